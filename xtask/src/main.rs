@@ -1,0 +1,3 @@
+//! Tasks for this repository.
+
+fn main() {}
