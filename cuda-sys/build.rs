@@ -1,0 +1,83 @@
+//! Chooses the backend and the bindings, links the runtime, and tells dependent build scripts what it chose.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use cuda_toolkit::{Backend, Search, Toolkit, fail, warn};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=DOCS_RS");
+    println!("cargo::rustc-check-cfg=cfg(cuda_sim, cuda_12, cuda_generated)");
+    if env::var_os("DOCS_RS").is_some() {
+        return simulator();
+    }
+    let mut search = Search::new(folder("CARGO_MANIFEST_DIR").parent());
+    let backend = search.backend(cfg!(feature = "sim-fallback")).unwrap_or_else(|error| fail(error));
+    search.warnings().iter().for_each(|warning| warn(warning));
+    let scratch = folder("OUT_DIR").join("awaited");
+    match backend {
+        Backend::Simulator => {
+            search.watch(None, &scratch);
+            simulator();
+        }
+        Backend::Gpu(toolkit, targets) => {
+            search.watch(Some(&toolkit), &scratch);
+            choose_bindings(&toolkit);
+            link(&toolkit.lib);
+            publish("backend", "gpu");
+            publish("version", toolkit.version);
+            publish("targets", targets);
+            for (key, path) in
+                [("root", toolkit.root), ("nvcc", toolkit.nvcc), ("include", toolkit.include), ("lib", toolkit.lib)]
+            {
+                publish(key, path.display());
+            }
+        }
+    }
+}
+
+fn folder(variable: &str) -> PathBuf {
+    env::var_os(variable).unwrap_or_else(|| fail(format!("Cargo did not set {variable}"))).into()
+}
+
+/// Hands a value to dependent build scripts, and to this crate's code.
+fn publish(key: &str, value: impl std::fmt::Display) {
+    println!("cargo::metadata={key}={value}");
+    println!("cargo::rustc-env=CUDA_SYS_{}={value}", key.to_uppercase());
+}
+
+fn simulator() {
+    println!("cargo::rustc-cfg=cuda_sim");
+    publish("backend", "sim");
+    publish("version", "13.0");
+    ["targets", "root", "nvcc", "include", "lib"].iter().for_each(|key| publish(key, ""));
+}
+
+fn choose_bindings(toolkit: &Toolkit) {
+    if toolkit.version.major == 12 {
+        println!("cargo::rustc-cfg=cuda_12");
+    }
+    #[cfg(feature = "bindgen")]
+    {
+        let source = toolkit.bindings().unwrap_or_else(|error| fail(error));
+        std::fs::write(folder("OUT_DIR").join("bindings.rs"), source).unwrap_or_else(|error| fail(error));
+        println!("cargo::rustc-cfg=cuda_generated");
+    }
+    if toolkit.version.major > 13 && !cfg!(feature = "bindgen") {
+        fail(format!(
+            "{} is CUDA {}, and cuda-safe comes with bindings for CUDA 12 and 13.\n\
+             Turn on the feature `bindgen` to generate them from this toolkit's headers; it needs libclang.",
+            toolkit.root.display(),
+            toolkit.version
+        ));
+    }
+}
+
+fn link(lib: &Path) {
+    println!("cargo::rustc-link-search=native={}", lib.display());
+    println!("cargo::rustc-link-lib=static=cudart_static");
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        ["dl", "rt", "pthread"].iter().for_each(|name| println!("cargo::rustc-link-lib=dylib={name}"));
+    }
+}

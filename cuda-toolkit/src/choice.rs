@@ -1,0 +1,48 @@
+//! The choice between real CUDA and the simulator.
+
+use crate::{Error, Search, Targets, Toolkit};
+
+/// What a build runs its kernels on.
+#[derive(Clone, Debug)]
+pub enum Backend {
+    /// Real CUDA, from this toolkit and for these GPUs.
+    Gpu(Toolkit, Targets),
+    /// The simulator.
+    Simulator,
+}
+
+impl Search {
+    /// Applies `CUDA_SAFE_BACKEND`. When that is unset and there is no toolkit, `fallback` allows the simulator.
+    ///
+    /// # Errors
+    ///
+    /// A variable is wrong, or a toolkit is needed and none is usable. The error lists the places tried.
+    pub fn backend(&mut self, fallback: bool) -> Result<Backend, Error> {
+        let fallback = match self.text("CUDA_SAFE_BACKEND").as_deref() {
+            Some("sim") => return Ok(Backend::Simulator),
+            Some("gpu") => false,
+            None => fallback,
+            Some(other) => return Err(Error(format!("CUDA_SAFE_BACKEND is `{other}`, but must be `gpu` or `sim`"))),
+        };
+        if let Some(toolkit) = self.toolkit()? {
+            let targets = self.targets(&toolkit)?;
+            return Ok(Backend::Gpu(toolkit, targets));
+        }
+        if !fallback {
+            return Err(Error(format!(
+                "found no usable CUDA toolkit. Tried:\n  {}\nDo one of these:\n  \
+                 - on a cluster, run `module load cuda`\n  \
+                 - set CUDA_HOME to an install of CUDA 12.0 or later\n  \
+                 - in a checkout of cuda-safe, run `cargo xtask toolkit`, which needs no root\n  \
+                 - set CUDA_SAFE_BACKEND=sim to run the kernels on the CPU simulator",
+                self.tried.join("\n  ")
+            )));
+        }
+        self.warnings.push(
+            "found no CUDA toolkit, so kernels will run on the CPU SIMULATOR, not on a GPU\n\
+             for a GPU, set CUDA_HOME or run `cargo xtask toolkit`; CUDA_SAFE_BACKEND=sim silences this warning"
+                .into(),
+        );
+        Ok(Backend::Simulator)
+    }
+}
