@@ -1,0 +1,136 @@
+//! What Cargo and `cuda-safe-sys` tell a build script.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use cuda_toolkit::{Targets, Version};
+
+use crate::{Error, Result};
+
+/// What the kernels of this build run on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Backend {
+    /// A GPU, through this toolkit.
+    Gpu(Toolkit),
+    /// The CPU simulator.
+    Simulator,
+}
+
+impl Backend {
+    /// Whether this is the simulator.
+    pub fn is_simulator(&self) -> bool {
+        matches!(self, Self::Simulator)
+    }
+}
+
+/// The CUDA toolkit of this build.
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    nvcc: PathBuf,
+    include: PathBuf,
+    lib: PathBuf,
+    pub(crate) version: Version,
+    pub(crate) targets: Targets,
+}
+
+impl Toolkit {
+    /// The compiler.
+    pub fn nvcc(&self) -> &Path {
+        &self.nvcc
+    }
+
+    /// The folder of the headers.
+    pub fn include_dir(&self) -> &Path {
+        &self.include
+    }
+
+    /// The folder of the libraries.
+    pub fn lib_dir(&self) -> &Path {
+        &self.lib
+    }
+
+    /// The release, such as `(12, 9)`.
+    pub fn version(&self) -> (u32, u32) {
+        (self.version.major, self.version.minor)
+    }
+}
+
+/// The backend that `cuda-safe` is built for. This also gives the package `cfg(cuda_sim)` if that is the simulator.
+///
+/// Ends the build script with an error if the package does not depend on `cuda-safe`.
+pub fn backend() -> Backend {
+    read_backend().unwrap_or_else(|error| cuda_toolkit::fail(error))
+}
+
+fn read_backend() -> Result<Backend> {
+    let value = |key: &str| {
+        let found = ["CUDA_SAFE", "CUDART"].iter().find_map(|links| env::var(format!("DEP_{links}_{key}")).ok());
+        found.ok_or_else(|| {
+            Error("cuda-build needs `cuda-safe` in the [dependencies] of the package that it builds".into())
+        })
+    };
+    println!("cargo::rustc-check-cfg=cfg(cuda_sim)");
+    if value("BACKEND")? == "sim" {
+        println!("cargo::rustc-cfg=cuda_sim");
+        return Ok(Backend::Simulator);
+    }
+    Ok(Backend::Gpu(Toolkit {
+        nvcc: value("NVCC")?.into(),
+        include: value("INCLUDE")?.into(),
+        lib: value("LIB")?.into(),
+        version: Version::parse(&value("VERSION")?).ok_or_else(|| Error("cuda-safe named no CUDA release".into()))?,
+        targets: Targets::parse(&value("TARGETS")?).map_err(|error| Error(error.to_string()))?,
+    }))
+}
+
+pub(crate) struct Context {
+    pub backend: Backend,
+    /// The folder of the package's `Cargo.toml`, with links resolved.
+    pub package: PathBuf,
+    pub out: PathBuf,
+}
+
+impl Context {
+    pub fn read() -> Result<Self> {
+        let folder = |name| {
+            env::var_os(name)
+                .map(PathBuf::from)
+                .ok_or_else(|| Error(format!("{name} is not set: call cuda-build from build.rs")))
+        };
+        Ok(Self {
+            package: resolve(&folder("CARGO_MANIFEST_DIR")?)?,
+            out: folder("OUT_DIR")?,
+            backend: read_backend()?,
+        })
+    }
+
+    /// `path` as the package's author would write it.
+    pub fn short(&self, path: &Path) -> String {
+        path.strip_prefix(&self.package).unwrap_or(path).display().to_string()
+    }
+
+    /// Makes Cargo run the script again when `path` changes. What the script writes itself would always look changed.
+    pub fn watch(&self, path: &Path) {
+        if !path.starts_with(&self.out) {
+            println!("cargo::rerun-if-changed={}", path.display());
+        }
+    }
+}
+
+/// The one absolute name of an existing file. Compilers cannot read the kind that Windows resolves to.
+pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
+    let resolved = path.canonicalize().map_err(Error::file(path))?;
+    if cfg!(windows) { std::path::absolute(path).map_err(Error::file(path)) } else { Ok(resolved) }
+}
+
+/// A variable that the build depends on. An empty one counts as unset.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    println!("cargo::rerun-if-env-changed={name}");
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A fact about the Rust target, such as its `OS`.
+pub(crate) fn target(fact: &str) -> String {
+    env::var(format!("CARGO_CFG_TARGET_{fact}")).unwrap_or_default()
+}

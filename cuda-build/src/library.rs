@@ -1,0 +1,135 @@
+//! Turns a build into a static library, and tells Cargo and the `kernels!` macro of it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs, thread};
+
+use cuda_bridge::Fingerprint;
+
+use crate::cache::{self, Record};
+use crate::compiler::{Compiler, Host};
+use crate::context::{self, Context};
+use crate::unit::{self, Unit};
+use crate::{Build, Error, Result, diagnose, isolate};
+
+pub(crate) fn make(build: &Build) -> Result<()> {
+    let context = Context::read()?;
+    let library = unique_name(&context);
+    let folder = context.out.join(&library);
+    fs::create_dir_all(&folder).map_err(Error::file(&folder))?;
+    let units = unit::gather(build, &context, &library, &folder)?;
+    let mut links = vec![format!("static={library}")];
+
+    if context::variable("DOCS_RS").is_some() {
+        // Documentation needs the declarations and no code.
+        links[0] = format!("dylib={library}");
+    } else if !units.is_empty() {
+        let host = Host::find(build)?;
+        let objects = objects(build, &context, &host, &units, &library)?;
+        let mut archiver = cc::Build::new();
+        archiver.objects(objects).out_dir(&folder).cargo_metadata(false).cargo_warnings(false);
+        archiver.try_compile(&library).map_err(|error| Error(format!("cannot archive the kernels: {error}")))?;
+        links.extend(runtimes(build, &context, &host));
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        links.iter().for_each(|link| println!("cargo::rustc-link-lib={link}"));
+    }
+    announce(&units, &links.join(","))
+}
+
+/// A name that no other build has, in this package or in any other of the same program.
+fn unique_name(context: &Context) -> String {
+    static BUILDS: AtomicUsize = AtomicUsize::new(0);
+    // Cargo names the folder above OUT_DIR after the package's identity.
+    let identity = context.out.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| env::var(name).unwrap_or_default()).join(" ");
+    let digest = cuda_bridge::digest(&format!("{package} {identity}")) >> 16;
+    format!("kernels_{digest:012x}_{}", BUILDS.fetch_add(1, Ordering::Relaxed))
+}
+
+fn objects(build: &Build, context: &Context, host: &Host, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
+    let folder = context.out.join(library);
+    let compiler = Compiler::new(build, context, host, &folder)?;
+    let recipe = compiler.recipe(host);
+    let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
+    let (records, errors): (Vec<_>, Vec<_>) =
+        in_parallel(units, |unit| unit.compile(&compiler, &recipe)).into_iter().partition(Result::is_ok);
+    if !errors.is_empty() {
+        let messages: Vec<_> = errors.into_iter().filter_map(Result::err).map(|error| shorten(&error.0)).collect();
+        return Err(Error(messages.join("\n\nerror: ")));
+    }
+    let records: Vec<Record> = records.into_iter().flatten().collect();
+    records
+        .iter()
+        .flat_map(|record| &record.inputs)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .for_each(|input| context.watch(input));
+    records.iter().for_each(|record| cuda_toolkit::warn(&shorten(&diagnose::distinct(&record.warnings))));
+
+    let plain: Vec<_> = units.iter().map(|unit| unit.object.clone()).collect();
+    let mut objects = if isolate::is_possible() { isolate::rename(units, library, host)? } else { plain.clone() };
+    if let (Compiler::Nvcc(nvcc), true) = (&compiler, build.separate) {
+        let linked = folder.join("device_link.o");
+        let record = cache::reuse_or(&linked, &format!("{recipe}{plain:?}"), || nvcc.device_link(&plain, &linked))?;
+        cuda_toolkit::warn(&record.warnings);
+        objects.push(linked);
+    }
+    Ok(objects)
+}
+
+/// Maps `units` on as many threads as Cargo's `--jobs` allows.
+fn in_parallel<T: Send>(units: &[Unit], work: impl Fn(&Unit) -> T + Sync) -> Vec<T> {
+    let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1usize).clamp(1, units.len());
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indices.map_while(|index| Some((index, work(units.get(index)?)))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(worker)).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The libraries that compiled kernels need, besides the CUDA runtime.
+fn runtimes(build: &Build, context: &Context, host: &Host) -> Vec<String> {
+    let mut links = Vec::new();
+    if build.separate && !context.backend.is_simulator() {
+        links.push("static=cudadevrt".to_owned());
+    }
+    if host.flags.iter().any(|flag| flag == "-fopenmp") {
+        links.push(format!("dylib={}", if host.is_clang { "omp" } else { "gomp" }));
+    }
+    let standard = match context::target("OS").as_str() {
+        _ if context::target("ENV") == "msvc" => None,
+        "macos" | "freebsd" | "openbsd" => Some("c++".to_owned()),
+        _ => Some("stdc++".to_owned()),
+    };
+    links.extend(context::variable("CXXSTDLIB").or(standard).map(|name| format!("dylib={name}")));
+    links
+}
+
+/// Tells the macro which declarations were checked, and what each links to.
+fn announce(units: &[Unit], links: &str) -> Result<()> {
+    static ANNOUNCED: Mutex<BTreeSet<Fingerprint>> = Mutex::new(BTreeSet::new());
+    let mut announced = ANNOUNCED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    for unit in units {
+        for fingerprint in &unit.glue.fingerprints {
+            if !announced.insert(*fingerprint) {
+                return Err(Error(format!(
+                    "two builds declare the same item of {}: bridge each Rust file once",
+                    unit.name
+                )));
+            }
+            println!("cargo::rustc-env={}={links}", fingerprint.variable());
+        }
+    }
+    Ok(())
+}

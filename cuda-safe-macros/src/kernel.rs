@@ -1,0 +1,146 @@
+//! Writes the function that launches a kernel.
+
+use cuda_bridge::{Block, Fingerprint, Item, Kernel, Parameter, Passing, Type};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
+
+use crate::{getter, requires, types};
+
+/// A local variable that the author's names can neither see nor hide.
+pub(crate) fn private(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// One parameter's share of the function.
+#[derive(Default)]
+struct Share {
+    /// Its place in the signature.
+    input: Option<TokenStream>,
+    /// Turns what the caller gave into a view.
+    view: Option<TokenStream>,
+    /// Works out a length, once all views exist.
+    length: Option<TokenStream>,
+    /// What the kernel receives.
+    value: TokenStream,
+    /// The memory that the launch uses through it.
+    access: Option<TokenStream>,
+}
+
+pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
+    let Item { attrs, vis, ident, .. } = &kernel.item;
+    let (stream, launch) = (private("stream"), private("launch"));
+    let shares: Vec<_> = kernel.parameters.iter().map(|parameter| share(kernel, parameter)).collect();
+    let inputs = shares.iter().filter_map(|share| share.input.as_ref());
+    let views = shares.iter().filter_map(|share| share.view.as_ref());
+    let lengths = shares.iter().filter_map(|share| share.length.as_ref());
+    let accesses = shares.iter().filter_map(|share| share.access.as_ref());
+    let values = shares.iter().map(|share| &share.value);
+    let slots: Vec<_> = (0..shares.len()).map(|index| private(&format!("__argument{index}"))).collect();
+    let checks = kernel.requires.iter().map(|requirement| requires::check(kernel, requirement, &launch));
+    let (arguments, memory) = (private("__arguments"), private("__memory"));
+
+    let handle = kernel.handle.clone().unwrap_or_else(|| private("__CUDA_SAFE_KERNEL"));
+    let definition = define_handle(block, kernel, &handle);
+    let (outside, inside) = if kernel.handle.is_some() { (Some(definition), None) } else { (None, Some(definition)) };
+    let unsafety = (!kernel.safe).then(|| quote!(unsafe));
+    let docs = document(block, kernel);
+    quote! {
+        #outside
+
+        #(#attrs)*
+        #[doc = #docs]
+        #[inline]
+        #[allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc, clippy::missing_errors_doc)]
+        #vis #unsafety fn #ident<'__view>(
+            #stream: &::cuda_safe::Stream,
+            #launch: ::cuda_safe::Launch,
+            #(#inputs,)*
+        ) -> ::cuda_safe::Result<()> {
+            #inside
+            #(#views)*
+            #(#lengths)*
+            #(#checks)*
+            #(let mut #slots = #values;)*
+            let #arguments = &mut [#((&raw mut #slots).cast::<::core::ffi::c_void>()),*];
+            let #memory = &[#(#accesses),*];
+            // SAFETY: the C++ compiler checked the arguments' types, and the memory behind each slice is listed. That the
+            // kernel stays inside it is the promise of whoever declared it `safe`, or else of the caller.
+            unsafe { ::cuda_safe::__bridge::launch(&#handle, #stream, &#launch, #arguments, #memory) }
+        }
+    }
+}
+
+fn define_handle(block: &Block, kernel: &Kernel, handle: &Ident) -> TokenStream {
+    let Item { vis, ident, .. } = &kernel.item;
+    let (name, cfgs) = (ident.to_string(), kernel.item.cfgs());
+    let doc = format!("The kernel that [`{name}()`] launches.");
+    let getter = getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel));
+    let symbols = block.variables.iter().map(|variable| {
+        let (cfgs, ident) = (variable.item.cfgs(), &variable.item.ident);
+        quote!(#(#cfgs)* ::cuda_safe::__bridge::raw_symbol(&#ident))
+    });
+    let vis = kernel.handle.as_ref().map(|_| vis);
+    quote! {
+        #(#cfgs)*
+        #[doc = #doc]
+        #vis static #handle: ::cuda_safe::Kernel = {
+            static __CUDA_SAFE_SYMBOLS: &[&::cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
+            ::cuda_safe::__bridge::kernel(#name, #getter, __CUDA_SAFE_SYMBOLS)
+        };
+    }
+}
+
+fn document(block: &Block, kernel: &Kernel) -> String {
+    let mut doc = format!("\n Queues the kernel `{}` of `{}` on `stream`.", kernel.item.name, block.source.value());
+    if !kernel.requires.is_empty() {
+        doc.push_str("\n\n # Errors\n\n Nothing is launched unless:\n");
+        doc.extend(kernel.requires.iter().map(|requirement| format!("\n - `{}`", requires::text(requirement))));
+    }
+    doc
+}
+
+fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share {
+    match (passing, ty) {
+        (Passing::Slice { optional }, Type::Pointer(element, mutable)) => slice(ident, element, *mutable, *optional),
+        (Passing::Length(of), _) => {
+            let (ty, kernel_name, name) = (types::path(ty), kernel.item.ident.to_string(), ident.to_string());
+            let optional =
+                |slice: &Parameter| slice.ident == *of && matches!(slice.passing, Passing::Slice { optional: true });
+            let view = private("__view");
+            let len = match kernel.parameters.iter().any(optional) {
+                true => quote!(#of.as_ref().map_or(0, |#view| #view.len())),
+                false => quote!(#of.len()),
+            };
+            let length = quote!(let #ident = ::cuda_safe::__bridge::length::<#ty>(#kernel_name, #name, #len)?;);
+            Share { length: Some(length), value: quote!(#ident), ..Share::default() }
+        }
+        _ => {
+            let ty = types::path(ty);
+            Share { input: Some(quote!(#ident: #ty)), value: quote!(#ident), ..Share::default() }
+        }
+    }
+}
+
+fn slice(ident: &Ident, element: &Type, mutable: bool, optional: bool) -> Share {
+    let element = types::path(element);
+    let (view, access) = match mutable {
+        true => (quote!(::cuda_safe::ViewMut), quote!(::cuda_safe::__bridge::writes)),
+        false => (quote!(::cuda_safe::View), quote!(::cuda_safe::__bridge::reads)),
+    };
+    if optional {
+        Share {
+            input: Some(quote!(#ident: ::core::option::Option<#view<'__view, #element>>)),
+            value: quote!(#ident.as_ref().map_or(::core::ptr::null(), #view::as_ptr)),
+            access: Some(quote!(#ident.as_ref().map_or(::cuda_safe::__bridge::Access::NONE, #access))),
+            ..Share::default()
+        }
+    } else {
+        Share {
+            input: Some(quote!(#ident: impl ::core::convert::Into<#view<'__view, #element>>)),
+            view: Some(quote!(let #ident: #view<'__view, #element> = ::core::convert::Into::into(#ident);)),
+            value: quote!(#view::as_ptr(&#ident)),
+            access: Some(quote!(#access(&#ident))),
+            length: None,
+        }
+    }
+}
