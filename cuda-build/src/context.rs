@@ -105,6 +105,11 @@ impl Context {
         })
     }
 
+    /// Where the files of `library` go. Each backend has its own, so that switching back compiles nothing again.
+    pub fn folder(&self, library: &str) -> PathBuf {
+        self.out.join(library).join(if self.backend.is_simulator() { "sim" } else { "gpu" })
+    }
+
     /// `path` as the package's author would write it.
     pub fn short(&self, path: &Path) -> String {
         path.strip_prefix(&self.package).unwrap_or(path).display().to_string()

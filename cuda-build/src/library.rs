@@ -17,7 +17,7 @@ use crate::{Build, Error, Result, diagnose, isolate};
 pub(crate) fn make(build: &Build) -> Result<()> {
     let context = Context::read()?;
     let library = unique_name(&context);
-    let folder = context.out.join(&library);
+    let folder = context.folder(&library);
     fs::create_dir_all(&folder).map_err(Error::file(&folder))?;
     let units = unit::gather(build, &context, &library, &folder)?;
     let mut links = vec![format!("static={library}")];
@@ -49,7 +49,7 @@ fn unique_name(context: &Context) -> String {
 }
 
 fn objects(build: &Build, context: &Context, host: &Host, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
-    let folder = context.out.join(library);
+    let folder = context.folder(library);
     let compiler = Compiler::new(build, context, host, &folder)?;
     let recipe = compiler.recipe(host);
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");

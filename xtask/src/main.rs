@@ -1,3 +1,76 @@
-//! Tasks for this repository.
+//! Tasks for this repository. `cargo xtask help` lists them.
 
-fn main() {}
+mod bindings;
+mod bundle;
+mod new;
+mod shell;
+mod test;
+mod toolkit;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use pico_args::Arguments;
+
+type Result<T = (), E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+const HELP: &str = "\
+usage: cargo xtask TASK
+
+  test [FILTER]              run every test that this machine can, and say what was left out
+  toolkit [RELEASE]          install NVIDIA's compiler wheels in .toolkit/, where builds find them;
+                             RELEASE is 13.0 (the default), a later 13.x, or `latest`
+      --into DIR             install there instead, for use through CUDA_HOME
+  new DIR                    write a small standalone crate with one kernel
+      --git URL              depend on cuda-safe at URL, not on this checkout
+  bundle                     write dist/, for a GPU node that has no Rust
+      --features LIST        turn on these features
+      --skip PART            leave out `tests`, `conformance` or `bench`; may be repeated
+  bindings [TOOLKIT]...      regenerate the bindings from CUDA 12.0 and 13.0; needs libclang
+      --check                fail if they differ, and write nothing
+";
+
+/// A mistake in the command line.
+#[derive(Debug)]
+struct Usage(String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}\n\n{HELP}", self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+fn main() -> ExitCode {
+    let Err(error) = dispatch(Arguments::from_env()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    ExitCode::from(if error.is::<Usage>() || error.is::<pico_args::Error>() { 2 } else { 1 })
+}
+
+fn dispatch(mut args: Arguments) -> Result {
+    let task = if args.contains(["-h", "--help"]) { Some("help".into()) } else { args.subcommand()? };
+    match task.as_deref() {
+        Some("test") => test::run(args),
+        Some("toolkit") => toolkit::run(args),
+        Some("new") => new::run(args),
+        Some("bundle") => bundle::run(args),
+        Some("bindings") => bindings::run(args),
+        Some("help") => {
+            // A reader that has gone wants no more.
+            let _ = std::io::stdout().write_all(HELP.as_bytes());
+            Ok(())
+        }
+        Some(other) => Err(Usage(format!("there is no task `{other}`")).into()),
+        None => Err(Usage("name a task".into()).into()),
+    }
+}
+
+/// The arguments that are left once a task has taken its options, of which there may be `most`.
+fn operands(args: Arguments, most: usize) -> Result<Vec<std::ffi::OsString>> {
+    let rest = args.finish();
+    match rest.iter().find(|word| word.to_string_lossy().starts_with('-')).or(rest.get(most)) {
+        Some(extra) => Err(Usage(format!("unexpected argument `{}`", extra.display())).into()),
+        None => Ok(rest),
+    }
+}

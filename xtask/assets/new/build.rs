@@ -1,0 +1,3 @@
+fn main() {
+    cuda_build::Build::new().bridge("src").compile();
+}

@@ -1,0 +1,87 @@
+//! `cargo xtask bundle`: the examples, tests and benchmarks as programs, for a GPU node that has no Rust.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, thread};
+
+use cuda_toolkit::{Backend, Targets, Toolkit};
+use pico_args::Arguments;
+use serde_json::Value;
+
+use crate::shell::{self, at};
+use crate::{Result, Usage};
+
+const PARTS: [&str; 3] = ["tests", "conformance", "bench"];
+
+pub fn run(mut args: Arguments) -> Result {
+    let features: Vec<String> = args.values_from_str("--features")?;
+    let skipped: Vec<String> = args.values_from_str("--skip")?;
+    crate::operands(args, 0)?;
+    if let Some(unknown) = skipped.iter().find(|part| !PARTS.contains(&part.as_str())) {
+        return Err(Usage(format!("a bundle has no part `{unknown}`")).into());
+    }
+    let [tests, conformance, bench] = PARTS.map(|part| !skipped.iter().any(|skipped| skipped == part));
+    // With no fallback, a bundle is simulated only on request.
+    let backend = shell::search().backend(false)?;
+
+    let mut cargo = shell::cargo();
+    cargo.env("CUDA_SAFE_BACKEND", if matches!(backend, Backend::Simulator) { "sim" } else { "gpu" });
+    cargo.env("CARGO_PROFILE_RELEASE_STRIP", "symbols");
+    cargo.args(["build", "--release", "--workspace", "--examples", "--message-format=json-render-diagnostics"]);
+    cargo.args(features.iter().map(|list| format!("--features={list}")));
+    cargo.args(["--test=suite", "--test=bridge"].iter().filter(|_| tests)).args(bench.then_some("--bench=ratios"));
+    let programs: Vec<_> = shell::output(&mut cargo)?.lines().filter_map(program).collect();
+
+    let (root, dist) = (shell::root(), shell::root().join("dist"));
+    shell::remove(&dist)?;
+    for (built, place) in programs {
+        shell::copy(&built, &dist.join(place))?;
+    }
+    if let (Backend::Gpu(toolkit, targets), true) = (&backend, conformance) {
+        compile_conformance(toolkit, targets, &dist.join("conformance"))?;
+    }
+    for asset in ["run", "small-runs.txt"] {
+        shell::copy(&root.join("xtask/assets").join(asset), &dist.join(asset))?;
+    }
+    let description = match &backend {
+        Backend::Gpu(toolkit, targets) => format!("CUDA {}, for {targets}", toolkit.version),
+        Backend::Simulator => "the CPU SIMULATOR".to_owned(),
+    };
+    shell::write(&dist.join("built-with.txt"), &format!("{description}\n"))?;
+    println!("Wrote {}, built with {description}. Copy it to the node and run `dist/run test`.", dist.display());
+    Ok(())
+}
+
+/// If one of Cargo's messages announces a program of the bundle, its path and its place. The layout is Cargo's, where a
+/// test finds the examples in `../examples`.
+fn program(message: &str) -> Option<(PathBuf, PathBuf)> {
+    let message: Value = serde_json::from_str(message).ok()?;
+    let folder = match message["target"]["kind"][0].as_str()? {
+        "example" => "examples",
+        "test" => "tests",
+        "bench" => "benches",
+        _ => return None,
+    };
+    Some((message["executable"].as_str()?.into(), Path::new(folder).join(message["target"]["name"].as_str()?)))
+}
+
+/// Builds, with nvcc, the programs that hold the simulator to a real GPU's behaviour.
+fn compile_conformance(toolkit: &Toolkit, targets: &Targets, into: &Path) -> Result {
+    let folder = shell::root().join("cuda-sim/tests/conformance");
+    let entries = at(&folder, fs::read_dir(&folder))?.flatten().map(|entry| entry.path());
+    let sources: Vec<_> = entries.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect();
+    at(into, fs::create_dir_all(into))?;
+    let compile = |source: &PathBuf| {
+        let mut nvcc = Command::new(&toolkit.nvcc);
+        nvcc.args(["-std=c++17", "-O2", "-lineinfo", "-Wno-deprecated-gpu-targets", "-Xlinker=-s"])
+            .args(targets.nvcc_flags());
+        nvcc.arg("-L").arg(&toolkit.lib).arg("-o").arg(into.join(source.file_stem().unwrap_or_default())).arg(source);
+        shell::run(&mut nvcc).map_err(|error| error.to_string())
+    };
+    let share = sources.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(1);
+    thread::scope(|scope| {
+        let workers: Vec<_> =
+            sources.chunks(share).map(|share| scope.spawn(|| share.iter().try_for_each(compile))).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("compiling does not panic").map_err(Into::into))
+    })
+}

@@ -1,0 +1,108 @@
+//! `cargo xtask test`: all the tests that this machine can run.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use pico_args::Arguments;
+
+use crate::{Result, shell};
+
+/// One `cargo test`.
+struct Pass {
+    name: &'static str,
+    backend: &'static str,
+    checking: bool,
+    targets: &'static [&'static str],
+    filter: &'static [&'static str],
+    /// Why this machine cannot run it.
+    obstacle: Option<&'static str>,
+}
+
+struct Machine {
+    toolkit: bool,
+    driver: bool,
+    gpu: bool,
+    /// The backend that the user asked for.
+    only: Option<String>,
+}
+
+impl Machine {
+    fn examine() -> Result<Self> {
+        let mut search = shell::search();
+        let toolkit = matches!(search.backend(true)?, cuda_toolkit::Backend::Gpu(..));
+        let listed = shell::probe("nvidia-smi", &["-L"]);
+        let library =
+            shell::probe("/sbin/ldconfig", &["-p"]).is_some_and(|libraries| libraries.contains("libcuda.so.1"));
+        let device = Path::new("/dev/nvidiactl").exists();
+        let hidden =
+            env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| ["", "-1", "NoDevFiles"].contains(&list.as_str()));
+        Ok(Self {
+            toolkit,
+            driver: listed.is_some() || library || device,
+            gpu: !hidden && listed.map_or(device && library, |list| list.contains("GPU ")),
+            only: env::var("CUDA_SAFE_BACKEND").ok().filter(|backend| !backend.is_empty()),
+        })
+    }
+
+    fn passes(&self) -> [Pass; 5] {
+        let no_simulator = (self.only.as_deref() == Some("gpu")).then_some("CUDA_SAFE_BACKEND is gpu");
+        let no_cuda = match self.only.as_deref() {
+            Some("sim") => Some("CUDA_SAFE_BACKEND is sim"),
+            _ => (!self.toolkit).then_some("there is no CUDA toolkit; `cargo xtask toolkit` installs one"),
+        };
+        let no_gpu =
+            (!self.gpu).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
+        let pass =
+            |name, backend, obstacle| Pass { name, backend, checking: false, targets: &[], filter: &[], obstacle };
+        [
+            pass("the suite on the simulator", "sim", no_simulator),
+            Pass { checking: true, ..pass("the suite on the simulator, with checking", "sim", no_simulator) },
+            Pass {
+                targets: &["--test=layouts", "--test=mistakes"],
+                ..pass("the bindings and the build step, against the toolkit", "gpu", no_cuda)
+            },
+            Pass {
+                filter: &["--ignored", "no_driver"],
+                ..pass(
+                    "a real build on a machine with no driver",
+                    "gpu",
+                    no_cuda.or(self.driver.then_some("this machine has a driver")),
+                )
+            },
+            pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)),
+        ]
+    }
+}
+
+impl Pass {
+    fn run(&self, filter: &[OsString]) -> Result {
+        println!("\n=== {}", self.name);
+        let mut cargo = shell::cargo();
+        cargo.env("CUDA_SAFE_BACKEND", self.backend).env_remove("CUDA_SIM_CHECK");
+        if self.checking {
+            cargo.env("CUDA_SIM_CHECK", "1");
+        }
+        // After `--`, a filter leaves Cargo building the examples, which the tests run.
+        cargo.args(["test", "--workspace", "--no-fail-fast"]).args(self.targets).arg("--");
+        shell::run(if self.filter.is_empty() { cargo.args(filter) } else { cargo.args(self.filter) })
+    }
+}
+
+pub fn run(args: Arguments) -> Result {
+    let filter = crate::operands(args, usize::MAX)?;
+    let mut failed = false;
+    let mut summary = String::new();
+    for pass in Machine::examine()?.passes() {
+        summary += &match pass.obstacle {
+            Some(obstacle) => format!("  left out  {}: {obstacle}\n", pass.name),
+            None => {
+                let passed = pass.run(&filter).inspect_err(|error| eprintln!("error: {error}")).is_ok();
+                failed |= !passed;
+                format!("  {}    {}\n", if passed { "passed" } else { "FAILED" }, pass.name)
+            }
+        };
+    }
+    println!("\n{summary}  left out  the slow tests that build whole crates: .ci/run has them");
+    if failed { Err("some tests failed".into()) } else { Ok(()) }
+}

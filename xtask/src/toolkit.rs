@@ -1,0 +1,112 @@
+//! `cargo xtask toolkit`: a CUDA compiler from NVIDIA's wheels, without root.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use cuda_toolkit::{Search, Toolkit, Version};
+use pico_args::Arguments;
+
+use crate::shell::{self, at};
+use crate::{Result, Usage};
+
+/// Each wheel, with its version in CUDA 13.0: the release that every driver of CUDA 13 runs, PTX included.
+const WHEELS: [(&str, &str); 5] = [
+    ("nvidia-cuda-nvcc", "13.0.88"),
+    ("nvidia-cuda-crt", "13.0.88"),
+    ("nvidia-nvvm", "13.0.88"),
+    ("nvidia-cuda-runtime", "13.0.96"),
+    ("nvidia-cuda-cccl", "13.0.85"),
+];
+/// Where the wheels put the toolkit.
+const INSIDE: &str = "nvidia/cu13";
+
+pub fn run(mut args: Arguments) -> Result {
+    let into: Option<PathBuf> = args.opt_value_from_str("--into")?;
+    let release = crate::operands(args, 1)?.pop().map_or_else(|| "13.0".into(), |word| word.display().to_string());
+    let requirements = requirements(&release)?;
+    if !cfg!(target_os = "linux") {
+        return Err("this task needs Linux; elsewhere, use NVIDIA's installer or the simulator".into());
+    }
+    let home = shell::root().join(".toolkit");
+    let folder = std::path::absolute(into.clone().unwrap_or_else(|| home.join(&release)))?;
+    let root = folder.join(INSIDE);
+    if at_root(&root).is_err() {
+        install(&requirements, &folder)?;
+    }
+    let toolkit = at_root(&root)?;
+    println!("CUDA {} is in {}", toolkit.version, root.display());
+    if into.is_some() {
+        return Ok(());
+    }
+
+    link(&Path::new(&release).join(INSIDE), &home.join("cuda"))?;
+    match shell::search().toolkit() {
+        Ok(Some(found)) if found == toolkit => println!("Builds in this checkout now use it."),
+        _ => println!(
+            "The environment names another toolkit, which comes first. For this one, set NVCC={}",
+            toolkit.nvcc.display()
+        ),
+    }
+    Ok(())
+}
+
+/// The toolkit whose folder is `root`.
+pub fn at_root(root: &Path) -> Result<Toolkit> {
+    let found = Search::within(Path::new("/"), [("CUDA_HOME", std::path::absolute(root)?)], None).toolkit()?;
+    found.ok_or_else(|| format!("{} is no toolkit", root.display()).into())
+}
+
+fn requirements(release: &str) -> Result<Vec<String>> {
+    let minor = match Version::parse(release) {
+        _ if release == "latest" => None,
+        Some(Version { major: 13, minor, .. }) => Some(minor),
+        _ => {
+            return Err(Usage(format!(
+                "NVIDIA's wheels have a full compiler for CUDA 13.x only, not for `{release}`. For CUDA 12, use conda-forge:\n  \
+                 conda create -p DIR -c conda-forge cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static"
+            ))
+            .into());
+        }
+    };
+    let requirement = |&(wheel, first): &(&str, &str)| match minor {
+        Some(0) => format!("{wheel}=={first}"),
+        // From 13.3 on, this wheel is numbered after the library in it, and not after the toolkit.
+        Some(minor) if wheel != "nvidia-cuda-cccl" || minor < 3 => format!("{wheel}==13.{minor}.*"),
+        _ => format!("{wheel}==13.*"),
+    };
+    Ok(WHEELS.iter().map(requirement).collect())
+}
+
+/// Installs beside `folder` and then renames, so that an interrupted download leaves no half of a toolkit.
+fn install(requirements: &[String], folder: &Path) -> Result {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(
+            format!("{} holds something other than a working toolkit: remove it first", folder.display()).into()
+        );
+    }
+    let pip: &[&str] = if shell::probe("python3", &["-m", "pip", "--version"]).is_some() {
+        &["python3", "-m", "pip", "install", "--no-compile", "--no-user", "--disable-pip-version-check"]
+    } else if shell::probe("uv", &["--version"]).is_some() {
+        &["uv", "pip", "install"]
+    } else {
+        return Err("downloading the wheels needs pip or uv: try `module load python`, or install python3-pip".into());
+    };
+    let partial = PathBuf::from(format!("{}.partial-{}", folder.components().as_path().display(), std::process::id()));
+    let mut command = Command::new(pip[0]);
+    command.args(&pip[1..]).args(["--no-deps", "--only-binary=:all:", "--target"]).arg(&partial).args(requirements);
+    let installed = shell::run(command.env("PIP_ROOT_USER_ACTION", "ignore"))
+        .and_then(|()| at(folder, fs::rename(&partial, folder)));
+    shell::remove(&partial)?;
+    installed
+}
+
+fn link(target: &Path, link: &Path) -> Result {
+    if fs::read_link(link).is_ok_and(|current| current == target) {
+        return Ok(());
+    }
+    shell::remove(link)?;
+    #[cfg(unix)]
+    at(link, std::os::unix::fs::symlink(target, link))?;
+    Ok(())
+}
