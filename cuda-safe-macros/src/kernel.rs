@@ -85,7 +85,9 @@ fn define_handle(block: &Block, kernel: &Kernel, handle: &Ident) -> TokenStream 
         #[doc = #doc]
         #vis static #handle: ::cuda_safe::Kernel = {
             static __CUDA_SAFE_SYMBOLS: &[&::cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
-            ::cuda_safe::__bridge::kernel(#name, #getter, __CUDA_SAFE_SYMBOLS)
+            let __getter = #getter;
+            // SAFETY: the build step wrote the getter, and the author declared the kernel's variables in its block.
+            unsafe { ::cuda_safe::__bridge::kernel(#name, __getter, __CUDA_SAFE_SYMBOLS) }
         };
     }
 }
