@@ -1,0 +1,82 @@
+//! What this crate keeps for a device that it has used, until the process ends or the device is reset.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::Device;
+use super::pool::{Pool, memory_info};
+use crate::error::Attempt;
+use crate::kernel::Limits;
+use crate::order::Timeline;
+use crate::sync::lock;
+use crate::transfer::Lanes;
+
+pub(crate) struct Context {
+    /// Unique in the process, so that what is cached about a context does not outlive a reset.
+    pub(crate) id: u64,
+    pub(crate) device: Device,
+    pub(crate) limits: Limits,
+    pub(crate) total_memory: usize,
+    pub(crate) pool: Pool,
+    pub(crate) lanes: Lanes,
+    /// The devices whose memory this one's kernels may use.
+    pub(super) peers: Mutex<Vec<Device>>,
+    timelines: Mutex<Vec<Weak<Timeline>>>,
+    /// Graph captures under way. Held during `cudaDeviceSynchronize`, which would fail and ruin them.
+    captures: Mutex<usize>,
+}
+
+impl Context {
+    /// `device` is selected.
+    pub(super) fn start(device: Device) -> Attempt<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let total_memory = memory_info()?.total;
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            device,
+            limits: Limits::of(device)?,
+            total_memory,
+            pool: Pool::new(device, total_memory)?,
+            lanes: Lanes::default(),
+            peers: Mutex::default(),
+            timelines: Mutex::default(),
+            captures: Mutex::default(),
+        })
+    }
+
+    /// Frees what the context holds, ahead of a reset.
+    pub(super) fn release(&self) {
+        let _ = self.synchronize();
+        self.lanes.release_idle();
+        self.pool.destroy();
+    }
+
+    /// Lists a stream among those that [`Self::synchronize`] waits for during a capture.
+    pub(crate) fn enlist(&self, timeline: &Arc<Timeline>) {
+        let mut timelines = lock(&self.timelines);
+        if timelines.len() == timelines.capacity() {
+            timelines.retain(|timeline| timeline.strong_count() > 0);
+        }
+        timelines.push(Arc::downgrade(timeline));
+    }
+
+    pub(crate) fn synchronize(&self) -> Attempt<()> {
+        self.device.select()?;
+        let captures = lock(&self.captures);
+        if *captures == 0 {
+            // SAFETY: the call has no preconditions.
+            return unsafe { call!(cudaDeviceSynchronize()) };
+        }
+        drop(captures);
+        let timelines: Vec<_> = lock(&self.timelines).iter().filter_map(Weak::upgrade).collect();
+        timelines.iter().try_for_each(|timeline| timeline.synchronize())
+    }
+
+    pub(crate) fn capture_begins(&self) {
+        *lock(&self.captures) += 1;
+    }
+
+    pub(crate) fn capture_ended(&self) {
+        *lock(&self.captures) -= 1;
+    }
+}

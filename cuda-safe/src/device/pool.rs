@@ -1,0 +1,251 @@
+//! Device memory: a pool of our own that keeps a bounded amount for reuse, or plain allocation where there are no pools.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+use cuda_sys::{cudaDeviceAttr, cudaError, cudaMemLocation, cudaMemPool_t, cudaMemPoolAttr as Attr, cudaStream_t};
+
+use super::{Context, Device};
+use crate::call::insist;
+use crate::error::{Attempt, Bytes, Cause, ErrorKind, Result, attempt};
+use crate::order::Timeline;
+use crate::sync::lock;
+
+/// The most idle memory that a pool keeps by default, on a device with at least eight times as much.
+const DEFAULT_LIMIT: usize = 2 << 30;
+
+/// How much of a device's memory is free, counting every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryInfo {
+    /// Free bytes. What the pool keeps for reuse does not count as free.
+    pub free: usize,
+    /// All bytes.
+    pub total: usize,
+}
+
+/// The state of the pool that a device's buffers come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// Bytes in live buffers.
+    pub used: usize,
+    /// The most that `used` has been.
+    pub peak_used: usize,
+    /// Bytes taken from the device: those used, and those kept for reuse.
+    pub reserved: usize,
+    /// The most idle bytes that the pool keeps.
+    pub limit: usize,
+}
+
+pub(crate) struct Pool {
+    /// Null on a device with no pools.
+    raw: cudaMemPool_t,
+    books: Mutex<Books>,
+    /// The stream for frees that must wait for several others, so that none of those is held up.
+    reaper: Mutex<Option<Arc<Timeline>>>,
+}
+
+// SAFETY: the runtime's pool calls may be made from any thread.
+unsafe impl Send for Pool {}
+// SAFETY: as above.
+unsafe impl Sync for Pool {}
+
+struct Books {
+    used: usize,
+    peak_used: usize,
+    limit: usize,
+    /// CUDA's release threshold, which counts used memory too and so has to follow it.
+    threshold: usize,
+}
+
+fn location(device: Device) -> cudaMemLocation {
+    cudaMemLocation { type_: cuda_sys::cudaMemLocationType::cudaMemLocationTypeDevice, id: device.raw() }
+}
+
+/// Of the selected device.
+pub(super) fn memory_info() -> Attempt<MemoryInfo> {
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: both pointers are valid for a write.
+    unsafe { call!(cudaMemGetInfo(&mut free, &mut total)) }?;
+    Ok(MemoryInfo { free, total })
+}
+
+impl Pool {
+    pub(super) fn new(device: Device, total_memory: usize) -> Attempt<Self> {
+        let mut raw = ptr::null_mut();
+        if device.attribute(cudaDeviceAttr::cudaDevAttrMemoryPoolsSupported)? != 0 {
+            let props = cuda_sys::cudaMemPoolProps {
+                allocType: cuda_sys::cudaMemAllocationType::cudaMemAllocationTypePinned,
+                location: location(device),
+                ..Default::default()
+            };
+            // SAFETY: both pointers are valid.
+            unsafe { call!(cudaMemPoolCreate(&mut raw, &props)) }?;
+        }
+        let books = Books { used: 0, peak_used: 0, limit: DEFAULT_LIMIT.min(total_memory / 8), threshold: 0 };
+        Ok(Self { raw, books: Mutex::new(books), reaper: Mutex::default() })
+    }
+
+    /// Whether memory is allocated and freed in stream order.
+    pub(crate) fn is_ordered(&self) -> bool {
+        !self.raw.is_null()
+    }
+
+    pub(super) fn destroy(&self) {
+        lock(&self.reaper).take();
+        if self.is_ordered() {
+            // SAFETY: the pool is live, and a reset is its last use.
+            let _ = insist(|| unsafe { call!(cudaMemPoolDestroy(self.raw)) });
+        }
+    }
+
+    pub(super) fn open_to(&self, peer: Device) -> Attempt<()> {
+        if !self.is_ordered() {
+            return Ok(());
+        }
+        let flags = cuda_sys::cudaMemAccessFlags::cudaMemAccessFlagsProtReadWrite;
+        let access = cuda_sys::cudaMemAccessDesc { location: location(peer), flags };
+        // SAFETY: the pool is live, and the list has the one entry stated.
+        unsafe { call!(cudaMemPoolSetAccess(self.raw, &access, 1)) }
+    }
+
+    /// Changes the books. The threshold follows only once it is off by a quarter of the limit, which keeps that call
+    /// out of steady allocating and freeing.
+    fn account(&self, change: impl FnOnce(&mut Books)) {
+        let mut books = lock(&self.books);
+        change(&mut books);
+        books.peak_used = books.peak_used.max(books.used);
+        let (most, slack) = (books.used.saturating_add(books.limit), books.limit / 4);
+        if self.is_ordered() && !(most - slack..=most).contains(&books.threshold) {
+            let mut wanted = (most - slack / 2) as u64;
+            let value = (&raw mut wanted).cast();
+            // SAFETY: the pool is live, and this attribute is a 64-bit integer.
+            if unsafe { call!(cudaMemPoolSetAttribute(self.raw, Attr::cudaMemPoolAttrReleaseThreshold, value)) }.is_ok()
+            {
+                books.threshold = wanted as usize;
+            }
+        }
+    }
+
+    pub(crate) fn note_freed(&self, bytes: usize) {
+        self.account(|books| books.used -= bytes);
+    }
+
+    fn trim_to(&self, bytes: usize) -> Attempt<()> {
+        if !self.is_ordered() {
+            return Ok(());
+        }
+        // SAFETY: the pool is live.
+        unsafe { call!(cudaMemPoolTrimTo(self.raw, bytes)) }
+    }
+}
+
+impl Context {
+    /// Allocates from the pool in the order of `stream`, or plainly without one. The device is selected.
+    pub(crate) fn allocate(&self, bytes: usize, stream: Option<cudaStream_t>) -> Attempt<*mut c_void> {
+        if bytes > self.total_memory {
+            return Err(self.out_of_memory(Cause::new(ErrorKind::OutOfMemory, ""), bytes));
+        }
+        let mut address = ptr::null_mut();
+        // SAFETY: the pointer is valid for a write, and a stream is given only where there is a pool.
+        let mut allocate = || unsafe {
+            match stream {
+                Some(stream) => call!(cudaMallocFromPoolAsync(&mut address, bytes, self.pool.raw, stream)),
+                None => call!(cudaMalloc(&mut address, bytes)),
+            }
+        };
+        let is_full = |cause: &Cause| cause.is(cudaError::cudaErrorMemoryAllocation);
+        match allocate() {
+            Err(cause) if is_full(&cause) => self.trim().and_then(|()| allocate()),
+            outcome => outcome,
+        }
+        .map_err(|cause| if is_full(&cause) { self.out_of_memory(cause, bytes) } else { cause })?;
+        self.pool.account(|books| books.used += bytes);
+        Ok(address)
+    }
+
+    fn out_of_memory(&self, cause: Cause, bytes: usize) -> Cause {
+        let free = memory_info().map_or_else(|_| "an unknown amount".into(), |info| Bytes(info.free).to_string());
+        let text = format!(
+            "out of device memory: {} asked, and {free} free of {}. Drop other buffers, or work in pieces, as a \
+             Pipeline does",
+            Bytes(bytes),
+            Bytes(self.total_memory)
+        );
+        cause.reworded(ErrorKind::OutOfMemory, text)
+    }
+
+    /// Waits first, because memory whose free is still queued cannot be given back.
+    fn trim(&self) -> Attempt<()> {
+        self.synchronize()?;
+        self.pool.trim_to(0)
+    }
+
+    pub(crate) fn reaper(&'static self) -> Attempt<Arc<Timeline>> {
+        let mut reaper = lock(&self.pool.reaper);
+        match &*reaper {
+            Some(timeline) => Ok(timeline.clone()),
+            None => Ok(reaper.insert(Timeline::create(self, 0)?).clone()),
+        }
+    }
+}
+
+impl Device {
+    /// How much memory is free now.
+    #[doc(alias = "cudaMemGetInfo")]
+    pub fn memory(self) -> Result<MemoryInfo> {
+        attempt(|| format!("read the free memory of {self}"), || self.select().and_then(|()| memory_info()))
+    }
+
+    /// Waits for the device, then gives back all that is kept for reuse: idle pool memory and pinned staging memory.
+    /// An allocation that runs out of memory trims the pool by itself.
+    #[doc(alias = "cudaMemPoolTrimTo")]
+    pub fn trim(self) -> Result<()> {
+        attempt(
+            || format!("trim the memory of {self}"),
+            || {
+                let context = self.context()?;
+                context.lanes.release_idle();
+                context.trim()
+            },
+        )
+    }
+
+    /// Sets how many idle bytes the pool may keep for reuse. It gives back the rest at the next wait for the device or a
+    /// stream. The default is an eighth of the device's memory, and at most 2 GiB.
+    #[doc(alias = "cudaMemPoolSetAttribute", alias = "cudaMemPoolAttrReleaseThreshold")]
+    pub fn set_pool_limit(self, bytes: usize) -> Result<()> {
+        attempt(
+            || format!("limit the pool of {self} to {}", Bytes(bytes)),
+            || {
+                let pool = &self.context()?.pool;
+                let mut most = 0;
+                pool.account(|books| (books.limit, most) = (bytes, books.used.saturating_add(bytes)));
+                pool.trim_to(most)
+            },
+        )
+    }
+
+    /// The state of this device's pool.
+    #[doc(alias = "cudaMemPoolGetAttribute")]
+    pub fn pool_stats(self) -> Result<PoolStats> {
+        attempt(
+            || format!("read the pool of {self}"),
+            || {
+                let pool = &self.context()?.pool;
+                let mut reserved = 0u64;
+                if pool.is_ordered() {
+                    let value = (&raw mut reserved).cast();
+                    // SAFETY: the pool is live, and this attribute is a 64-bit integer.
+                    unsafe {
+                        call!(cudaMemPoolGetAttribute(pool.raw, Attr::cudaMemPoolAttrReservedMemCurrent, value))
+                    }?;
+                }
+                let Books { used, peak_used, limit, .. } = *lock(&pool.books);
+                Ok(PoolStats { used, peak_used, reserved: used.max(reserved as usize), limit })
+            },
+        )
+    }
+}

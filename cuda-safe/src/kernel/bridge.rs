@@ -1,0 +1,93 @@
+//! What the code that `kernels!` generates calls. It is no part of the public interface, and can change in any release.
+
+use std::any::type_name;
+use std::ffi::c_void;
+use std::fmt::Debug;
+
+use bytemuck::Pod;
+
+pub use super::symbol::RawSymbol;
+use super::{Getter, Kernel, Launch, Symbol};
+use crate::error::{Cause, Error, ErrorKind, Result, attempt};
+pub use crate::exact::Exact;
+use crate::memory::{View, ViewMut};
+pub use crate::order::Access;
+use crate::stream::Stream;
+use crate::sync::OnceMap;
+
+/// # Safety
+///
+/// `address` can always be called, and returns null or a kernel that uses no variables but `symbols`.
+pub const fn kernel(name: &'static str, address: Getter, symbols: &'static [&'static RawSymbol]) -> Kernel {
+    Kernel { name, getter: address, symbols, loaded: OnceMap::new() }
+}
+
+/// # Safety
+///
+/// `address` can always be called, and returns null or a device variable that holds a `T`.
+pub const unsafe fn symbol<T: Pod>(name: &'static str, address: Getter, kernels_write_it: bool) -> Symbol<T> {
+    Symbol::new(name, address, kernels_write_it)
+}
+
+/// The symbol as a kernel lists it.
+pub const fn raw_symbol<T>(symbol: &Symbol<T>) -> &RawSymbol {
+    &symbol.raw
+}
+
+/// # Safety
+///
+/// `args` points to a value of each of the kernel's parameters. With those and this shape, the kernel uses only `memory`
+/// and its symbols, in the ways stated. What it writes is borrowed exclusively.
+#[inline]
+pub unsafe fn launch(
+    kernel: &Kernel,
+    stream: &Stream,
+    launch: &Launch,
+    args: &mut [*mut c_void],
+    memory: &[Access<'_>],
+) -> Result<()> {
+    attempt(
+        || format!("launch `{}` with {launch} on {}", kernel.name, stream.device()),
+        // SAFETY: the caller's promise.
+        || unsafe { kernel.launch(stream, launch, args, memory) },
+    )
+}
+
+/// The access of a `&[T]` parameter.
+#[inline]
+pub fn reads<'a, T: Pod>(view: &'a View<'_, T>) -> Access<'a> {
+    view.access()
+}
+
+/// The access of a `&mut [T]` parameter.
+#[inline]
+pub fn writes<'a, T: Pod>(view: &'a ViewMut<'_, T>) -> Access<'a> {
+    view.access()
+}
+
+/// The error for a broken `requires`.
+#[cold]
+pub fn unmet(
+    kernel: &'static str,
+    requirement: &'static str,
+    launch: &Launch,
+    values: &[(&'static str, &dyn Debug)],
+) -> Error {
+    let values: Vec<_> = values.iter().map(|(name, value)| format!("{name} = {value:?}")).collect();
+    let found = if values.is_empty() { String::new() } else { format!(", but {}", values.join(", ")) };
+    Cause::new(ErrorKind::InvalidLaunch, format!("it requires `{requirement}`{found}"))
+        .during(format!("launch `{kernel}` with {launch}"))
+}
+
+/// A length as the integer type that the kernel takes.
+#[inline]
+pub fn length<N: TryFrom<usize>>(kernel: &'static str, parameter: &'static str, len: usize) -> Result<N> {
+    N::try_from(len).map_err(|_| {
+        let text = format!(
+            "the length {len} does not fit its parameter `{parameter}`, which is {}. Launch on smaller views, or make \
+             the parameter a size_t",
+            type_name::<N>()
+        );
+        Cause::new(ErrorKind::InvalidLaunch, text).during(format!("launch `{kernel}`"))
+    })
+}

@@ -1,0 +1,100 @@
+//! `__constant__` and `__device__` variables.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::{fmt, ptr, slice};
+
+use bytemuck::Pod;
+
+use super::{Getter, address_from};
+use crate::device::Context;
+use crate::error::{Attempt, Result, attempt};
+use crate::memory::{Allocation, DeviceBuffer, Source};
+use crate::order::{Held, Span};
+use crate::stream::Stream;
+use crate::sync::OnceMap;
+use crate::transfer::enqueue_copy;
+
+/// A `__constant__` or `__device__` variable declared in `kernels!`. Each device has its own copy.
+///
+/// Reads and writes are kept in order with the launches of the kernels that are declared beside it, on any stream.
+pub struct Symbol<T> {
+    pub(super) raw: RawSymbol,
+    value: PhantomData<fn(T) -> T>,
+}
+
+/// A symbol without its type.
+pub struct RawSymbol {
+    name: &'static str,
+    getter: Getter,
+    bytes: usize,
+    kernels_write_it: bool,
+    memory: OnceMap<Arc<Allocation>>,
+}
+
+impl RawSymbol {
+    fn hold(&self, context: &'static Context, writes: bool) -> Attempt<(Held, *mut u8)> {
+        let memory = self.memory.get_or_make(context.id, || {
+            let symbol = address_from(self.getter)?;
+            context.device.select()?;
+            let mut address = ptr::null_mut();
+            // SAFETY: `symbol` is a device variable's, and the pointer is valid for a write.
+            unsafe { call!(cudaGetSymbolAddress(&mut address, symbol)) }?;
+            // SAFETY: the variable has this size, and lives as long as its context.
+            Ok(unsafe { Allocation::new(context, Source::Foreign(Box::new(())), address, self.bytes) })
+        })?;
+        Ok((Held::new(memory.clone(), Span::new(0..self.bytes, writes)), memory.address()))
+    }
+
+    pub(super) fn use_by_kernels(&self, context: &'static Context) -> Attempt<Held> {
+        Ok(self.hold(context, self.kernels_write_it)?.0)
+    }
+}
+
+// Both directions go through a buffer, so that the turn that unborrowed work takes is never held across a wait.
+impl<T: Pod> Symbol<T> {
+    pub(super) const fn new(name: &'static str, getter: Getter, kernels_write_it: bool) -> Self {
+        let raw = RawSymbol { name, getter, bytes: size_of::<T>(), kernels_write_it, memory: OnceMap::new() };
+        Self { raw, value: PhantomData }
+    }
+
+    /// Sets the variable on the stream's device. It blocks as [`Stream::upload`] does.
+    #[doc(alias = "cudaMemcpyToSymbol")]
+    pub fn write(&self, stream: &Stream, value: &T) -> Result<()> {
+        attempt(
+            || format!("write `{}` on {}", self.raw.name, stream.device()),
+            || {
+                let buffer = DeviceBuffer::from_slice(stream, slice::from_ref(value))?;
+                let (from, (symbol, to)) = (buffer.view(), self.raw.hold(stream.context(), true)?);
+                // SAFETY: both sides hold one `T`, and are kept until the copy ends.
+                let copy = |raw| unsafe { enqueue_copy(to, from.as_ptr().cast(), size_of::<T>(), raw) };
+                stream.submit([from.access(), symbol.access()], copy)
+            },
+        )
+    }
+
+    /// Waits for the work that writes the variable on the stream's device, and returns its value.
+    #[doc(alias = "cudaMemcpyFromSymbol")]
+    pub fn read(&self, stream: &Stream) -> Result<T> {
+        attempt(
+            || format!("read `{}` on {}", self.raw.name, stream.device()),
+            || {
+                let mut buffer = DeviceBuffer::<T>::zeros(stream, 1)?;
+                let (mut to, (symbol, from)) = (buffer.view_mut(), self.raw.hold(stream.context(), false)?);
+                let target = to.as_mut_ptr().cast();
+                // SAFETY: as in `write`.
+                let copy = |raw| unsafe { enqueue_copy(target, from, size_of::<T>(), raw) };
+                stream.submit([to.access(), symbol.access()], copy)?;
+                let mut value = T::zeroed();
+                stream.download(&buffer, slice::from_mut(&mut value))?;
+                Ok(value)
+            },
+        )
+    }
+}
+
+impl<T> fmt::Debug for Symbol<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Symbol").field(&self.raw.name).finish()
+    }
+}

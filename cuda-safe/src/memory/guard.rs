@@ -1,0 +1,104 @@
+//! The host's access to memory that it shares with devices.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::{fmt, slice};
+
+use bytemuck::Pod;
+
+use super::Allocation;
+use super::view::Elements;
+use crate::error::{Result, attempt};
+use crate::order::Span;
+
+/// A pinned or managed buffer's elements as a slice, while no device is writing them.
+pub struct HostRef<'a, T>(Guard<'a, T>);
+
+/// A pinned or managed buffer's elements as a mutable slice, while no device is using them.
+pub struct HostMut<'a, T>(Guard<'a, T>, PhantomData<&'a mut [T]>);
+
+/// The borrow of the buffer keeps conflicting work from being queued. Graphs do not borrow, so the tracker counts guards
+/// for them. A forgotten guard only makes their launches fail.
+struct Guard<'a, T> {
+    allocation: &'a Allocation,
+    len: usize,
+    writes: bool,
+    elements: PhantomData<&'a [T]>,
+}
+
+impl<T: Pod> Elements<T> {
+    /// # Safety
+    ///
+    /// The host can use the memory at its device address, and it is initialised.
+    pub(super) unsafe fn read(&self) -> Result<HostRef<'_, T>> {
+        self.guard(false).map(HostRef)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::read`].
+    pub(super) unsafe fn write(&mut self) -> Result<HostMut<'_, T>> {
+        Ok(HostMut(self.guard(true)?, PhantomData))
+    }
+
+    fn guard(&self, writes: bool) -> Result<Guard<'_, T>> {
+        let (allocation, len) = (&*self.allocation, self.view().len());
+        attempt(
+            || format!("{} {len} elements on the host", if writes { "write" } else { "read" }),
+            || {
+                allocation.tracker.host_enters(writes)?;
+                let guard = Guard { allocation, len, writes, elements: PhantomData };
+                allocation.tracker.wait_on_host(Span::new(0..allocation.bytes(), writes))?;
+                Ok(guard)
+            },
+        )
+    }
+}
+
+impl<T> Guard<'_, T> {
+    fn as_slice(&self) -> &[T] {
+        // SAFETY: the elements are initialised, earlier writers have ended, and no new one starts while the guard lives.
+        unsafe { slice::from_raw_parts(self.allocation.address().cast(), self.len) }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        self.allocation.tracker.host_leaves(self.writes);
+    }
+}
+
+impl<T> Deref for HostRef<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0.as_slice()
+    }
+}
+
+impl<T> Deref for HostMut<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0.as_slice()
+    }
+}
+
+impl<T> DerefMut for HostMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `as_slice`, and this guard also excludes readers.
+        unsafe { slice::from_raw_parts_mut(self.0.allocation.address().cast(), self.0.len) }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for HostRef<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_slice().fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for HostMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_slice().fmt(f)
+    }
+}

@@ -1,0 +1,168 @@
+//! Keeps conflicting work on different streams in order.
+//!
+//! Each operation on a stream gets the next ticket of its [`Timeline`]. Each allocation's [`Tracker`] lists which bytes
+//! were read or written under which tickets. Before an operation is queued, its stream waits for the tickets that
+//! conflict with it; afterwards its own uses are listed.
+//!
+//! Nothing is locked between those two steps: the borrow checker already keeps conflicting operations from being queued
+//! at the same time. Graphs and symbols use memory that they have not borrowed, so they take turns through [`UNBORROWED`]
+//! and go ahead only while no other operation on their memory is between its steps.
+//!
+//! Locks are taken in this order: `UNBORROWED`, one tracker, one timeline's marks.
+
+mod timeline;
+mod tracker;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+pub(crate) use timeline::Timeline;
+pub(crate) use tracker::Tracker;
+
+use crate::error::Attempt;
+use crate::memory::Allocation;
+use crate::sync::lock;
+
+static UNBORROWED: Mutex<()> = Mutex::new(());
+
+/// Which bytes of an allocation an operation uses, and how.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Span {
+    start: usize,
+    end: usize,
+    writes: bool,
+}
+
+impl Span {
+    pub(crate) fn new(bytes: Range<usize>, writes: bool) -> Self {
+        Self { start: bytes.start, end: bytes.end, writes }
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        (self.writes || other.writes) && self.start < other.end && other.start < self.end
+    }
+
+    fn contains(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// One piece of memory that an operation reads or writes.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    allocation: Option<&'a Arc<Allocation>>,
+    span: Span,
+    borrowed: bool,
+}
+
+impl<'a> Access<'a> {
+    /// No memory, as for an absent optional pointer.
+    pub const NONE: Self = Self { allocation: None, span: Span { start: 0, end: 0, writes: false }, borrowed: true };
+
+    /// The caller holds a borrow of the bytes, an exclusive one if it writes, until the operation is queued.
+    #[inline]
+    pub(crate) fn borrowed(allocation: &'a Arc<Allocation>, span: Span) -> Self {
+        Self { allocation: (span.start < span.end).then_some(allocation), span, borrowed: true }
+    }
+
+    pub(crate) fn allocation(&self) -> Option<&'a Arc<Allocation>> {
+        self.allocation
+    }
+
+    pub(crate) fn hold(self) -> Option<Held> {
+        Some(Held { allocation: self.allocation?.clone(), span: self.span })
+    }
+}
+
+/// An access that keeps its memory alive instead of borrowing it.
+pub(crate) struct Held {
+    allocation: Arc<Allocation>,
+    span: Span,
+}
+
+impl Held {
+    pub(crate) fn new(allocation: Arc<Allocation>, span: Span) -> Self {
+        Self { allocation, span }
+    }
+
+    pub(crate) fn access(&self) -> Access<'_> {
+        Access { borrowed: false, ..Access::borrowed(&self.allocation, self.span) }
+    }
+
+    /// Joins accesses of one kind that touch or overlap, so that a graph's launch costs by its buffers and not its nodes.
+    pub(crate) fn merge(list: &mut Vec<Self>) {
+        list.sort_by_key(|held| (Arc::as_ptr(&held.allocation), held.span.writes, held.span.start));
+        list.dedup_by(|next, kept| {
+            let joins = Arc::ptr_eq(&next.allocation, &kept.allocation)
+                && next.span.writes == kept.span.writes
+                && next.span.start <= kept.span.end;
+            if joins {
+                kept.span.end = kept.span.end.max(next.span.end);
+            }
+            joins
+        });
+    }
+}
+
+/// The accesses of one operation.
+pub(crate) trait Accesses<'a>: Iterator<Item = Access<'a>> + Clone {}
+
+impl<'a, I: Iterator<Item = Access<'a>> + Clone> Accesses<'a> for I {}
+
+/// An operation between its two steps. Dropping it takes the second, also after a failure, which may have left part of
+/// the work queued.
+pub(crate) struct Claim<'a, I: Accesses<'a>> {
+    timeline: &'a Arc<Timeline>,
+    memory: I,
+    entered: usize,
+    leaves_work: bool,
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+impl<'a, I: Accesses<'a>> Claim<'a, I> {
+    /// Makes `timeline` wait for all that conflicts with `memory`, and leaves its device selected.
+    #[inline]
+    pub(crate) fn begin(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Self> {
+        timeline.device().select()?;
+        'retry: loop {
+            let turn = memory.clone().any(|access| !access.borrowed).then(|| lock(&UNBORROWED));
+            let mut claim = Self { timeline, memory: memory.clone(), entered: 0, leaves_work: false, _turn: turn };
+            for access in memory.clone() {
+                if let Some(allocation) = access.allocation
+                    && !allocation.tracker.enter(timeline, access.span, access.borrowed)?
+                {
+                    drop(claim);
+                    std::thread::sleep(Duration::from_micros(20));
+                    continue 'retry;
+                }
+                claim.entered += 1;
+            }
+            claim.leaves_work = true;
+            return Ok(claim);
+        }
+    }
+
+    /// Says that the host has seen the operation end, so nothing need ever wait for it.
+    pub(crate) fn completed(mut self) {
+        self.leaves_work = false;
+    }
+}
+
+impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
+    #[inline]
+    fn drop(&mut self) {
+        let ticket = self.leaves_work.then(|| self.timeline.issue());
+        let mut travels = false;
+        for access in self.memory.clone().take(self.entered) {
+            if let Some(allocation) = access.allocation {
+                travels |= allocation.tracker.leave(self.timeline, ticket, access.span, access.borrowed);
+            }
+        }
+        // Memory that has changed streams will do so again. An event recorded only then would also cover whatever this
+        // stream has been given since, and undo the overlap. If this fails, that later event still keeps the order.
+        if let (Some(ticket), true) = (ticket, travels) {
+            let _ = self.timeline.mark(ticket);
+        }
+    }
+}

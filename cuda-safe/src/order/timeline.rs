@@ -1,0 +1,192 @@
+//! A stream, with a count of the work given to it and events that mark points in that work.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use cuda_sys::{cudaEvent_t, cudaStream_t};
+
+use crate::call::{finished, insist};
+use crate::device::{Context, Device};
+use crate::error::Attempt;
+use crate::event::RawEvent;
+use crate::process;
+use crate::sync::lock;
+
+/// Past this many marks the oldest event is recorded anew. A wait for its ticket then lasts longer than it must.
+const MAX_MARKS: usize = 64;
+
+pub(crate) struct Timeline {
+    id: u64,
+    raw: cudaStream_t,
+    context: &'static Context,
+    /// What keeps a borrowed stream valid. With `None`, the stream is ours to destroy.
+    lender: Option<Box<dyn Any + Send + Sync>>,
+    /// The last ticket given out. Work gets its ticket after it is queued, so whatever reads this count and then queues
+    /// an event or a wait covers every ticket up to it.
+    issued: AtomicU64,
+    /// The host has seen all work up to this ticket end.
+    completed: AtomicU64,
+    /// Events, each with the last ticket that it covers, oldest first. They live as long as the timeline.
+    marks: Mutex<VecDeque<(u64, RawEvent)>>,
+    /// For some other timelines, by id, the last ticket that this one has waited for.
+    waited: Mutex<[(u64, u64); 16]>,
+}
+
+// SAFETY: a stream may be used from any thread, and from several at once.
+unsafe impl Send for Timeline {}
+// SAFETY: as above.
+unsafe impl Sync for Timeline {}
+
+impl Timeline {
+    /// A new stream that does not wait for CUDA's default stream.
+    pub(crate) fn create(context: &'static Context, priority: c_int) -> Attempt<Arc<Self>> {
+        let timeline = Self::create_unlisted(context, priority)?;
+        context.enlist(&timeline);
+        Ok(timeline)
+    }
+
+    /// A stream that waiting for the device leaves alone, as one that captures must be.
+    pub(crate) fn create_unlisted(context: &'static Context, priority: c_int) -> Attempt<Arc<Self>> {
+        context.device.select()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the pointer is valid for a write.
+        unsafe { call!(cudaStreamCreateWithPriority(&mut raw, cuda_sys::cudaStreamNonBlocking, priority)) }?;
+        // SAFETY: the stream is new, and of this context.
+        Ok(unsafe { Self::wrap(context, raw, None) })
+    }
+
+    /// # Safety
+    ///
+    /// `raw` is a stream of `context` that is valid as long as `lender` lives, or else is given away.
+    pub(crate) unsafe fn wrap(
+        context: &'static Context,
+        raw: cudaStream_t,
+        lender: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            raw,
+            context,
+            lender,
+            issued: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            marks: Mutex::default(),
+            waited: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn raw(&self) -> cudaStream_t {
+        self.raw
+    }
+
+    pub(crate) fn context(&self) -> &'static Context {
+        self.context
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.context.device
+    }
+
+    /// The ticket of work that has just been queued.
+    #[inline]
+    pub(crate) fn issue(&self) -> u64 {
+        self.issued.fetch_add(1, Ordering::AcqRel) + 1
+    }
+
+    pub(super) fn is_latest(&self, ticket: u64) -> bool {
+        self.issued.load(Ordering::Acquire) == ticket
+    }
+
+    #[inline]
+    pub(super) fn has_completed(&self, ticket: u64) -> bool {
+        ticket <= self.completed.load(Ordering::Acquire)
+    }
+
+    /// The earliest event that covers `ticket`, recorded now if there is none, and the last ticket that it covers.
+    pub(super) fn mark(&self, ticket: u64) -> Attempt<(u64, cudaEvent_t)> {
+        let mut marks = lock(&self.marks);
+        if let Some((covers, event)) = marks.get(marks.partition_point(|&(covers, _)| covers < ticket)) {
+            return Ok((*covers, event.raw()));
+        }
+        self.device().select()?;
+        if marks.len() < MAX_MARKS && !marks.front().is_some_and(|&(covers, _)| self.has_completed(covers)) {
+            marks.push_front((0, RawEvent::untimed(self.device())?));
+        }
+        let covers = self.issued.load(Ordering::Acquire);
+        let event = marks[0].1.raw();
+        marks[0].1.record(self)?;
+        marks[0].0 = covers;
+        marks.rotate_left(1);
+        Ok((covers, event))
+    }
+
+    /// Makes later work on this stream wait for `ticket` of `other`. If that takes a call, it selects this device.
+    pub(super) fn wait_for(&self, other: &Self, ticket: u64) -> Attempt<()> {
+        let slot = other.id as usize % 16;
+        let (id, waited) = lock(&self.waited)[slot];
+        if other.id == self.id || other.has_completed(ticket) || (id == other.id && ticket <= waited) {
+            return Ok(());
+        }
+        let (covers, event) = other.mark(ticket)?;
+        self.device().select()?;
+        // SAFETY: the stream is live, and `other` keeps the event so.
+        unsafe { call!(cudaStreamWaitEvent(self.raw, event, 0)) }?;
+        lock(&self.waited)[slot] = (other.id, covers);
+        Ok(())
+    }
+
+    /// Blocks until the work with this ticket has ended.
+    pub(super) fn wait_on_host(&self, ticket: u64) -> Attempt<()> {
+        if self.has_completed(ticket) {
+            return Ok(());
+        }
+        if self.is_latest(ticket) {
+            return self.synchronize();
+        }
+        self.device().select()?;
+        let (covers, event) = self.mark(ticket)?;
+        // SAFETY: this timeline keeps the event live.
+        unsafe { call!(cudaEventSynchronize(event)) }?;
+        self.completed.fetch_max(covers, Ordering::AcqRel);
+        Ok(())
+    }
+
+    pub(crate) fn synchronize(&self) -> Attempt<()> {
+        self.device().select()?;
+        let covers = self.issued.load(Ordering::Acquire);
+        // SAFETY: the stream is live.
+        unsafe { call!(cudaStreamSynchronize(self.raw)) }?;
+        self.completed.fetch_max(covers, Ordering::AcqRel);
+        Ok(())
+    }
+
+    /// Like [`Self::synchronize`], but nothing is running afterwards even if it reports a failure.
+    pub(crate) fn drain(&self) -> Attempt<()> {
+        insist(|| self.synchronize())
+    }
+
+    pub(crate) fn is_idle(&self) -> Attempt<bool> {
+        self.device().select()?;
+        let covers = self.issued.load(Ordering::Acquire);
+        // SAFETY: the stream is live.
+        let idle = finished(unsafe { call!(cudaStreamQuery(self.raw)) })?;
+        if idle {
+            self.completed.fetch_max(covers, Ordering::AcqRel);
+        }
+        Ok(idle)
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        if self.lender.is_none() && !process::is_forked() {
+            // SAFETY: the stream is ours. The runtime lets its queued work finish.
+            let _ = insist(|| self.device().select().and_then(|()| unsafe { call!(cudaStreamDestroy(self.raw)) }));
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Which streams are using which bytes of one allocation.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::{Span, Timeline, UNBORROWED};
+use crate::error::{Attempt, ErrorKind, refuse};
+use crate::process;
+use crate::sync::lock;
+
+/// The list of uses is compacted when it grows past this, or past twice what the last compaction left.
+const COMPACT_AT: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Tracker(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// Every unfinished use is covered by an entry here, or is ordered before an entry that writes its bytes.
+    uses: Vec<Use>,
+    compacted_len: usize,
+    /// Whether some use has had to wait for another stream.
+    travels: bool,
+    /// Operations between their two steps that borrow this memory, and those that do not. Never both.
+    borrowing: usize,
+    unborrowed: usize,
+    /// The host's live guards.
+    host_readers: usize,
+    host_writers: usize,
+}
+
+#[derive(Clone)]
+struct Use {
+    span: Span,
+    timeline: Arc<Timeline>,
+    ticket: u64,
+}
+
+impl Use {
+    fn is_pending(&self) -> bool {
+        !self.timeline.has_completed(self.ticket)
+    }
+
+    fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
+        Arc::ptr_eq(&self.timeline, timeline)
+    }
+}
+
+impl Tracker {
+    /// Locks the state for a holder of a borrow, once no graph is being launched on this memory.
+    #[inline]
+    fn lock_borrowed(&self) -> MutexGuard<'_, State> {
+        loop {
+            let state = lock(&self.0);
+            if state.unborrowed == 0 {
+                return state;
+            }
+            drop(state);
+            drop(lock(&UNBORROWED));
+        }
+    }
+
+    /// Makes `timeline` wait for the uses that conflict with `span`. Returns false if the caller, who has no borrow, must
+    /// let another operation finish first.
+    #[inline]
+    pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
+        let state = &mut *if borrowed { self.lock_borrowed() } else { lock(&self.0) };
+        if !borrowed {
+            if state.host_writers > 0 || (span.writes && state.host_readers > 0) {
+                let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write() first";
+                return refuse(ErrorKind::Borrowed, text);
+            }
+            if state.borrowing > 0 {
+                return Ok(false);
+            }
+        }
+        for earlier in &state.uses {
+            if !earlier.is_on(timeline) && earlier.span.conflicts_with(span) && earlier.is_pending() {
+                state.travels = true;
+                timeline.wait_for(&earlier.timeline, earlier.ticket)?;
+            }
+        }
+        *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } += 1;
+        Ok(true)
+    }
+
+    /// Ends what [`Self::enter`] began, and lists the use if it has a ticket. Returns whether this memory changes streams.
+    #[inline]
+    pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, span: Span, borrowed: bool) -> bool {
+        let state = &mut *lock(&self.0);
+        *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } -= 1;
+        if let Some(ticket) = ticket {
+            state.list(timeline, ticket, span);
+        }
+        state.travels
+    }
+
+    /// Notes that the host holds a guard, which graphs must respect. [`Self::wait_on_host`] comes next.
+    pub(crate) fn host_enters(&self, writes: bool) -> Attempt<()> {
+        process::check()?;
+        *self.lock_borrowed().host_guards(writes) += 1;
+        Ok(())
+    }
+
+    pub(crate) fn host_leaves(&self, writes: bool) {
+        if !process::is_forked() {
+            *lock(&self.0).host_guards(writes) -= 1;
+        }
+    }
+
+    /// Blocks until no use conflicts with `span`.
+    pub(crate) fn wait_on_host(&self, span: Span) -> Attempt<()> {
+        process::check()?;
+        let mut state = lock(&self.0);
+        let conflicts: Vec<_> = state
+            .uses
+            .iter()
+            .filter(|earlier| earlier.span.conflicts_with(span) && earlier.is_pending())
+            .cloned()
+            .collect();
+        // The host is to this memory what another stream is, if its wait would take in later work.
+        let is_behind = |earlier: &Use| {
+            !conflicts.iter().any(|other| other.is_on(&earlier.timeline) && other.timeline.is_latest(other.ticket))
+        };
+        state.travels |= conflicts.iter().any(is_behind);
+        drop(state);
+        let mut latest_first = conflicts;
+        latest_first.sort_by_key(|earlier| std::cmp::Reverse(earlier.ticket));
+        latest_first.iter().try_for_each(|earlier| earlier.timeline.wait_on_host(earlier.ticket))
+    }
+
+    /// Blocks until nothing is using the memory, even if it reports a failure.
+    pub(crate) fn drain(&self) -> Attempt<()> {
+        crate::call::insist(|| self.wait_on_host(Span::new(0..usize::MAX, true)))
+    }
+
+    /// The one stream that can still be using the memory, or else the one that used it last.
+    pub(crate) fn sole_user(&self) -> Option<Arc<Timeline>> {
+        let state = lock(&self.0);
+        let mut pending = state.uses.iter().filter(|earlier| earlier.is_pending());
+        let first = pending.next().or(state.uses.last())?;
+        pending.all(|other| other.is_on(&first.timeline)).then(|| first.timeline.clone())
+    }
+
+    /// Makes `timeline` wait for every use.
+    pub(crate) fn order_before(&self, timeline: &Timeline) -> Attempt<()> {
+        lock(&self.0).uses.iter().try_for_each(|earlier| timeline.wait_for(&earlier.timeline, earlier.ticket))
+    }
+}
+
+impl State {
+    fn host_guards(&mut self, writes: bool) -> &mut usize {
+        if writes { &mut self.host_writers } else { &mut self.host_readers }
+    }
+
+    #[inline]
+    fn list(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
+        // The new use replaces those within it that it is ordered after and at least as strict as. Two threads can list
+        // their reads on one stream out of order, hence the comparison of tickets.
+        let mut updated = false;
+        self.uses.retain_mut(|earlier| {
+            let same_stream = earlier.is_on(timeline);
+            if same_stream && earlier.span == span {
+                earlier.ticket = earlier.ticket.max(ticket);
+                updated = true;
+                return true;
+            }
+            let follows = span.writes || (same_stream && !earlier.span.writes && earlier.ticket <= ticket);
+            earlier.is_pending() && !(follows && span.contains(earlier.span))
+        });
+        if !updated {
+            self.uses.push(Use { span, timeline: timeline.clone(), ticket });
+            if self.uses.len() > COMPACT_AT.max(2 * self.compacted_len) {
+                self.compact();
+            }
+        }
+    }
+
+    /// Leaves one read and one write for each busy stream. That can add waits, and never drops one.
+    #[cold]
+    fn compact(&mut self) {
+        self.uses.sort_by_key(|entry| (Arc::as_ptr(&entry.timeline), entry.span.writes));
+        self.uses.dedup_by(|next, kept| {
+            let joins = next.is_on(&kept.timeline) && next.span.writes == kept.span.writes;
+            if joins {
+                kept.span.start = kept.span.start.min(next.span.start);
+                kept.span.end = kept.span.end.max(next.span.end);
+                kept.ticket = kept.ticket.max(next.ticket);
+            }
+            joins
+        });
+        if self.uses.len() > COMPACT_AT / 2 {
+            self.uses.retain(|entry| !matches!(entry.timeline.is_idle(), Ok(true)));
+        }
+        self.compacted_len = self.uses.len();
+    }
+}

@@ -1,0 +1,102 @@
+//! The pipeline for ordinary slices. Each thread copies a chunk's inputs into its lane, the kernel reads and writes the
+//! lane across the bus, and the thread copies the results out. One launch a chunk is all that it asks of the driver,
+//! whose lock the threads would otherwise queue for.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::{Chunk, Job, Place, Route};
+use crate::error::{Error, Result};
+use crate::order::Span;
+use crate::sync::lock;
+use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, run_on_crew};
+
+pub(super) const PLACE_ALIGNMENT: usize = 256;
+
+/// The size of a chunk, over all columns. Smaller ones cost more launches, and larger ones a longer start and end.
+const CHUNK_BYTES: usize = 1 << 20;
+const MIN_CHUNK_BYTES: usize = 256 << 10;
+
+/// How the lanes are divided: into slots, each with a place for every column.
+struct Layout {
+    chunk_len: usize,
+    offsets: Vec<usize>,
+    slot_bytes: usize,
+}
+
+/// Does the whole job, or returns false and does nothing if no lane is to be had or an element is too large for one.
+pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], threads: usize) -> Result<bool, E> {
+    let share = job.len.saturating_mul(job.row_bytes()) / (4 * threads.max(routes.len()));
+    let mut layout =
+        Layout { chunk_len: job.chunk_len(share.clamp(MIN_CHUNK_BYTES, CHUNK_BYTES)), offsets: vec![], slot_bytes: 0 };
+    for column in job.columns {
+        layout.offsets.push(layout.slot_bytes);
+        layout.slot_bytes += (layout.chunk_len * column.element_bytes).max(1).next_multiple_of(PLACE_ALIGNMENT);
+    }
+    if layout.slot_bytes > LANE_BYTES / 2 {
+        return Ok(false);
+    }
+    let seats = threads.min(job.len.div_ceil(layout.chunk_len));
+    let (cursor, failure) = (Cursor::new(job.len), Mutex::new(None));
+    run_on_crew(seats, &|seat| {
+        // With fewer threads than devices, each thread feeds several.
+        let mine = routes.iter().skip(seat % routes.len()).step_by(seats);
+        let lanes: Vec<_> = mine.filter_map(|route| LeasedLane::take(route.compute.context())).collect();
+        if !lanes.is_empty() {
+            // However this thread ends, the others take no more chunks.
+            let _stop = StopOnDrop(&cursor);
+            if let Err(error) = feed(job, &layout, &lanes, &cursor) {
+                lock(&failure).get_or_insert(error);
+            }
+        }
+    });
+    let failure = lock(&failure).take();
+    failure.map_or(Ok(cursor.is_finished()), Err)
+}
+
+struct StopOnDrop<'a>(&'a Cursor);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+/// Keeps two chunks in flight in each lane until there are none left.
+fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, lanes: &[LeasedLane], cursor: &Cursor) -> Result<(), E> {
+    let collect = |(lane, slot, range): (&LeasedLane, usize, Range<usize>)| -> Result<(), E> {
+        lane.memory
+            .tracker
+            .wait_on_host(Span::new(slot..slot + layout.slot_bytes, true))
+            .map_err(|cause| job.error(cause))?;
+        for (column, offset) in job.columns.iter().zip(&layout.offsets).filter(|(column, _)| column.downloads) {
+            let (host, bytes) = column.part(&range);
+            // SAFETY: no device is using the slot, and this part of the slice is this thread's alone.
+            unsafe { copy_past_cache(host, lane.host(slot + offset), bytes) };
+        }
+        Ok(())
+    };
+    let mut in_flight = VecDeque::new();
+    let mut places = Vec::new();
+    for turn in 0.. {
+        if in_flight.len() == 2 * lanes.len() {
+            in_flight.pop_front().map_or(Ok(()), collect)?;
+        }
+        let Some(range) = cursor.take(layout.chunk_len) else { break };
+        let (lane, round) = (&lanes[turn % lanes.len()], turn / lanes.len());
+        let slot = round % (LANE_BYTES / layout.slot_bytes) * layout.slot_bytes;
+        places.clear();
+        for (column, offset) in job.columns.iter().zip(&layout.offsets) {
+            if column.uploads {
+                let (host, bytes) = column.part(&range);
+                // SAFETY: the slot's last chunk has been collected, since a lane has at least two slots.
+                unsafe { copy_past_cache(lane.host(slot + offset), host, bytes) };
+            }
+            places.push(Place { allocation: &lane.memory, offset: slot + offset });
+        }
+        (job.work)(&Chunk { stream: &lane.streams[round % 2], range: range.clone() }, &places)?;
+        in_flight.push_back((lane, slot, range));
+    }
+    in_flight.into_iter().try_for_each(collect)
+}

@@ -1,0 +1,227 @@
+//! Host callbacks and `.await`.
+//!
+//! CUDA calls back on a thread where no CUDA call is allowed, and safe code could make one just by dropping a buffer.
+//! So its callback only passes a job to a thread of ours. Wakers and users' callbacks each have their own, so that a slow
+//! callback holds up no task.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{self, Poll, Waker};
+use std::{fmt, mem, thread};
+
+use cuda_sys::{cudaError, cudaStream_t};
+
+use super::Stream;
+use crate::error::{Attempt, Cause, ErrorKind, Result, attempt, refuse};
+use crate::event::Event;
+use crate::process;
+use crate::sync::lock;
+
+const WAITING: &str = "wait for a stream's work";
+
+/// The outcome of work that may not have ended yet. [`wait`](Self::wait) for it, or `.await` it under any executor:
+/// neither spins. Dropping it cancels nothing.
+pub struct Pending<R>(Arc<Shared<R>>);
+
+struct Shared<R> {
+    state: Mutex<State<R>>,
+    ready: Condvar,
+}
+
+enum State<R> {
+    Waiting(Option<Waker>),
+    Ready(Result<R>),
+    Taken,
+}
+
+thread_local! {
+    static IN_COURIER: Cell<bool> = const { Cell::new(false) };
+}
+
+impl<R> Pending<R> {
+    fn new(state: State<R>) -> Self {
+        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new() }))
+    }
+
+    /// Sleeps until the outcome is there.
+    pub fn wait(self) -> Result<R> {
+        attempt(|| WAITING, process::check)?;
+        let mut state = lock(&self.0.state);
+        loop {
+            if let Some(outcome) = state.take() {
+                return outcome;
+            }
+            if IN_COURIER.get() {
+                let text = "a callback cannot wait for a later one, which runs only after it. Use Stream::synchronize";
+                return Err(Cause::new(ErrorKind::InvalidInput, text).during(WAITING));
+            }
+            state = self.0.ready.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+}
+
+impl<R> State<R> {
+    fn take(&mut self) -> Option<Result<R>> {
+        if let Self::Waiting(_) = self {
+            return None;
+        }
+        Some(match mem::replace(self, Self::Taken) {
+            Self::Ready(outcome) => outcome,
+            _ => Err(Cause::new(ErrorKind::InvalidInput, "the outcome was already taken").during(WAITING)),
+        })
+    }
+}
+
+impl<R> Shared<R> {
+    fn resolve(&self, outcome: Result<R>) {
+        let before = mem::replace(&mut *lock(&self.state), State::Ready(outcome));
+        self.ready.notify_all();
+        if let State::Waiting(Some(waker)) = before {
+            waker.wake();
+        }
+    }
+}
+
+impl<R> Future for Pending<R> {
+    type Output = Result<R>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<R>> {
+        attempt(|| WAITING, process::check)?;
+        let waker = context.waker().clone();
+        let mut state = lock(&self.0.state);
+        if let Some(outcome) = state.take() {
+            return Poll::Ready(outcome);
+        }
+        // The old waker is the executor's code, so it is dropped outside the lock.
+        let _old = mem::replace(&mut *state, State::Waiting(Some(waker)));
+        drop(state);
+        Poll::Pending
+    }
+}
+
+impl<R> fmt::Debug for Pending<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}
+
+type Job = Box<dyn FnOnce(cudaError) + Send>;
+
+/// A thread that runs jobs in order. It starts on first use and sleeps when idle.
+struct Courier {
+    name: &'static str,
+    jobs: Mutex<Option<Sender<(Job, cudaError)>>>,
+}
+
+static WAKERS: Courier = Courier { name: "cuda-safe-waker", jobs: Mutex::new(None) };
+static CALLBACKS: Courier = Courier { name: "cuda-safe-callback", jobs: Mutex::new(None) };
+
+impl Courier {
+    fn sender(&self) -> Attempt<Sender<(Job, cudaError)>> {
+        let mut jobs = lock(&self.jobs);
+        if let Some(sender) = &*jobs {
+            return Ok(sender.clone());
+        }
+        let (sender, receiver) = mpsc::channel::<(Job, cudaError)>();
+        let serve = move || {
+            IN_COURIER.set(true);
+            for (job, status) in receiver {
+                // Wakers and destructors can panic too, and so could dropping that panic.
+                mem::forget(catch_unwind(AssertUnwindSafe(|| job(status))));
+            }
+        };
+        match thread::Builder::new().name(self.name.into()).spawn(serve) {
+            Ok(_) => Ok(jobs.insert(sender).clone()),
+            Err(error) => refuse(ErrorKind::Other, format!("no thread could be started for callbacks: {error}")),
+        }
+    }
+}
+
+impl Stream {
+    /// Runs `callback` on a background thread once the work queued so far has ended. Callbacks run one at a time, in
+    /// order, and may use this crate; later work on the stream does not wait for them.
+    ///
+    /// After a fault the callback is dropped without running, and the outcome is that fault. If it panics, the outcome is
+    /// an error with the panic's message.
+    #[doc(alias = "cudaLaunchHostFunc", alias = "cudaStreamAddCallback")]
+    pub fn then<R: Send + 'static>(&self, callback: impl FnOnce() -> R + Send + 'static) -> Result<Pending<R>> {
+        attempt(|| format!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, callback))
+    }
+
+    fn notify<R: Send + 'static>(
+        &self,
+        courier: &Courier,
+        callback: impl FnOnce() -> R + Send + 'static,
+    ) -> Attempt<Pending<R>> {
+        type Parcel = (Sender<(Job, cudaError)>, Job);
+
+        unsafe extern "C" fn deliver(_: cudaStream_t, status: cudaError, parcel: *mut c_void) {
+            // SAFETY: this is the box made below, and CUDA calls back exactly once.
+            let (sender, job) = *unsafe { Box::from_raw(parcel.cast::<Parcel>()) };
+            // The courier never stops, so this cannot fail.
+            mem::forget(sender.send((job, status)));
+        }
+
+        self.live()?;
+        let pending = Pending::new(State::Waiting(None));
+        let shared = pending.0.clone();
+        let job: Job = Box::new(move |code| {
+            let outcome = catch_unwind(AssertUnwindSafe(|| match code {
+                cudaError::cudaSuccess => Ok(callback()),
+                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }.during(WAITING)),
+            }));
+            match outcome {
+                Ok(outcome) => shared.resolve(outcome),
+                Err(panic) => shared.resolve(Err(panicked(&*panic).during("finish a callback"))),
+            }
+        });
+        let parcel = Box::into_raw(Box::<Parcel>::new((courier.sender()?, job)));
+        // Unlike `cudaLaunchHostFunc`, this call also calls back after a fault.
+        // SAFETY: the stream is live, and `deliver` takes the box.
+        let queued =
+            self.submit([], |stream| unsafe { call!(cudaStreamAddCallback(stream, Some(deliver), parcel.cast(), 0)) });
+        if queued.is_err() {
+            // SAFETY: CUDA did not take the box.
+            drop(unsafe { Box::from_raw(parcel) });
+        }
+        queued.map(|()| pending)
+    }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> Cause {
+    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    Cause::new(ErrorKind::CallbackPanicked, format!("it panicked: {}", message.unwrap_or("(no message)")))
+}
+
+fn awaitable(start: impl FnOnce() -> Attempt<Pending<()>>) -> Pending<()> {
+    attempt(|| WAITING, start).unwrap_or_else(|error| Pending::new(State::Ready(Err(error))))
+}
+
+impl IntoFuture for &Stream {
+    type Output = Result<()>;
+    type IntoFuture = Pending<()>;
+
+    /// Resolves when the work queued so far has ended.
+    fn into_future(self) -> Pending<()> {
+        awaitable(|| self.notify(&WAKERS, || ()))
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Pending<()>;
+
+    /// Resolves when the work before the event has ended.
+    fn into_future(self) -> Pending<()> {
+        awaitable(|| {
+            let watcher = Stream::new(self.device())?;
+            watcher.wait(self)?;
+            watcher.notify(&WAKERS, || ())
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! The threads that stage copies. They start when first needed, and sleep when idle.
+//!
+//! A general thread pool would make a caller wait until its tasks had run. Here a task is an invitation: the caller works
+//! too, and withdraws it on finishing, so a copy never waits for threads that are busy with another.
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+use std::{env, mem};
+
+use crate::error::{Cause, ErrorKind, Result};
+use crate::sync::lock;
+
+/// More threads than this only contend for the bus.
+const MAX_THREADS: usize = 12;
+
+const UNSET: usize = usize::MAX;
+static CAP: AtomicUsize = AtomicUsize::new(UNSET);
+
+/// The most threads, the caller's included, that one copy of a slice or one pipeline uses.
+///
+/// That is the cores that the CPU affinity and the cgroup allowed at first use, at most 12, and at most the cap from
+/// [`set_copy_threads`] or else the variable `CUDA_SAFE_COPY_THREADS`. A variable that is not a number is an error.
+pub fn copy_threads() -> Result<usize> {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    let mut cap = CAP.load(Ordering::Relaxed);
+    if cap == UNSET {
+        let from_variable = cap_from_variable()?;
+        cap = CAP
+            .compare_exchange(UNSET, from_variable, Ordering::Relaxed, Ordering::Relaxed)
+            .map_or_else(|set| set, |_| from_variable);
+    }
+    Ok(cap.min(*CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))))
+}
+
+/// Caps [`copy_threads`] for the whole process. With 1 no thread is started. With 0 nothing is staged either, and the
+/// driver does every copy.
+pub fn set_copy_threads(cap: usize) {
+    CAP.store(cap.min(MAX_THREADS), Ordering::Relaxed);
+}
+
+fn cap_from_variable() -> Result<usize> {
+    let Some(text) = env::var_os("CUDA_SAFE_COPY_THREADS").filter(|text| !text.is_empty()) else {
+        return Ok(MAX_THREADS);
+    };
+    text.to_str().and_then(|text| text.trim().parse().ok()).map(|cap: usize| cap.min(MAX_THREADS)).ok_or_else(|| {
+        let text = format!("CUDA_SAFE_COPY_THREADS is {text:?}. Set it to a whole number, or 0 to turn staging off");
+        Cause::new(ErrorKind::InvalidInput, text).during("choose the copy threads")
+    })
+}
+
+/// Deals out the parts of `0..len` to several threads.
+pub(crate) struct Cursor {
+    next: AtomicUsize,
+    len: usize,
+}
+
+impl Cursor {
+    pub(crate) fn new(len: usize) -> Self {
+        Self { next: AtomicUsize::new(0), len }
+    }
+
+    pub(crate) fn take(&self, most: usize) -> Option<Range<usize>> {
+        let end = |start: usize| start + most.min(self.len - start);
+        let start = self
+            .next
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |start| (start < self.len).then(|| end(start)));
+        start.ok().map(|start| start..end(start))
+    }
+
+    /// Deals no more.
+    pub(crate) fn stop(&self) {
+        self.next.store(self.len, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.next.load(Ordering::Relaxed) == self.len
+    }
+}
+
+struct Job {
+    /// Borrowed from the caller, who stays until `working` is 0 and the invitation is withdrawn.
+    work: *const (dyn Fn(usize) + Sync),
+    working: AtomicUsize,
+    caller: Thread,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: the closure is `Sync`, and the rest is made for sharing.
+unsafe impl Send for Job {}
+// SAFETY: as above.
+unsafe impl Sync for Job {}
+
+struct Crew {
+    /// Each job with the seats that are still free.
+    invitations: Vec<(Arc<Job>, Range<usize>)>,
+    started: usize,
+}
+
+static CREW: Mutex<Crew> = Mutex::new(Crew { invitations: Vec::new(), started: 0 });
+static INVITED: Condvar = Condvar::new();
+
+/// Calls `work(0)` here, and `work(seat)` for seats below `seats` on whichever threads are free in time. It returns, or
+/// passes on a panic, once all those calls have ended.
+pub(crate) fn run_on_crew(seats: usize, work: &(dyn Fn(usize) + Sync)) {
+    if seats <= 1 {
+        return work(0);
+    }
+    // SAFETY: only the lifetime changes, and no thread uses the pointer after this function ends.
+    let erased = unsafe { mem::transmute::<*const (dyn Fn(usize) + Sync + '_), *const (dyn Fn(usize) + Sync)>(work) };
+    let job = Arc::new(Job {
+        work: erased,
+        working: AtomicUsize::new(0),
+        caller: thread::current(),
+        panic: Mutex::default(),
+    });
+    let mut crew = lock(&CREW);
+    // If the system gives no more threads, fewer do the work.
+    while crew.started < seats - 1 && thread::Builder::new().name("cuda-safe-copy".into()).spawn(serve).is_ok() {
+        crew.started += 1;
+    }
+    crew.invitations.push((job.clone(), 1..seats));
+    let everyone = seats > crew.started;
+    drop(crew);
+    if everyone {
+        INVITED.notify_all();
+    } else {
+        (1..seats).for_each(|_| INVITED.notify_one());
+    }
+
+    let outcome = catch_unwind(AssertUnwindSafe(|| work(0)));
+
+    lock(&CREW).invitations.retain(|(invited, _)| !Arc::ptr_eq(invited, &job));
+    // The others are at most a chunk behind, which is often less time than it takes to sleep and wake.
+    let patience = Instant::now() + Duration::from_micros(500);
+    while job.working.load(Ordering::Acquire) > 0 {
+        if Instant::now() < patience { thread::yield_now() } else { thread::park() }
+    }
+    let elsewhere = lock(&job.panic).take();
+    if let Some(panic) = outcome.err().or(elsewhere) {
+        resume_unwind(panic);
+    }
+}
+
+fn serve() {
+    loop {
+        let mut crew = lock(&CREW);
+        let (job, seat) = loop {
+            match crew.invitations.iter_mut().find_map(|(job, seats)| seats.next().map(|seat| (job.clone(), seat))) {
+                Some(found) => break found,
+                None => crew = INVITED.wait(crew).unwrap_or_else(PoisonError::into_inner),
+            }
+        };
+        job.working.fetch_add(1, Ordering::Relaxed);
+        drop(crew);
+        // SAFETY: this thread was counted while the invitation stood, so the caller is still waiting.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { (*job.work)(seat) })) {
+            // Dropping a second panic here could itself panic, and leave the caller waiting.
+            mem::forget(lock(&job.panic).replace(panic));
+        }
+        if job.working.fetch_sub(1, Ordering::Release) == 1 {
+            job.caller.unpark();
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Pinned staging memory: a bounded set of rings for each device, made on demand and kept for reuse.
+
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use crate::device::Context;
+use crate::error::Attempt;
+use crate::event::RawEvent;
+use crate::memory::{Allocation, HugePages};
+use crate::order::Timeline;
+use crate::process;
+use crate::stream::Stream;
+use crate::sync::lock;
+
+/// Several times a core's own cache. The bus is less than half as fast on lines that are still in there, so a lane is used
+/// as a ring even though only two chunks are in flight.
+pub(crate) const LANE_BYTES: usize = 8 << 20;
+
+/// That is 120 MiB a device.
+const MAX_LANES: usize = 15;
+
+/// What one thread needs to keep two chunks in flight.
+pub(crate) struct Lane {
+    /// Declared before `pages`, so that it is unregistered before they are freed.
+    pub(crate) memory: Arc<Allocation>,
+    pages: HugePages,
+    pub(crate) streams: [Stream; 2],
+    pub(super) events: [RawEvent; 2],
+}
+
+impl Lane {
+    fn new(context: &'static Context) -> Attempt<Self> {
+        let stream = || Timeline::create(context, 0).map(Stream::on);
+        let streams = [stream()?, stream()?];
+        let events = [RawEvent::untimed(context.device)?, RawEvent::untimed(context.device)?];
+        let pages = HugePages::new(LANE_BYTES)?;
+        // SAFETY: the pages have this size, and outlive the allocation, which nothing else keeps.
+        let memory = unsafe { Allocation::register(context, pages.as_ptr().cast(), LANE_BYTES, true) }?;
+        Ok(Self { memory, pages, streams, events })
+    }
+
+    /// The host's address of a byte of the ring.
+    pub(crate) fn host(&self, offset: usize) -> *mut u8 {
+        self.pages.as_ptr().wrapping_add(offset)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Lanes(Mutex<Stock>);
+
+#[derive(Default)]
+struct Stock {
+    idle: Vec<Lane>,
+    leased: usize,
+}
+
+impl Lanes {
+    pub(crate) fn release_idle(&self) {
+        let idle = std::mem::take(&mut lock(&self.0).idle);
+        drop(idle);
+    }
+}
+
+/// A lane that one thread is using. Its holder waits for any copies that bypass the lane's tracker before dropping it.
+pub(crate) struct LeasedLane {
+    lane: ManuallyDrop<Lane>,
+    lanes: &'static Lanes,
+}
+
+impl LeasedLane {
+    /// Never waits. With every lane in use, or no pinned memory to be had, the caller does without.
+    pub(crate) fn take(context: &'static Context) -> Option<Self> {
+        let lanes = &context.lanes;
+        let mut stock = lock(&lanes.0);
+        if stock.leased == MAX_LANES {
+            return None;
+        }
+        stock.leased += 1;
+        let idle = stock.idle.pop();
+        drop(stock);
+        let lane = idle.or_else(|| Lane::new(context).ok());
+        if lane.is_none() {
+            lock(&lanes.0).leased -= 1;
+        }
+        Some(Self { lane: ManuallyDrop::new(lane?), lanes })
+    }
+}
+
+impl Deref for LeasedLane {
+    type Target = Lane;
+
+    fn deref(&self) -> &Lane {
+        &self.lane
+    }
+}
+
+impl Drop for LeasedLane {
+    fn drop(&mut self) {
+        if process::is_forked() {
+            return;
+        }
+        let _ = self.memory.tracker.drain();
+        let mut stock = lock(&self.lanes.0);
+        stock.leased -= 1;
+        // SAFETY: the field is not used again.
+        stock.idle.push(unsafe { ManuallyDrop::take(&mut self.lane) });
+    }
+}

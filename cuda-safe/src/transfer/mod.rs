@@ -1,0 +1,63 @@
+//! Copies between ordinary host slices and buffers.
+//!
+//! The bus can only reach page-locked memory, so the driver first copies a plain slice there, on one thread, at a fifth
+//! of the bus's speed or less. For large slices several threads do that here instead, each through a [`Lane`] of its own.
+
+mod crew;
+mod enqueue;
+mod lane;
+mod staged;
+mod streaming;
+
+use bytemuck::Pod;
+use cuda_sys::cudaError;
+
+pub(crate) use crew::{Cursor, run_on_crew};
+pub use crew::{copy_threads, set_copy_threads};
+pub(crate) use enqueue::enqueue_copy;
+pub(crate) use lane::{LANE_BYTES, Lanes, LeasedLane};
+use staged::{Direction, Transfer};
+pub(crate) use streaming::copy_past_cache;
+
+use crate::error::Attempt;
+use crate::memory::{View, ViewMut, is_pinned};
+use crate::order::Access;
+use crate::stream::Stream;
+
+/// Under this size, waking threads costs more than they gain.
+const STAGE_FROM: usize = 1 << 20;
+/// One thread beats the driver only on uploads too large for the cache.
+const STAGE_ALONE_FROM: usize = 64 << 20;
+
+/// The two have the same length.
+pub(crate) fn upload<T: Pod>(stream: &Stream, from: &[T], mut to: ViewMut<'_, T>) -> Attempt<()> {
+    let (host, device) = (from.as_ptr().cast_mut().cast(), to.as_mut_ptr().cast());
+    // SAFETY: both are borrowed for this call, and an upload only reads the host's side.
+    run(stream, to.access(), unsafe { Transfer::new(Direction::Up, host, device, size_of_val(from)) })
+}
+
+/// The two have the same length.
+pub(crate) fn download<T: Pod>(stream: &Stream, from: View<'_, T>, to: &mut [T]) -> Attempt<()> {
+    let (host, device) = (to.as_mut_ptr().cast(), from.as_ptr().cast_mut().cast());
+    // SAFETY: both are borrowed for this call, and a download only reads the device's side.
+    run(stream, from.access(), unsafe { Transfer::new(Direction::Down, host, device, from.bytes()) })
+}
+
+fn run(stream: &Stream, memory: Access<'_>, transfer: Transfer) -> Attempt<()> {
+    let threads = copy_threads()?;
+    let worth_staging = match threads {
+        0 => false,
+        1 => transfer.direction == Direction::Up && transfer.bytes >= STAGE_ALONE_FROM,
+        _ => transfer.bytes >= STAGE_FROM,
+    };
+    stream.submit_and_wait(memory, || {
+        if worth_staging && !is_pinned(transfer.host, transfer.bytes) && transfer.stage(stream, threads)? {
+            return Ok(());
+        }
+        match transfer.enqueue_directly(stream) {
+            // CUDA refuses a slice that starts in registered memory and runs past it.
+            Err(cause) if cause.is(cudaError::cudaErrorInvalidValue) && transfer.stage(stream, 1)? => Ok(()),
+            outcome => outcome,
+        }
+    })
+}

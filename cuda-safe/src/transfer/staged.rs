@@ -1,0 +1,124 @@
+//! One copy, split over threads that each overlap their `memcpy` with the bus.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_copy, run_on_crew};
+use crate::error::Attempt;
+use crate::stream::Stream;
+use crate::sync::lock;
+
+/// Each copy leaves the bus idle for a few microseconds, so chunks are large; but nothing moves until the first is staged.
+const MIN_CHUNK: usize = 256 << 10;
+const MAX_CHUNK: usize = 2 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Up,
+    Down,
+}
+
+pub(super) struct Transfer {
+    pub(super) direction: Direction,
+    pub(super) host: *mut u8,
+    device: *mut u8,
+    pub(super) bytes: usize,
+}
+
+// SAFETY: threads work on disjoint chunks, which the cursor deals out.
+unsafe impl Sync for Transfer {}
+
+impl Transfer {
+    /// # Safety
+    ///
+    /// Both sides are valid for `bytes`, the destination exclusively, until the stream that this is run on has been
+    /// drained.
+    pub(super) unsafe fn new(direction: Direction, host: *mut u8, device: *mut u8, bytes: usize) -> Self {
+        Self { direction, host, device, bytes }
+    }
+
+    pub(super) fn enqueue_directly(&self, stream: &Stream) -> Attempt<()> {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.enqueue(stream, self.host, 0..self.bytes) }
+    }
+
+    /// Queues the copy between `part` of the device's side and `host`.
+    ///
+    /// # Safety
+    ///
+    /// `host` is valid for that many bytes until the copy ends.
+    unsafe fn enqueue(&self, stream: &Stream, host: *mut u8, part: Range<usize>) -> Attempt<()> {
+        let device = self.device.wrapping_add(part.start);
+        let (to, from) = if self.direction == Direction::Up { (device, host) } else { (host, device) };
+        // SAFETY: the promises of the caller and to `new`.
+        unsafe { enqueue_copy(to, from, part.len(), stream.timeline().raw()) }
+    }
+
+    /// Does the whole copy, or returns false and does nothing if no lane is to be had.
+    pub(super) fn stage(&self, stream: &Stream, threads: usize) -> Attempt<bool> {
+        let seats = threads.min(self.bytes.div_ceil(MIN_CHUNK));
+        let chunk = (self.bytes / (4 * seats.max(1))).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
+        // Otherwise every thread would spin for as long as the stream's earlier work takes.
+        stream.timeline().synchronize()?;
+        let cursor = Cursor::new(self.bytes);
+        // The lanes go back only once the stream is drained.
+        let (used, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
+        let work = |seat: usize| {
+            let Some(lane) = (!cursor.is_finished()).then(|| LeasedLane::take(stream.context())).flatten() else {
+                return;
+            };
+            let outcome = stream.device().select().and_then(|()| match self.direction {
+                // First chunks of different sizes start the bus early, and keep the threads out of step.
+                Direction::Up => self.upload(stream, &lane, &cursor, (MIN_CHUNK * (seat + 1)).min(chunk), chunk),
+                Direction::Down => self.download(stream, &lane, &cursor, chunk),
+            });
+            if let Err(cause) = outcome {
+                cursor.stop();
+                lock(&failure).get_or_insert(cause);
+            }
+            lock(&used).push(lane);
+        };
+        Stream::draining(&[stream], || run_on_crew(seats, &work))?;
+        let failure = lock(&failure).take();
+        failure.map_or(Ok(cursor.is_finished()), Err)
+    }
+
+    fn upload(&self, stream: &Stream, lane: &LeasedLane, cursor: &Cursor, first: usize, chunk: usize) -> Attempt<()> {
+        for turn in 0.. {
+            let Some(part) = cursor.take(if turn == 0 { first } else { chunk }) else { break };
+            let (slot, sent) = (lane.host(turn * chunk % LANE_BYTES), &lane.events[turn % 2]);
+            if turn >= 2 {
+                sent.synchronize()?;
+            }
+            // SAFETY: only the last turn's chunk can still be in flight, and it has another slot of this thread's lane.
+            unsafe {
+                copy_past_cache(slot, self.host.add(part.start), part.len());
+                self.enqueue(stream, slot, part)?;
+            }
+            sent.record(stream.timeline())?;
+        }
+        Ok(())
+    }
+
+    fn download(&self, stream: &Stream, lane: &LeasedLane, cursor: &Cursor, chunk: usize) -> Attempt<()> {
+        let slot = |turn: usize| lane.host(turn * chunk % LANE_BYTES);
+        let mut in_flight: Option<Range<usize>> = None;
+        for turn in 0.. {
+            let next = cursor.take(chunk);
+            if let Some(part) = next.clone() {
+                // SAFETY: the slot is of this thread's lane, and is not the last turn's.
+                unsafe { self.enqueue(stream, slot(turn), part) }?;
+                lane.events[turn % 2].record(stream.timeline())?;
+            }
+            if let Some(part) = std::mem::replace(&mut in_flight, next) {
+                lane.events[(turn - 1) % 2].synchronize()?;
+                // SAFETY: the last turn's chunk has arrived, and this part of the slice is this thread's alone.
+                unsafe { copy_past_cache(self.host.add(part.start), slot(turn - 1), part.len()) };
+            }
+            if in_flight.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
