@@ -1,0 +1,62 @@
+//! What the examples share: sizes on the command line, printing, timing and the exit status.
+#![allow(dead_code, unused_imports, reason = "each example uses a part")]
+
+mod size;
+
+use std::fmt::{Arguments, Display};
+use std::io::{self, ErrorKind, Write};
+use std::process::{self, ExitCode};
+use std::time::{Duration, Instant};
+
+pub use size::parse_size;
+
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// `println!`, but a closed pipe is no panic.
+macro_rules! say {
+    ($($text:tt)*) => { $crate::common::print_line(format_args!($($text)*)) };
+}
+pub(crate) use say;
+
+pub fn print_line(line: Arguments<'_>) {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            report(Err(format!("cannot write the output: {error}").into()));
+            process::exit(1);
+        }
+        _ => {}
+    }
+}
+
+/// Prints the error, if there is one, and gives the exit status.
+pub fn report(outcome: Outcome) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "error: {error}");
+    ExitCode::FAILURE
+}
+
+/// Fails at the first element that is not what `expected` gives for its index.
+pub fn check<T: PartialEq + Display>(actual: &[T], expected: impl Fn(usize) -> T) -> Outcome {
+    match actual.iter().enumerate().find(|&(i, value)| *value != expected(i)) {
+        Some((i, value)) => Err(format!("element {i} is {value}, and should be {}", expected(i)).into()),
+        None => Ok(()),
+    }
+}
+
+/// How long `work` takes by the host's clock.
+pub fn timed(work: impl FnOnce() -> cuda_safe::Result<()>) -> Outcome<Duration> {
+    let start = Instant::now();
+    work()?;
+    Ok(start.elapsed())
+}
+
+pub fn ms(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+/// Says, on the simulator, that the times above are not a GPU's.
+pub fn disclaim_simulated_times() {
+    if cuda_safe::SIMULATED {
+        say!("These are the CPU simulator's times. They say nothing about a GPU.");
+    }
+}

@@ -1,0 +1,61 @@
+#include <cstddef>
+#include <cstdint>
+
+namespace {
+
+// Integers wrap: signed overflow would be undefined.
+__device__ inline float plus(float x, float y) { return x + y; }
+__device__ inline double plus(double x, double y) { return x + y; }
+__device__ inline int32_t plus(int32_t x, int32_t y) { return int32_t(uint32_t(x) + uint32_t(y)); }
+__device__ inline int64_t plus(int64_t x, int64_t y) { return int64_t(uint64_t(x) + uint64_t(y)); }
+
+template <class T> struct alignas(16) Pack {
+  static constexpr size_t width = 16 / sizeof(T);
+  T at[width];
+};
+
+}  // namespace
+
+// c[i] = a[i] + b[i] for i < n. Launch one thread for each 16 bytes of c, in 1D blocks of at least 4.
+//
+// The work is bound by memory, and 16-byte accesses keep a tenth more of it busy than one element a thread. They need
+// aligned addresses, so the elements before the first boundary and after the last go singly. Arrays that are offset
+// differently have no common boundary; there each thread takes as many elements, a block apart, so that a warp still
+// reads neighbours.
+template <class T>
+__global__ void add(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, size_t n) {
+  constexpr size_t width = Pack<T>::width;
+  const size_t block_start = size_t(blockIdx.x) * blockDim.x;
+  const size_t offset = uintptr_t(c) % 16;
+
+  if (uintptr_t(a) % 16 != offset || uintptr_t(b) % 16 != offset) {
+#pragma unroll
+    for (size_t k = 0; k < width; k++) {
+      const size_t i = block_start * width + k * blockDim.x + threadIdx.x;
+      if (i < n) c[i] = plus(a[i], b[i]);
+    }
+    return;
+  }
+
+  const size_t i = block_start + threadIdx.x;
+  const size_t to_boundary = (16 - offset) % 16 / sizeof(T);
+  const size_t head = to_boundary < n ? to_boundary : n;
+  const size_t packs = (n - head) / width;
+  if (i < packs) {
+    Pack<T> sum = reinterpret_cast<const Pack<T>*>(a + head)[i];
+    const Pack<T> other = reinterpret_cast<const Pack<T>*>(b + head)[i];
+#pragma unroll
+    for (size_t k = 0; k < width; k++) sum.at[k] = plus(sum.at[k], other.at[k]);
+    reinterpret_cast<Pack<T>*>(c + head)[i] = sum;
+  }
+  if (i < width) {
+    const size_t tail = head + packs * width + i;
+    if (i < head) c[i] = plus(a[i], b[i]);
+    if (tail < n) c[tail] = plus(a[tail], b[tail]);
+  }
+}
+
+// The same sum as a beginner first writes it: the CPU's loop, on one GPU thread. Launch exactly one.
+__global__ void add_serial(const float* a, const float* b, float* c, size_t n) {
+  for (size_t i = 0; i < n; i++) c[i] = a[i] + b[i];
+}

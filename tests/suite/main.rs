@@ -1,0 +1,6 @@
+//! The integration tests, in one binary. The same tests run on a GPU and on the simulator.
+//!
+//! A test whose name has `faults` or `huge` is left out under compute-sanitizer. One with `no_driver` needs a build with
+//! real CUDA on a machine that has no driver.
+
+mod support;

@@ -1,0 +1,54 @@
+//! What the tests share.
+
+pub mod probes;
+mod process;
+
+use cuda_safe::{Device, Pod, Stream, bytemuck};
+
+pub use process::{Ran, example, in_child, run};
+
+/// What outputs hold before the code under test writes them.
+pub const POISON: u32 = 0xDEAD_BEEF;
+
+pub fn device() -> Device {
+    Device::new(0).unwrap()
+}
+
+pub fn stream() -> Stream {
+    Stream::new(device()).unwrap()
+}
+
+pub fn streams<const N: usize>() -> [Stream; N] {
+    std::array::from_fn(|_| stream())
+}
+
+/// Elements of random bits, the same for the same seed.
+pub fn random<T: Pod>(seed: u64, len: usize) -> Vec<T> {
+    let mut data = vec![T::zeroed(); len];
+    fastrand::Rng::with_seed(seed).fill(bytemuck::cast_slice_mut(&mut data));
+    data
+}
+
+/// `full` on a bare GPU, and `reduced` on the simulator and under compute-sanitizer, which are far slower.
+pub fn scaled(full: usize, reduced: usize) -> usize {
+    if cuda_safe::SIMULATED || std::env::var_os("CUDA_SAFE_SANITIZER").is_some() { reduced } else { full }
+}
+
+/// Like `assert_eq!`, but shows the first difference instead of everything.
+#[track_caller]
+pub fn assert_same<T: PartialEq + std::fmt::Debug>(actual: &[T], expected: &[T]) {
+    assert_eq!(actual.len(), expected.len(), "the lengths differ");
+    if actual != expected {
+        let at = actual.iter().zip(expected).position(|(a, b)| a != b).unwrap();
+        panic!("element {at} of {} is {:?}, and should be {:?}", actual.len(), actual[at], expected[at]);
+    }
+}
+
+/// Asserts that the text of an error or an output has each of `parts`.
+#[track_caller]
+pub fn assert_says(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+    }
+}
