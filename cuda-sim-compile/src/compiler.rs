@@ -1,8 +1,32 @@
 //! Drives the host's C++ compiler.
 
-use crate::Error;
+use crate::assembly::{self, Arch};
+use crate::markers::Sources;
+use crate::{Error, headers, rewrite, unsupported};
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// At `-O1` accesses keep their own lines, and the calls before them cost more than better code would save.
+const CODE_FLAGS: &[&str] = &[
+    "-O1",
+    "-g1",
+    "-gdwarf-4",
+    "-fPIC",
+    "-fno-lto",
+    "-fno-semantic-interposition",
+    "-fno-optimize-sibling-calls",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-fsanitize=thread,alignment",
+    "-U_FORTIFY_SOURCE",
+    "-Wno-attributes",
+];
+const GCC_FLAGS: &[&str] =
+    &["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0", "-fplt"];
+const CLANG_FLAGS: &[&str] =
+    &["-mllvm", "-tsan-distinguish-volatile", "-fno-sanitize-thread-func-entry-exit", "-fplt", "-Qunused-arguments"];
 
 /// Compiles `.cu` files into object files that link against the `cuda-sim` crate and the C++ standard library.
 #[derive(Clone, Debug)]
@@ -25,7 +49,8 @@ pub struct Compiled {
 impl Compiler {
     /// A compiler that keeps the simulator's headers under `work_dir`. It runs `$CXX`, or else `c++`.
     pub fn new(work_dir: impl Into<PathBuf>) -> Self {
-        Self { work_dir: work_dir.into(), program: "c++".into(), flags: Vec::new() }
+        let program = std::env::var_os("CXX").filter(|name| !name.is_empty()).unwrap_or_else(|| "c++".into());
+        Self { work_dir: work_dir.into(), program: program.into(), flags: Vec::new() }
     }
 
     /// Runs this C++ compiler, a g++ or a clang++.
@@ -51,12 +76,66 @@ impl Compiler {
     }
 
     /// Compiles `source` into the position-independent object file `object`.
+    ///
+    /// Intermediate files are written beside `object`. Several threads may compile at once.
     pub fn compile(&self, source: &Path, object: &Path) -> Result<Compiled, Error> {
-        std::fs::create_dir_all(&self.work_dir).map_err(Error::file(&self.work_dir))?;
-        Err(Error::Source(format!(
-            "{} -> {}: the simulator's headers are not written yet",
-            source.display(),
-            object.display()
-        )))
+        let headers = headers::write(&self.work_dir)?;
+        let (rewritten, listing) = (object.with_extension("ii"), object.with_extension("s"));
+        let mut warnings = String::new();
+
+        let mut preprocess = self.command();
+        preprocess.args(["-E", "-D__CUDA_SIM__", "-D__CUDACC__", "-isystem"]).arg(&headers).args(CODE_FLAGS);
+        preprocess.arg("-include").arg(headers.join("cuda_runtime.h")).args(["-x", "c++"]).arg(source);
+        let text = self.run(&mut preprocess, &mut warnings)?;
+        let arch = Arch::of(&text)?;
+        let sources = Sources::of(&text);
+        write(&rewritten, &rewrite(&text)?)?;
+
+        let family = if text.contains("cuda_sim_built_by_clang") { CLANG_FLAGS } else { GCC_FLAGS };
+        let mut compile = self.command();
+        compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
+        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, &sources))?;
+
+        self.run(self.command().args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
+        Ok(Compiled { dependencies: sources.user_files(), warnings })
     }
+
+    /// Links objects from [`compile`](Self::compile) into a shared library, for a process that exports the simulator.
+    pub fn link(&self, objects: &[PathBuf], library: &Path) -> Result<(), Error> {
+        // The program's own `read` or `time` must win over the C library's, as it would in an executable.
+        let mut link = Command::new(&self.program);
+        link.args(["-shared", "-Wl,-Bsymbolic", "-pthread"]).args(objects).args(&self.flags).arg("-o").arg(library);
+        self.run(&mut link, &mut String::new()).map(drop)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg("-std=gnu++17").args(&self.flags);
+        command
+    }
+
+    fn run(&self, command: &mut Command, warnings: &mut String) -> Result<String, Error> {
+        let output = command.output().map_err(|cause| Error::NoCompiler { program: self.program.clone(), cause })?;
+        let diagnostics = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() {
+            let outcome = format!("`{}` failed ({})", self.program.display(), output.status);
+            return Err(Error::Source(format!("{diagnostics}{}{outcome}", unsupported::explain(&diagnostics))));
+        }
+        warnings.push_str(&diagnostics);
+        Ok(decode(&output.stdout))
+    }
+}
+
+/// Comments are gone by now, so a byte that is not UTF-8 is in a literal, where an octal escape means the same.
+fn decode(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
+    }
+    text
+}
+
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    fs::write(path, text).map_err(Error::file(path))
 }

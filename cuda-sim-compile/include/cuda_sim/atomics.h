@@ -1,0 +1,62 @@
+// Atomic functions. The block and system forms are as strong as the plain ones.
+#pragma once
+
+namespace cuda_sim {
+// The runtime's `Update`. The checker lets a thread peek at a value before it swaps or bounds it.
+enum class Update : unsigned { combine, swap, bound, exchange };
+}  // namespace cuda_sim
+
+extern "C" {
+uint64_t cudaSimAtomicBegin(void* address, size_t size, cuda_sim::Update, cuda_sim::Line) noexcept;
+bool cudaSimAtomicCommit(void* address, size_t size, cuda_sim::Update, uint64_t* old, uint64_t next) noexcept;
+}
+
+namespace cuda_sim {
+
+// Replaces the value `old` at `address` with `next(old)`, and returns `old`.
+template <class T, class Next>
+inline T atomic(T* address, Update update, Line at, Next next) {
+    uint64_t old = cudaSimAtomicBegin(address, sizeof(T), update, at);
+    while (!cudaSimAtomicCommit(address, sizeof(T), update, &old, bit_cast<uint64_t>(T(next(bit_cast<T>(old)))))) {}
+    return bit_cast<T>(old);
+}
+
+}  // namespace cuda_sim
+
+#define CUDA_SIM_ATOMIC_IN(name, T, update, next) \
+    inline T name(T* address, T value, cuda_sim::Line at = {}) { \
+        return cuda_sim::atomic(address, cuda_sim::Update::update, at, [=](T old) { return next; }); \
+    }
+#define CUDA_SIM_ATOMIC(name, ...) \
+    CUDA_SIM_ATOMIC_IN(name, __VA_ARGS__) \
+    CUDA_SIM_ATOMIC_IN(name##_block, __VA_ARGS__) CUDA_SIM_ATOMIC_IN(name##_system, __VA_ARGS__)
+
+#define CUDA_SIM_CAS_IN(name, T) \
+    inline T name(T* address, T expected, T value, cuda_sim::Line at = {}) { \
+        return cuda_sim::atomic(address, cuda_sim::Update::swap, at, [=](T old) { return old == expected ? value : old; }); \
+    }
+#define CUDA_SIM_CAS(T) \
+    CUDA_SIM_CAS_IN(atomicCAS, T) CUDA_SIM_CAS_IN(atomicCAS_block, T) CUDA_SIM_CAS_IN(atomicCAS_system, T)
+
+#define CUDA_SIM_ORDERED_ATOMICS(T) \
+    CUDA_SIM_ATOMIC(atomicMin, T, bound, value < old ? value : old) \
+    CUDA_SIM_ATOMIC(atomicMax, T, bound, value > old ? value : old) \
+    CUDA_SIM_ATOMIC(atomicAnd, T, combine, old & value) \
+    CUDA_SIM_ATOMIC(atomicOr, T, combine, old | value) \
+    CUDA_SIM_ATOMIC(atomicXor, T, combine, old ^ value)
+#define CUDA_SIM_INTEGER_ATOMICS(T) \
+    CUDA_SIM_ORDERED_ATOMICS(T) CUDA_SIM_CAS(T) \
+    CUDA_SIM_ATOMIC(atomicAdd, T, combine, uint64_t(old) + value) CUDA_SIM_ATOMIC(atomicExch, T, exchange, value)
+
+CUDA_SIM_INTEGER_ATOMICS(int)
+CUDA_SIM_INTEGER_ATOMICS(unsigned)
+CUDA_SIM_INTEGER_ATOMICS(unsigned long long)
+CUDA_SIM_ORDERED_ATOMICS(long long)
+CUDA_SIM_CAS(unsigned short)
+CUDA_SIM_ATOMIC(atomicSub, int, combine, unsigned(old) - value)
+CUDA_SIM_ATOMIC(atomicSub, unsigned, combine, old - value)
+CUDA_SIM_ATOMIC(atomicInc, unsigned, combine, old >= value ? 0 : old + 1)
+CUDA_SIM_ATOMIC(atomicDec, unsigned, combine, old == 0 || old > value ? value : old - 1)
+CUDA_SIM_ATOMIC(atomicAdd, float, combine, old + value)
+CUDA_SIM_ATOMIC(atomicAdd, double, combine, old + value)
+CUDA_SIM_ATOMIC(atomicExch, float, exchange, value)

@@ -1,0 +1,184 @@
+//! Points the sanitizer's calls in the compiler's assembly at the simulator's hooks.
+//!
+//! Every hook has the shape `hook(a, b, c, extra, file, line)`. The first three arguments are the original call's.
+//! The other three are loaded here, into registers that the call was about to clobber anyway.
+
+use crate::Error;
+use crate::facts::Facts;
+use crate::markers::{Sources, unescape};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Arch {
+    X86_64,
+    AArch64,
+}
+
+impl Arch {
+    /// Reads the target from a declaration that `cuda_runtime.h` leaves in the preprocessed text.
+    pub fn of(preprocessed: &str) -> Result<Self, Error> {
+        [("cuda_sim_built_for_x86_64", Self::X86_64), ("cuda_sim_built_for_aarch64", Self::AArch64)]
+            .into_iter()
+            .find_map(|(word, arch)| preprocessed.contains(word).then_some(arch))
+            .ok_or_else(|| Error::Target("the target of this C++ compiler".into()))
+    }
+
+    fn call(self, out: &mut String, hook: &Hook, file: u32, line: u32) {
+        let (name, file) = (hook.name, format!(".Lcuda_sim_file{file}"));
+        let _ = match (self, &hook.extra) {
+            (Self::X86_64, Extra::Untouched) => return out.push_str(&format!("\tcall {name}@PLT\n")),
+            (Self::AArch64, Extra::Untouched) => return out.push_str(&format!("\tbl {name}\n")),
+            (Self::X86_64, Extra::Number(number)) => writeln!(out, "\tmovl ${number}, %ecx"),
+            (Self::AArch64, Extra::Number(number)) => writeln!(out, "\tmov w3, #{number}"),
+            (Self::X86_64, Extra::Function(f)) => writeln!(out, "\tmovq {f}@GOTPCREL(%rip), %rcx"),
+            (Self::AArch64, Extra::Function(f)) => writeln!(out, "\tadrp x3, :got:{f}\n\tldr x3, [x3, :got_lo12:{f}]"),
+        };
+        let (low, high) = (line & 0xffff, line >> 16);
+        let _ = match self {
+            Self::X86_64 => writeln!(out, "\tleaq {file}(%rip), %r8\n\tmovl ${line}, %r9d\n\tcall {name}@PLT"),
+            Self::AArch64 => writeln!(
+                out,
+                "\tadrp x4, {file}\n\tadd x4, x4, :lo12:{file}\n\tmov w5, #{low}\n\tmovk w5, #{high}, lsl #16\n\tbl {name}"
+            ),
+        };
+    }
+}
+
+struct Hook<'a> {
+    name: &'static str,
+    extra: Extra<'a>,
+}
+
+enum Extra<'a> {
+    Number(u32),
+    /// The function that was called, for the hook to fall back on outside a kernel.
+    Function(&'a str),
+    /// The call has arguments of its own in those registers.
+    Untouched,
+}
+
+/// The runtime's `cudaSimBuiltinAtomic` knows each by its place here.
+const ATOMICS: &[&str] = &[
+    "load",
+    "store",
+    "exchange",
+    "fetch_add",
+    "fetch_sub",
+    "fetch_and",
+    "fetch_or",
+    "fetch_xor",
+    "fetch_nand",
+    "compare_exchange_val",
+    "compare_exchange_strong",
+];
+
+fn hook(callee: &str) -> Option<Hook<'_>> {
+    let (name, extra) = match callee {
+        "memcpy" | "memmove" | "__tsan_memcpy" | "__tsan_memmove" => ("cudaSimMemmove", Extra::Number(0)),
+        "memset" | "__tsan_memset" => ("cudaSimMemset", Extra::Number(0)),
+        "malloc" | "_Znwm" | "_Znam" => ("cudaSimAllocate", Extra::Function(callee)),
+        "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => ("cudaSimRelease", Extra::Function(callee)),
+        "__assert_fail" => ("cudaSimAssertFail", Extra::Untouched),
+        "__ubsan_handle_type_mismatch_v1" => ("cudaSimMisaligned", Extra::Number(0)),
+        "__tsan_atomic_thread_fence" | "__tsan_atomic_signal_fence" => ("cudaSimBuiltinFence", Extra::Untouched),
+        "__tsan_vptr_read" => ("cudaSimRead", Extra::Number(8)),
+        "__tsan_vptr_update" => ("cudaSimWrite", Extra::Number(8)),
+        "__tsan_read_range" => ("cudaSimReadRange", Extra::Number(0)),
+        "__tsan_write_range" => ("cudaSimWriteRange", Extra::Number(0)),
+        "__tsan_init" | "__tsan_func_entry" | "__tsan_func_exit" => ("cudaSimNothing", Extra::Untouched),
+        _ => return sized_hook(callee.strip_prefix("__tsan_")?),
+    };
+    Some(Hook { name, extra })
+}
+
+fn sized_hook(name: &str) -> Option<Hook<'_>> {
+    if let Some(atomic) = name.strip_prefix("atomic") {
+        let (bits, operation) = atomic.split_once('_')?;
+        let operation = ATOMICS.iter().position(|&known| known == operation.replace("weak", "strong"))? as u32;
+        let bytes = bits.parse::<u32>().ok().filter(|&bits| bits <= 64)? / 8;
+        return Some(Hook { name: "cudaSimBuiltinAtomic", extra: Extra::Number(operation << 8 | bytes) });
+    }
+    let (kind, bytes) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+    let name = match kind.strip_prefix("unaligned_").unwrap_or(kind) {
+        "read" => "cudaSimRead",
+        "write" => "cudaSimWrite",
+        "volatile_read" => "cudaSimVolatileRead",
+        "volatile_write" => "cudaSimVolatileWrite",
+        _ => return None,
+    };
+    Some(Hook { name, extra: Extra::Number(bytes.parse().ok()?) })
+}
+
+/// The function that a call names, without the decorations of a local alias or the linkage table.
+fn callee(operand: &str) -> &str {
+    let name = operand.strip_prefix(".L").and_then(|local| local.strip_suffix("$local")).unwrap_or(operand);
+    name.trim_end_matches("@PLT").trim_end_matches(".localalias")
+}
+
+/// The strings of a `.file` directive.
+fn strings(line: &str) -> Vec<String> {
+    let (mut found, mut start, mut escaped) = (Vec::new(), None, false);
+    for (at, byte) in line.bytes().enumerate() {
+        if byte == b'"' && !escaped {
+            match start.take() {
+                Some(start) => found.push(unescape(&line[start..at])),
+                None => start = Some(at + 1),
+            }
+        }
+        escaped = byte == b'\\' && !escaped;
+    }
+    found
+}
+
+/// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
+pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> String {
+    let mut out = String::with_capacity(assembly.len() * 2);
+    let mut files = BTreeMap::from([(0, (String::from("?"), true))]);
+    let mut facts = Facts::default();
+    // Code inlined from a system header is blamed on the user's last line in the same function.
+    let (mut file, mut line, mut in_system) = (0, 0, true);
+    for text in assembly.lines() {
+        let mut words = text.split_whitespace();
+        let (first, second) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
+        match first {
+            "call" | "callq" | "bl" => match hook(callee(second)) {
+                Some(hook) => {
+                    arch.call(&mut out, &hook, file, line);
+                    continue;
+                }
+                None => facts.call(callee(second)),
+            },
+            ".loc" => {
+                if let (Ok(number), Some(Ok(at @ 1..))) = (second.parse(), words.next().map(str::parse))
+                    && let Some(&(_, system)) = files.get(&number)
+                    && (in_system || !system)
+                {
+                    (file, line, in_system) = (number, at, system);
+                }
+            }
+            ".file" => {
+                let mut names = strings(text);
+                if let (Ok(number), Some(name)) = (second.parse(), names.pop()) {
+                    let name = sources.spelling(names.first().map(String::as_str), name);
+                    let system = sources.is_system(&name);
+                    files.insert(number, (name, system));
+                }
+            }
+            ".type" if text.contains("function") => {
+                facts.enter(second.split(',').next().unwrap_or(second));
+                in_system = true;
+            }
+            "/*" | "#" | "//" if second == "cuda-sim" => facts.note(words),
+            _ => {}
+        }
+        out.push_str(text);
+        out.push('\n');
+    }
+    out.push_str("\t.section .rodata\n");
+    for (number, (name, _)) in files {
+        let bytes: String = name.bytes().map(|byte| format!("{byte},")).collect();
+        let _ = writeln!(out, ".Lcuda_sim_file{number}:\n\t.byte {bytes}0");
+    }
+    out + &facts.table()
+}

@@ -1,0 +1,64 @@
+//! The simulator's CUDA headers, embedded so that no toolkit is needed.
+
+use crate::Error;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../include/", $name)))),*] };
+}
+
+const HEADERS: &[(&str, &str)] = embed![
+    "cooperative_groups.h",
+    "cooperative_groups/reduce.h",
+    "cooperative_groups/scan.h",
+    "cuda_bf16.h",
+    "cuda_fp16.h",
+    "cuda_runtime.h",
+    "cuda_sim/atomics.h",
+    "cuda_sim/bits.h",
+    "cuda_sim/builtins.h",
+    "cuda_sim/enums.h",
+    "cuda_sim/launch.h",
+    "cuda_sim/math.h",
+    "cuda_sim/narrow_float.h",
+    "cuda_sim/runtime_api.h",
+    "cuda_sim/structs.h",
+    "cuda_sim/sync.h",
+    "cuda_sim/vectors.h",
+    "math_constants.h",
+];
+
+/// Headers of the toolkit whose contents `cuda_runtime.h` has already declared.
+const ALIASES: &[&str] = &[
+    "builtin_types.h",
+    "cuda.h",
+    "cuda_profiler_api.h",
+    "cuda_runtime_api.h",
+    "device_atomic_functions.h",
+    "device_functions.h",
+    "device_launch_parameters.h",
+    "driver_types.h",
+    "math_functions.h",
+    "vector_functions.h",
+    "vector_types.h",
+];
+
+/// Writes the headers under `work_dir`, leaving alone those that are up to date, and returns their folder.
+pub(crate) fn write(work_dir: &Path) -> Result<PathBuf, Error> {
+    static ONE_WRITER: Mutex<()> = Mutex::new(());
+    let _writing = ONE_WRITER.lock();
+    let root = work_dir.join("cuda-sim-include");
+    let aliases = ALIASES.iter().map(|&name| (name, "#include <cuda_runtime.h>\n"));
+    for (name, text) in HEADERS.iter().copied().chain(aliases) {
+        let path = root.join(name);
+        if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            continue;
+        }
+        let dir = path.parent().unwrap_or(&root);
+        fs::create_dir_all(dir).map_err(Error::file(dir))?;
+        fs::write(&path, text).map_err(Error::file(&path))?;
+    }
+    Ok(root)
+}

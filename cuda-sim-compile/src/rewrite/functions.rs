@@ -1,0 +1,83 @@
+//! `__global__` and `__device__` functions, and what means something else inside them.
+
+use super::Rewriter;
+
+impl Rewriter<'_> {
+    /// Rewrites the function or lambda that has a qualifier at `index`.
+    pub(super) fn function(&mut self, index: usize) {
+        let tokens = self.tokens;
+        let is_kernel = tokens.text(index) == "__global__";
+        // A kernel must stay a function of its own, for the table of kernels to find it.
+        self.replace(index, if is_kernel { "__attribute__((noinline, noipa))" } else { " " });
+        let mut parameters = index + 1;
+        while !matches!(tokens.text(parameters), "" | "(" | "{" | ";") {
+            let is_operator = tokens.text(parameters) == "operator";
+            parameters = if is_operator { tokens.skip(parameters + 1) } else { tokens.skip_specifier(parameters) };
+        }
+        if is_kernel {
+            self.kernels.insert(tokens.before(parameters));
+        }
+        let Some((open, close)) = self.body(parameters) else { return };
+        if !self.device_code.contains(&index) {
+            self.device_code = open..close;
+        }
+        if is_kernel {
+            self.kernel_code = open..close;
+            let bound = |name: &str| {
+                let at = (self.declaration_start(index)..open).find(|&at| tokens.text(at) == name);
+                at.map_or_else(|| "()".into(), |at| tokens.joined(at + 1..tokens.skip(at + 1).min(open)))
+            };
+            let (threads, cluster) = (bound("__launch_bounds__"), bound("__cluster_dims__"));
+            let operands = [(&threads, 0), (&cluster, 0), (&cluster, 1), (&cluster, 2)]
+                .map(|(list, n)| format!("\"i\"(::cuda_sim::constant<::cuda_sim::nth<{n}>{list}>)"));
+            let note =
+                format!(" __asm__ volatile(\"/* cuda-sim kernel %c0 %c1 %c2 %c3 */\" :: {});", operands.join(", "));
+            self.insert_after(open, note);
+            // A thread that gets here did not return early, so it should have met every barrier that the others meet.
+            self.insert_before(close, " ::cudaSimReachedEnd(); ");
+        }
+    }
+
+    /// The braces of the body that follows a parameter list, if this is a definition.
+    fn body(&self, parameters: usize) -> Option<(usize, usize)> {
+        let tokens = self.tokens;
+        let (mut index, mut in_initializers) = (parameters, false);
+        loop {
+            match tokens.text(index) {
+                "" | ";" | ")" | "]" | "}" => return None,
+                ":" => in_initializers = true,
+                "{" if !in_initializers || matches!(tokens.before(index), ")" | "}" | ".") => {
+                    return Some((index, tokens.partner(index)?));
+                }
+                _ => {}
+            }
+            index = tokens.skip(index);
+        }
+    }
+
+    /// Assembly in device code is PTX. It becomes a call that stops the build, unless its function goes unused.
+    pub(super) fn inline_assembly(&mut self, index: usize) {
+        let tokens = self.tokens;
+        let open = index + 1 + usize::from(tokens.text(index + 1).contains("volatile"));
+        let is_empty = tokens.text(open + 1) == "\"\"" && matches!(tokens.text(open + 2), ":" | "::" | ")");
+        if tokens.text(open) == "(" && !is_empty {
+            self.replace(index, " ::cuda_sim::inline_ptx_is_not_simulated()");
+            self.erase(index + 1..tokens.skip(open));
+        }
+    }
+
+    /// `printf` and `clock` are not the C library's on a device.
+    pub(super) fn library_call(&mut self, index: usize) {
+        let tokens = self.tokens;
+        let scope = if tokens.before(index) == "::" { tokens.before(index - 1) } else { "" };
+        let is_member = matches!(tokens.before(index), "." | "->");
+        let is_declared = tokens.is_name(index - 1) && !matches!(tokens.before(index), "return" | "else" | "do");
+        let is_foreign = !scope.is_empty() && tokens.is_name(index - 2) && !matches!(scope, "std" | "return" | "else");
+        if tokens.text(index + 1) == "(" && !is_member && !is_declared && !is_foreign {
+            if scope == "std" {
+                self.erase(index - 2..index);
+            }
+            self.replace(index, format!("cuda_sim_{}", tokens.text(index)));
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Turns CUDA's extensions into plain C++ that calls the simulator's headers.
+
+mod functions;
+mod launches;
+mod tokens;
+mod variables;
+
+use crate::Error;
+use std::collections::HashSet;
+use std::ops::Range;
+use tokens::Tokens;
+
+/// Rewrites the CUDA in `source` as C++ for the simulator's headers.
+///
+/// Every token that is kept stays on its line, and text with no CUDA in it comes back unchanged. Macros are not
+/// expanded, so [`Compiler`](crate::Compiler) preprocesses first.
+///
+/// ```
+/// let cpp = cuda_sim_compile::rewrite("void f() { add<<<1, 32>>>(x); } // add<<<1, 32>>>(x)").unwrap();
+/// assert_eq!(cpp.matches("<<<").count(), 1);
+/// ```
+pub fn rewrite(source: &str) -> Result<String, Error> {
+    let tokens = Tokens::new(source);
+    let mut rewriter = Rewriter {
+        tokens: &tokens,
+        edits: Vec::new(),
+        kernels: HashSet::new(),
+        device_code: 0..0,
+        kernel_code: 0..0,
+        done: 0,
+    };
+    for index in 0..tokens.len() {
+        rewriter.visit(index)?;
+    }
+    for span in &tokens.directives {
+        let pragma = source[span.clone()].strip_prefix("#pragma ").unwrap_or("").trim_start();
+        if ["unroll", "nv_", "hd_warning"].iter().any(|name| pragma.starts_with(name)) {
+            rewriter.edits.push((span.clone(), source[span.clone()].matches(['\r', '\n']).collect()));
+        }
+    }
+    Ok(rewriter.apply(source))
+}
+
+struct Rewriter<'a> {
+    tokens: &'a Tokens<'a>,
+    /// Bytes of the source, and what takes their place.
+    edits: Vec<(Range<usize>, String)>,
+    /// The names of the kernels declared so far.
+    kernels: HashSet<&'a str>,
+    /// The tokens of the latest outermost `__device__` or `__global__` function's body.
+    device_code: Range<usize>,
+    /// The same for `__global__` alone.
+    kernel_code: Range<usize>,
+    /// Qualifiers before this token belong to a variable that is already rewritten.
+    done: usize,
+}
+
+impl Rewriter<'_> {
+    fn visit(&mut self, index: usize) -> Result<(), Error> {
+        let tokens = self.tokens;
+        let on_device = self.device_code.contains(&index);
+        match tokens.text(index) {
+            "<<<" if tokens.before(index) != "operator" => self.launch(index)?,
+            "void" => self.kernel_cast(index),
+            "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" => {
+                if index >= self.done && !self.variable(index)? {
+                    self.function(index);
+                }
+            }
+            "static" if on_device && index >= self.done => drop(self.variable(index)?),
+            "__launch_bounds__" | "__cluster_dims__" | "__maxnreg__" => self.erase(index..tokens.skip(index + 1)),
+            // The standard library spells an attribute this way, so it cannot be a macro.
+            "__noinline__" if !matches!(tokens.before(index), "(" | "," | "::" | "[") => {
+                self.replace(index, "__attribute__((noinline))");
+            }
+            "asm" | "__asm" | "__asm__" if on_device => self.inline_assembly(index),
+            "printf" | "clock" if on_device => self.library_call(index),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn replace(&mut self, index: usize, text: impl Into<String>) {
+        self.edits.push((self.tokens.span(index), text.into()));
+    }
+
+    fn insert_before(&mut self, index: usize, text: impl Into<String>) {
+        let start = self.tokens.span(index).start;
+        self.edits.push((start..start, text.into()));
+    }
+
+    fn insert_after(&mut self, index: usize, text: impl Into<String>) {
+        let end = self.tokens.span(index).end;
+        self.edits.push((end..end, text.into()));
+    }
+
+    /// Removes tokens, but not the line ends inside a raw string.
+    fn erase(&mut self, range: Range<usize>) {
+        for index in range.start..range.end.min(self.tokens.len()) {
+            self.replace(index, format!(" {}", self.tokens.text(index).matches(['\r', '\n']).collect::<String>()));
+        }
+    }
+
+    fn apply(mut self, source: &str) -> String {
+        self.edits.sort_by_key(|(span, _)| (span.start, span.end));
+        let (mut out, mut copied) = (String::with_capacity(source.len() + 4096), 0);
+        for (span, text) in self.edits {
+            // Of two edits to one token, the first holds.
+            if span.start >= copied {
+                out.extend([&source[copied..span.start], &text]);
+                copied = span.end;
+            }
+        }
+        out + &source[copied..]
+    }
+}

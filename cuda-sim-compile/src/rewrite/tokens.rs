@@ -1,0 +1,204 @@
+//! Splits C++ into tokens, and finds the brackets that belong together.
+
+use crate::Error;
+use crate::markers::Marker;
+use std::ops::Range;
+
+/// Punctuation that must stay whole. `>>` is not, because it may close two templates.
+const COMPOUND: &[&str] = &["<<<", "<<", "<=", ">=", "==", "!=", "::", "->"];
+
+/// Words whose parentheses are neither a parameter list nor a declarator.
+const ATTRIBUTES: &[&str] = &[
+    "__attribute__",
+    "alignas",
+    "decltype",
+    "__typeof__",
+    "typeof",
+    "__launch_bounds__",
+    "__cluster_dims__",
+    "__maxnreg__",
+];
+
+/// A source's tokens, without white space, comments and directives.
+pub(super) struct Tokens<'a> {
+    source: &'a str,
+    spans: Vec<Range<usize>>,
+    partners: Vec<Option<usize>>,
+    /// The preprocessor's lines.
+    pub directives: Vec<Range<usize>>,
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+/// The length of the line that starts `text`, with the lines that backslashes join to it.
+fn logical_line(text: &str) -> usize {
+    let mut ends = text.match_indices('\n').map(|(at, _)| at);
+    ends.find(|&at| !text[..at].trim_end_matches('\r').ends_with('\\')).unwrap_or(text.len())
+}
+
+fn quoted(text: &str) -> usize {
+    let bytes = &text.as_bytes()[..logical_line(text)];
+    let mut at = 1;
+    while at < bytes.len() && bytes[at] != bytes[0] {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    bytes.len().min(at + 1)
+}
+
+fn raw_string(text: &str) -> Option<usize> {
+    let open = text.bytes().take(18).position(|byte| byte == b'(')?;
+    let close = format!("){}\"", &text[1..open]);
+    Some(open + text[open..].find(&close)? + close.len())
+}
+
+fn token(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let run = |more: &dyn Fn(usize) -> bool| (1..bytes.len()).find(|&at| !more(at)).unwrap_or(bytes.len());
+    match bytes[0] {
+        b'"' | b'\'' => quoted(text),
+        b'0'..=b'9' => run(&|at| match bytes[at] {
+            b'\'' => bytes.get(at + 1).is_some_and(u8::is_ascii_alphanumeric),
+            byte => byte == b'.' || is_word_byte(byte),
+        }),
+        first if is_word_byte(first) => {
+            let (word, rest) = text.split_at(run(&|at| is_word_byte(bytes[at])));
+            let raw = matches!(word, "R" | "LR" | "uR" | "UR" | "u8R") && rest.starts_with('"');
+            word.len() + if raw { raw_string(rest).unwrap_or(0) } else { 0 }
+        }
+        b'<' | b'>' | b'=' | b'!' | b':' | b'-' => {
+            COMPOUND.iter().find(|&&c| text.starts_with(c)).map_or(1, |c| c.len())
+        }
+        _ => 1,
+    }
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(source: &'a str) -> Self {
+        let mut tokens = Self { source, spans: Vec::new(), partners: Vec::new(), directives: Vec::new() };
+        let mut open: Vec<usize> = Vec::new();
+        let mut at = source.len() - source.trim_start_matches('\u{feff}').len();
+        while at < source.len() {
+            let rest = &source[at..];
+            at += match rest.as_bytes() {
+                [b' ' | b'\t'..=b'\r' | b'\\', ..] => 1,
+                [b'/', b'/', ..] => logical_line(rest),
+                [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+                [b'#', ..] => {
+                    tokens.directives.push(at..at + logical_line(rest));
+                    logical_line(rest)
+                }
+                [first, ..] => {
+                    let (index, length) = (tokens.spans.len(), token(rest));
+                    let partner = if b")]}".contains(first) { open.pop() } else { None };
+                    if let Some(opener) = partner {
+                        tokens.partners[opener] = Some(index);
+                    } else if b"([{".contains(first) {
+                        open.push(index);
+                    }
+                    tokens.spans.push(at..at + length);
+                    tokens.partners.push(partner);
+                    length
+                }
+                [] => break,
+            };
+        }
+        tokens
+    }
+
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// The text of a token, or nothing past either end.
+    pub fn text(&self, index: usize) -> &'a str {
+        self.spans.get(index).map_or("", |span| &self.source[span.clone()])
+    }
+
+    pub fn before(&self, index: usize) -> &'a str {
+        self.text(index.wrapping_sub(1))
+    }
+
+    pub fn span(&self, index: usize) -> Range<usize> {
+        self.spans[index].clone()
+    }
+
+    /// Whether nothing stands between a token and the next.
+    pub fn touches_next(&self, index: usize) -> bool {
+        self.spans.get(index + 1).is_some_and(|next| next.start == self.spans[index].end)
+    }
+
+    pub fn is_name(&self, index: usize) -> bool {
+        let text = self.text(index);
+        text.bytes().all(is_word_byte) && text.starts_with(|first: char| !first.is_ascii_digit())
+    }
+
+    /// The other bracket of a pair.
+    pub fn partner(&self, index: usize) -> Option<usize> {
+        *self.partners.get(index)?
+    }
+
+    /// The token after this one, or after the brackets that it opens.
+    pub fn skip(&self, index: usize) -> usize {
+        self.partner(index).map_or(index, |partner| partner.max(index)) + 1
+    }
+
+    pub fn is_attribute(&self, index: usize) -> bool {
+        ATTRIBUTES.contains(&self.text(index)) || (self.text(index), self.text(index + 1)) == ("[", "[")
+    }
+
+    /// As [`skip`](Self::skip), within a declaration: an attribute or a template's arguments count as one token.
+    pub fn skip_specifier(&self, index: usize) -> usize {
+        match self.text(index) {
+            word if ATTRIBUTES.contains(&word) => self.skip(index + 1),
+            "<" => self.angle_partner(index).unwrap_or(index) + 1,
+            _ => self.skip(index),
+        }
+    }
+
+    /// The other end of a template's argument list, from either end.
+    pub fn angle_partner(&self, from: usize) -> Option<usize> {
+        let forward = self.text(from) == "<";
+        let (mut index, mut depth) = (from, 0);
+        loop {
+            match self.text(index) {
+                "" | ";" => return None,
+                angle @ ("<" | ">") => depth += if (angle == "<") == forward { 1 } else { -1 },
+                _ => match self.partner(index) {
+                    Some(partner) if (partner > index) == forward => index = partner,
+                    Some(_) => return None,
+                    None => {}
+                },
+            }
+            if depth == 0 {
+                return Some(index);
+            }
+            index = if forward { index + 1 } else { index.wrapping_sub(1) };
+        }
+    }
+
+    /// The tokens of `range` on one line, with a space wherever anything stood between two.
+    pub fn joined(&self, range: Range<usize>) -> String {
+        let mut text = String::new();
+        for index in range.clone() {
+            text += &self.text(index).replace(['\r', '\n'], " ");
+            if index + 1 < range.end && !self.touches_next(index) {
+                text.push(' ');
+            }
+        }
+        text
+    }
+
+    /// An error at a token, placed by the line markers if there are any.
+    pub fn error(&self, index: usize, message: &str) -> Error {
+        let (mut file, mut line) = (String::from("<source>"), 1);
+        for text in self.source[..self.spans[index].start].split_inclusive('\n').filter(|text| text.ends_with('\n')) {
+            match Marker::parse(text) {
+                Some(marker) => (file, line) = (marker.file, marker.line),
+                None => line += 1,
+            }
+        }
+        Error::Source(format!("{file}:{line}: error: {message}"))
+    }
+}

@@ -1,0 +1,261 @@
+//! Copies and memsets.
+
+use super::{Out, call};
+use crate::error::{Result, Status, require};
+use crate::host::session::Session;
+use crate::host::work::Work;
+use crate::host::{Handle, ordinal};
+use crate::memory::region::{Kind, Region};
+use crate::memory::transfer::{Rows, Source, Transfer};
+use crate::memory::variables;
+use std::sync::Arc;
+
+/// `cudaMemcpyKind`.
+const HOST_TO_DEVICE: u32 = 1;
+const DEVICE_TO_HOST: u32 = 2;
+const DEVICE_TO_DEVICE: u32 = 3;
+const DEFAULT: u32 = 4;
+
+/// A pageable source up to this size is read during the call, so the call need not wait for its stream.
+const STAGING: usize = 1 << 20;
+
+/// An address and a pitch.
+type End = (usize, usize);
+
+/// A width in bytes and a number of rows.
+type Extent = (usize, usize);
+
+fn rows(session: &Session, (address, pitch): End, (width, height): Extent, is_on_device: bool) -> Result<Rows> {
+    let span = pitch.checked_mul(height - 1).and_then(|span| span.checked_add(width)).ok_or(Status::INVALID_VALUE)?;
+    let region = session.heap.locate(address, span)?;
+    require(region.is_some() || !is_on_device, Status::INVALID_VALUE)?;
+    Ok(Rows { address, pitch, region })
+}
+
+fn is_device_memory(rows: &Rows) -> bool {
+    rows.region.as_ref().is_some_and(|region| !region.kind.is_host() && region.kind != Kind::Managed)
+}
+
+/// Enqueues a transfer. A synchronous call waits for it, unless it stays on the devices.
+fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_synchronous: bool) -> Result {
+    let is_writable = transfer.to.region.as_ref().is_none_or(|region| !region.is_read_only());
+    require(is_writable, Status::INVALID_VALUE)?;
+    let from = if let Source::Rows(from) = &transfer.from { Some(from) } else { None };
+    let touches_host = !is_device_memory(&transfer.to) || from.is_some_and(|from| !is_device_memory(from));
+    let is_captured = session.capture_of(stream).is_some();
+    let must_finish = is_synchronous && touches_host || transfer.to.region.is_none();
+    let mut must_be_read = from.is_some_and(|from| from.region.is_none());
+    if must_be_read && !must_finish && !is_captured && transfer.width * transfer.height <= STAGING {
+        transfer.stage();
+        must_be_read = false;
+    }
+    let device = session.streams[&stream].device.clone();
+    let end = session.submit(stream, Work::Transfer(Arc::new(transfer)))?;
+    if must_finish {
+        session.synchronize(&[end]);
+    } else if must_be_read {
+        session.stall(end.seq);
+    } else {
+        return Ok(());
+    }
+    device.health()
+}
+
+fn copy(session: &mut Session, to: End, from: End, extent: Extent, kind: u32, stream: Option<Handle>) -> Result {
+    let queue = session.healthy_stream(stream.unwrap_or(0))?;
+    let (width, height) = extent;
+    if width == 0 || height == 0 {
+        return Ok(());
+    }
+    require(kind <= DEFAULT, Status::INVALID_MEMCPY_DIRECTION)?;
+    require(width <= to.1 && width <= from.1, Status::INVALID_PITCH_VALUE)?;
+    let to = rows(session, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
+    let from = rows(session, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+    submit(session, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none())
+}
+
+fn copy_line(session: &mut Session, to: usize, from: usize, size: usize, kind: u32, stream: Option<Handle>) -> Result {
+    copy(session, (to, size), (from, size), (size, 1), kind, stream)
+}
+
+fn set(session: &mut Session, to: End, value: i32, extent: Extent, stream: Option<Handle>) -> Result {
+    let queue = session.healthy_stream(stream.unwrap_or(0))?;
+    let (width, height) = extent;
+    if width == 0 || height == 0 {
+        return Ok(());
+    }
+    require(width <= to.1 || height == 1, Status::INVALID_VALUE)?;
+    let to = rows(session, to, extent, true)?;
+    submit(session, Transfer { to, from: Source::Byte(value as u8), width, height }, queue, stream.is_none())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpy(to: usize, from: usize, size: usize, kind: u32) -> Status {
+    call("cudaMemcpy", |session| copy_line(session, to, from, size, kind, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyAsync(to: usize, from: usize, size: usize, kind: u32, stream: Handle) -> Status {
+    call("cudaMemcpyAsync", |session| copy_line(session, to, from, size, kind, Some(stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyPeer(to: usize, to_device: i32, from: usize, from_device: i32, size: usize) -> Status {
+    call("cudaMemcpyPeer", |session| {
+        // The copy comes after all the work of both devices, and before what follows there.
+        for device in [ordinal(to_device)?, ordinal(from_device)?] {
+            session.synchronize_device(Some(device));
+        }
+        copy_line(session, to, from, size, DEVICE_TO_DEVICE, None)?;
+        let device = session.current_device()?;
+        session.synchronize_device(Some(device));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyPeerAsync(
+    to: usize,
+    to_device: i32,
+    from: usize,
+    from_device: i32,
+    size: usize,
+    stream: Handle,
+) -> Status {
+    call("cudaMemcpyPeerAsync", |session| {
+        ordinal(to_device).and(ordinal(from_device))?;
+        let queue = session.find_stream(stream)?;
+        session.forbid_capture(queue)?;
+        copy_line(session, to, from, size, DEVICE_TO_DEVICE, Some(stream))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpy2D(
+    to: usize,
+    to_pitch: usize,
+    from: usize,
+    from_pitch: usize,
+    width: usize,
+    height: usize,
+    kind: u32,
+) -> Status {
+    call("cudaMemcpy2D", |session| copy(session, (to, to_pitch), (from, from_pitch), (width, height), kind, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpy2DAsync(
+    to: usize,
+    to_pitch: usize,
+    from: usize,
+    from_pitch: usize,
+    width: usize,
+    height: usize,
+    kind: u32,
+    stream: Handle,
+) -> Status {
+    call("cudaMemcpy2DAsync", |session| {
+        copy(session, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemset(to: usize, value: i32, size: usize) -> Status {
+    call("cudaMemset", |session| set(session, (to, size), value, (size, 1), None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemsetAsync(to: usize, value: i32, size: usize, stream: Handle) -> Status {
+    call("cudaMemsetAsync", |session| set(session, (to, size), value, (size, 1), Some(stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemset2D(to: usize, pitch: usize, value: i32, width: usize, height: usize) -> Status {
+    call("cudaMemset2D", |session| set(session, (to, pitch), value, (width, height), None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemset2DAsync(
+    to: usize,
+    pitch: usize,
+    value: i32,
+    width: usize,
+    height: usize,
+    stream: Handle,
+) -> Status {
+    call("cudaMemset2DAsync", |session| set(session, (to, pitch), value, (width, height), Some(stream)))
+}
+
+fn variable(session: &mut Session, symbol: usize) -> Result<Arc<Region>> {
+    variables::find(symbol, session.current_device()?).ok_or(Status::INVALID_SYMBOL)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetSymbolAddress(out: Out<usize>, symbol: usize) -> Status {
+    call("cudaGetSymbolAddress", |session| out.with(|| Ok(variable(session, symbol)?.start)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetSymbolSize(out: Out<usize>, symbol: usize) -> Status {
+    call("cudaGetSymbolSize", |session| out.with(|| Ok(variable(session, symbol)?.capacity)))
+}
+
+/// The address of a part of a variable, for a copy whose `kind` may be anything but `wrong_kind` and host to host.
+fn part(
+    session: &mut Session,
+    symbol: usize,
+    (offset, size): (usize, usize),
+    kind: u32,
+    wrong_kind: u32,
+) -> Result<usize> {
+    let variable = variable(session, symbol)?;
+    require(offset.checked_add(size).is_some_and(|end| end <= variable.capacity), Status::INVALID_VALUE)?;
+    require(kind != 0 && kind != wrong_kind, Status::INVALID_MEMCPY_DIRECTION)?;
+    Ok(variable.start + offset)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyToSymbol(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) -> Status {
+    call("cudaMemcpyToSymbol", |session| {
+        let to = part(session, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        copy_line(session, to, from, size, kind, None)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyToSymbolAsync(
+    symbol: usize,
+    from: usize,
+    size: usize,
+    offset: usize,
+    kind: u32,
+    stream: Handle,
+) -> Status {
+    call("cudaMemcpyToSymbolAsync", |session| {
+        let to = part(session, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        copy_line(session, to, from, size, kind, Some(stream))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyFromSymbol(to: usize, symbol: usize, size: usize, offset: usize, kind: u32) -> Status {
+    call("cudaMemcpyFromSymbol", |session| {
+        let from = part(session, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        copy_line(session, to, from, size, kind, None)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyFromSymbolAsync(
+    to: usize,
+    symbol: usize,
+    size: usize,
+    offset: usize,
+    kind: u32,
+    stream: Handle,
+) -> Status {
+    call("cudaMemcpyFromSymbolAsync", |session| {
+        let from = part(session, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        copy_line(session, to, from, size, kind, Some(stream))
+    })
+}

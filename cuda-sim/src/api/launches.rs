@@ -1,0 +1,227 @@
+//! Launching kernels, and asking about them.
+
+use super::{Out, call};
+use crate::device::kernel::{Facts, Launch, Shape, Signature};
+use crate::device::limits::*;
+use crate::error::{Result, Status, require};
+use crate::host::Handle;
+use crate::host::session::Session;
+use crate::host::work::Work;
+use std::ffi::{CStr, c_char};
+use std::sync::Arc;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaSimRegisterKernel(kernel: usize, name: *const c_char, signature: Signature) {
+    // A forked child may have inherited the lock in any state, and all its calls fail anyway.
+    if crate::host::census::enter().is_ok() {
+        // SAFETY: the headers pass a C string.
+        Session::open().kernels.register(kernel, unsafe { CStr::from_ptr(name) }, signature);
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaSimRegisterFacts(table: *const Facts) {
+    // SAFETY: the table goes on until a row of zeros.
+    let rows = (0..).map(|row| unsafe { table.add(row).read() }).take_while(|facts| facts.function != 0);
+    Session::open().kernels.learn(rows);
+}
+
+/// `cudaLaunchConfig_t`.
+#[repr(C)]
+struct Config {
+    grid: Shape,
+    block: Shape,
+    shared: usize,
+    stream: Handle,
+    attributes: *const Attribute,
+    attribute_count: u32,
+}
+
+/// `cudaLaunchAttribute`.
+#[repr(C, align(8))]
+struct Attribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 16],
+}
+
+/// Checks a launch against the device's limits, and returns the shape of its clusters.
+fn validate(
+    config: &Config,
+    facts: &Facts,
+    dynamic_limit: usize,
+    cluster: Option<Shape>,
+    is_cooperative: bool,
+) -> Result<Shape> {
+    let threads = config.block.volume();
+    let fits = config.grid.fits(GRID_SHAPE) && config.block.fits(BLOCK_SHAPE) && threads <= BLOCK_THREADS as u64;
+    require(fits, Status::INVALID_CONFIGURATION)?;
+    require(threads <= facts.max_threads() as u64 && config.shared <= dynamic_limit, Status::INVALID_VALUE)?;
+    let required = facts.cluster();
+    let cluster = cluster.or(required).unwrap_or(Shape([1; 3]));
+    let divides =
+        cluster.fits([CLUSTER_BLOCKS; 3]) && (0..3).all(|axis| config.grid.0[axis].is_multiple_of(cluster.0[axis]));
+    let is_allowed = cluster.volume() <= CLUSTER_BLOCKS.into() && required.is_none_or(|required| required == cluster);
+    require(divides && is_allowed, Status::INVALID_CLUSTER_SIZE)?;
+    let resident = PROCESSORS * resident_blocks(threads as usize, facts.shared + config.shared);
+    require(!is_cooperative || config.grid.volume() <= resident as u64, Status::COOPERATIVE_LAUNCH_TOO_LARGE)?;
+    Ok(cluster)
+}
+
+/// # Safety
+/// `arguments` must be null or point to a pointer to each of the kernel's parameters.
+unsafe fn launch(
+    session: &mut Session,
+    config: &Config,
+    function: usize,
+    arguments: *const *const u8,
+    cluster: Option<Shape>,
+    is_cooperative: bool,
+) -> Result {
+    let (device, stream) = (session.current_device()?, session.healthy_stream(config.stream)?);
+    let (kernel, facts) = session.kernels.find(function)?;
+    require(session.streams[&stream].device.ordinal == device, Status::INVALID_RESOURCE_HANDLE)?;
+    let cluster = validate(config, &facts, session.kernels.dynamic_limit(&facts, device), cluster, is_cooperative)?;
+    let launch = Launch {
+        // SAFETY: the caller's promise.
+        arguments: unsafe { kernel.copy_arguments(arguments) }?,
+        resident: PROCESSORS * resident_blocks(config.block.volume() as usize, facts.shared + config.shared),
+        kernel,
+        grid: config.grid,
+        block: config.block,
+        cluster,
+        shared: config.shared,
+        is_cooperative,
+    };
+    session.submit(stream, Work::Kernel(Arc::new(launch))).map(drop)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaLaunchKernel(
+    kernel: usize,
+    grid: Shape,
+    block: Shape,
+    arguments: *const *const u8,
+    shared: usize,
+    stream: Handle,
+) -> Status {
+    let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+    // SAFETY: the runtime's contract asks the same of the caller.
+    call("cudaLaunchKernel", |session| unsafe { launch(session, &config, kernel, arguments, None, false) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaLaunchCooperativeKernel(
+    kernel: usize,
+    grid: Shape,
+    block: Shape,
+    arguments: *const *const u8,
+    shared: usize,
+    stream: Handle,
+) -> Status {
+    let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+    // SAFETY: the runtime's contract asks the same of the caller.
+    call("cudaLaunchCooperativeKernel", |session| unsafe { launch(session, &config, kernel, arguments, None, true) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaLaunchKernelExC(
+    config: Option<&Config>,
+    kernel: usize,
+    arguments: *const *const u8,
+) -> Status {
+    call("cudaLaunchKernelExC", |session| {
+        let config = config.filter(|config| config.attribute_count == 0 || !config.attributes.is_null());
+        let config = config.ok_or(Status::INVALID_VALUE)?;
+        let (mut cluster, mut is_cooperative) = (None, false);
+        for index in 0..config.attribute_count as usize {
+            // SAFETY: the caller gives this many attributes. Only the words that an attribute uses are read.
+            let (id, word) =
+                unsafe { ((*config.attributes.add(index)).id, |n: usize| (*config.attributes.add(index)).value[n]) };
+            match id {
+                2 => is_cooperative = word(0) != 0,
+                4 => cluster = Some(Shape([word(0), word(1), word(2)])),
+                // The others only tune speed.
+                0..=16 => {}
+                _ => return Err(Status::INVALID_VALUE),
+            }
+        }
+        // SAFETY: the runtime's contract asks the same of the caller.
+        unsafe { launch(session, config, kernel, arguments, cluster, is_cooperative) }
+    })
+}
+
+/// `cudaFuncAttributes`.
+#[derive(Default)]
+#[repr(C)]
+struct Attributes {
+    shared: usize,
+    constant_and_local: [usize; 2],
+    max_threads: i32,
+    registers: i32,
+    ptx_and_binary_versions: [i32; 2],
+    cache_mode: i32,
+    max_dynamic_shared: i32,
+    carveout: i32,
+    needs_cluster: i32,
+    cluster: [u32; 3],
+    rest: [i32; 18],
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: usize) -> Status {
+    call("cudaFuncGetAttributes", |session| {
+        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+        out.with(|| {
+            Ok(Attributes {
+                shared: facts.shared,
+                max_threads: facts.max_threads() as i32,
+                // The most that leaves occupancy to threads and shared memory alone.
+                registers: 32,
+                ptx_and_binary_versions: [90; 2],
+                max_dynamic_shared: session.kernels.dynamic_limit(&facts, device) as i32,
+                carveout: -1,
+                needs_cluster: facts.cluster().is_some().into(),
+                cluster: facts.cluster().map_or([0; 3], |cluster| cluster.0),
+                ..Attributes::default()
+            })
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) -> Status {
+    call("cudaFuncSetAttribute", |session| {
+        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+        match (attribute, value) {
+            (8, 0..) if facts.shared + value as usize <= BLOCK_SHARED_OPT_IN => {
+                session.kernels.set_dynamic_limit(&facts, device, value as usize)
+            }
+            (9, -1..=100) | (14, 0 | 1) => {}
+            _ => return Err(Status::INVALID_VALUE),
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFuncSetCacheConfig(kernel: usize, preference: u32) -> Status {
+    call("cudaFuncSetCacheConfig", |session| {
+        session.kernels.find(kernel).and(require(preference <= 3, Status::INVALID_VALUE))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+    out: Out<i32>,
+    kernel: usize,
+    threads: i32,
+    shared: usize,
+) -> Status {
+    call("cudaOccupancyMaxActiveBlocksPerMultiprocessor", |session| {
+        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+        require(threads > 0, Status::INVALID_VALUE)?;
+        let can_launch = threads as usize <= BLOCK_THREADS && shared <= session.kernels.dynamic_limit(&facts, device);
+        out.with(|| Ok(if can_launch { resident_blocks(threads as usize, facts.shared + shared) as i32 } else { 0 }))
+    })
+}

@@ -1,0 +1,201 @@
+//! Allocating and freeing device, managed and pinned memory.
+
+use super::{Location, Out, call};
+use crate::config::CONFIG;
+use crate::error::{Result, Status, require};
+use crate::host::session::Session;
+use crate::host::work::Work;
+use crate::host::{CURRENT_DEVICE, Handle};
+use crate::memory::heap::{Place, UNIT};
+use crate::memory::region::{self, Kind, Region};
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemGetInfo(mut free: Out<usize>, mut total: Out<usize>) -> Status {
+    call("cudaMemGetInfo", |session| {
+        let device = session.current_device()?;
+        free.offer(session.heap.free_bytes(device));
+        total.offer(CONFIG.memory);
+        Ok(())
+    })
+}
+
+fn allocate(session: &mut Session, kind: Kind, size: usize) -> Result<usize> {
+    let device = session.current()?.device.clone();
+    session.forbid_strict_capture()?;
+    let region = match kind {
+        _ if size == 0 => return Ok(0),
+        Kind::Device => session.heap.reserve(kind, device.ordinal, size, device.peers.clone())?,
+        _ => Region::new(kind, device.ordinal, size, None).ok_or(Status::MEMORY_ALLOCATION)?.publish(),
+    };
+    Ok(session.heap.add(region))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMalloc(out: Out<usize>, size: usize) -> Status {
+    call("cudaMalloc", |session| out.with(|| allocate(session, Kind::Device, size)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMallocPitch(out: Out<usize>, pitch: Out<usize>, width: usize, height: usize) -> Status {
+    call("cudaMallocPitch", |session| {
+        pitch.with(|| {
+            let pitch = width.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
+            out.with(|| allocate(session, Kind::Device, pitch.saturating_mul(height)))?;
+            Ok(pitch)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMallocManaged(out: Out<usize>, size: usize, flags: u32) -> Status {
+    call("cudaMallocManaged", |session| {
+        require(matches!(flags, 1 | 2), Status::INVALID_VALUE)?;
+        out.with(|| allocate(session, Kind::Managed, size))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMallocHost(out: Out<usize>, size: usize) -> Status {
+    call("cudaMallocHost", |session| out.with(|| allocate(session, Kind::Pinned, size)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostAlloc(out: Out<usize>, size: usize, flags: u32) -> Status {
+    call("cudaHostAlloc", |session| {
+        require(flags <= 7, Status::INVALID_VALUE)?;
+        out.with(|| allocate(session, Kind::Pinned, size))
+    })
+}
+
+/// Frees an allocation of a kind that `frees` accepts, after waiting for the devices that could be using it.
+pub(super) fn free(session: &mut Session, address: usize, frees: fn(&Kind) -> bool, otherwise: Status) -> Result {
+    session.forbid_strict_capture()?;
+    let found = session.heap.take(address, frees);
+    let allocation = session.to_free(found, otherwise)?;
+    let region = allocation.region.clone();
+    let device = session.context(region.device).device.clone();
+    if allocation.pool.is_some() {
+        // This waits for nothing: the program must have seen the last use finish.
+        let (stream, caller) =
+            (session.new_stream(device.clone(), crate::host::queue::Role::NonBlocking), session.caller);
+        let freed = session.free_to_pool(allocation, stream, caller);
+        session.close_stream(stream);
+        session.synchronize(&[freed]);
+    } else {
+        let is_private = region.visitors.load(std::sync::atomic::Ordering::Relaxed) == 0;
+        session.synchronize_device(is_private.then_some(region.device));
+        session.heap.release(&region);
+    }
+    device.health()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFree(address: usize) -> Status {
+    call("cudaFree", |session| match address {
+        0 => session.current().map(drop),
+        _ => free(
+            session,
+            address,
+            |kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed),
+            Status::INVALID_VALUE,
+        ),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFreeHost(address: usize) -> Status {
+    call("cudaFreeHost", |session| match address {
+        0 => Ok(()),
+        _ => free(session, address, |kind| *kind == Kind::Pinned, Status::INVALID_VALUE),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostRegister(address: usize, size: usize, flags: u32) -> Status {
+    const READ_ONLY: u32 = 8;
+    call("cudaHostRegister", |session| {
+        let device = session.current_device()?;
+        session.forbid_strict_capture()?;
+        let end = address.checked_add(size).filter(|_| address != 0 && size != 0 && flags <= 15);
+        match region::overlapping(address..end.ok_or(Status::INVALID_VALUE)?).map(|other| other.kind.clone()) {
+            Some(Kind::Registered { .. }) => return Err(Status::HOST_MEMORY_ALREADY_REGISTERED),
+            Some(_) => return Err(Status::INVALID_VALUE),
+            None => {}
+        }
+        let kind = Kind::Registered { is_read_only: flags & READ_ONLY != 0 };
+        session.heap.add(Region::over(kind, device, address, size).publish());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostUnregister(address: usize) -> Status {
+    call("cudaHostUnregister", |session| {
+        let is_known = address == 0 || region::find(address).is_some();
+        let otherwise = if is_known { Status::INVALID_VALUE } else { Status::HOST_MEMORY_NOT_REGISTERED };
+        free(session, address, |kind| matches!(kind, Kind::Registered { .. }), otherwise)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostGetDevicePointer(out: Out<usize>, address: usize, flags: u32) -> Status {
+    call("cudaHostGetDevicePointer", |session| {
+        session.current()?;
+        let is_mapped = session.heap.locate(address, 1)?.is_some_and(|region| region.kind.is_host());
+        out.with(|| require(is_mapped && flags == 0, Status::INVALID_VALUE).and(Ok(address)))
+    })
+}
+
+/// `cudaPointerAttributes`.
+#[repr(C)]
+struct PointerAttributes {
+    kind: u32,
+    device: i32,
+    on_device: usize,
+    on_host: usize,
+    reserved: [i64; 8],
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: usize) -> Status {
+    call("cudaPointerGetAttributes", |session| {
+        let (kind, device, on_device, on_host) = match session.heap.place(address) {
+            Place::Inside(region, _) if region.kind.is_host() => (1, region.device as i32, address, address),
+            Place::Inside(region, _) if region.kind == Kind::Managed => (3, region.device as i32, address, address),
+            Place::Inside(region, _) => {
+                (2, region.device as i32, if region.admits(CURRENT_DEVICE.get()) { address } else { 0 }, 0)
+            }
+            Place::Pageable | Place::Stray => (0, -2, 0, address),
+        };
+        out.with(|| Ok(PointerAttributes { kind, device, on_device, on_host, reserved: [0; 8] }))
+    })
+}
+
+fn require_managed(session: &Session, address: usize, size: usize) -> Result {
+    let is_managed = session.heap.locate(address, size)?.is_some_and(|region| region.kind == Kind::Managed);
+    require(is_managed && size > 0, Status::INVALID_VALUE)
+}
+
+/// Managed memory never moves here, so a prefetch only takes its place in the stream.
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemPrefetchAsync(address: usize, size: usize, to: Location, flags: u32, stream: Handle) -> Status {
+    call("cudaMemPrefetchAsync", |session| {
+        let stream = session.healthy_stream(stream)?;
+        require_managed(session, address, size).and(require(flags == 0, Status::INVALID_VALUE)).and(to.device())?;
+        session.forbid_capture(stream)?;
+        session.submit(stream, Work::Nothing).map(drop)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemAdvise(address: usize, size: usize, advice: u32, location: Location) -> Status {
+    call("cudaMemAdvise", |session| {
+        session.current()?;
+        require_managed(session, address, size)?;
+        match advice {
+            1 | 2 | 4 => Ok(()),
+            3 | 5 | 6 => location.device().map(drop),
+            _ => Err(Status::INVALID_VALUE),
+        }
+    })
+}

@@ -1,0 +1,147 @@
+//! The C functions of the CUDA runtime, with CUDA 13.0's ABI.
+//!
+//! Addresses and handles are `usize`, and pointers to results are [`Out`]. Only foreign code can call these functions,
+//! and it promises what the real runtime asks: that each pointer is null or valid.
+
+mod copies;
+mod devices;
+mod events;
+mod graphs;
+mod ipc;
+mod launches;
+mod memory;
+mod pools;
+mod properties;
+mod streams;
+
+use crate::check::Line;
+use crate::config::{CONFIG, VERSION};
+use crate::error::{Result, Status, require};
+use crate::host::session::Session;
+use crate::host::{CURRENT_DEVICE, census, workers};
+use std::cell::Cell;
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+thread_local! {
+    static LAST_ERROR: Cell<Status> = const { Cell::new(Status::SUCCESS) };
+    static CALLER: Cell<Option<Line>> = const { Cell::new(None) };
+}
+
+/// Where a result goes.
+#[repr(transparent)]
+struct Out<'a, T>(Option<&'a mut MaybeUninit<T>>);
+
+impl<T> Out<'_, T> {
+    /// Stores what `make` gives. It is not called if the pointer is null.
+    fn with(self, make: impl FnOnce() -> Result<T>) -> Result {
+        self.0.ok_or(Status::INVALID_VALUE)?.write(make()?);
+        Ok(())
+    }
+
+    /// Stores a value, if the caller wants it.
+    fn offer(&mut self, value: T) {
+        if let Some(place) = &mut self.0 {
+            place.write(value);
+        }
+    }
+}
+
+/// `cudaMemLocation`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Location {
+    kind: u32,
+    id: i32,
+}
+
+impl Location {
+    /// The device, or `None` for the host.
+    fn device(self) -> Result<Option<usize>> {
+        match self.kind {
+            1 => crate::host::ordinal(self.id).map(Some),
+            2..=4 => Ok(None),
+            _ => Err(Status::INVALID_VALUE),
+        }
+    }
+}
+
+/// Runs a call that needs no driver.
+fn call_offline(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status {
+    let caller = CALLER.take();
+    let outcome = census::enter().and_then(|()| {
+        // A stream's host function may not call the runtime.
+        require(workers::device().is_none(), Status::NOT_PERMITTED)?;
+        let mut session = Session::open();
+        session.caller = caller;
+        session.count(name)?;
+        body(&mut session)
+    });
+    let status = outcome.err().unwrap_or(Status::SUCCESS);
+    if !matches!(status, Status::SUCCESS | Status::NOT_READY) {
+        LAST_ERROR.set(status);
+    }
+    status
+}
+
+/// Runs a call under the runtime's lock, and remembers its error.
+fn call(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status {
+    call_offline(name, |session| CONFIG.refusal.map_or_else(|| body(session), Err))
+}
+
+/// The thread's last error. Once the thread has met its device's fault, that never goes away.
+fn last_error(clear: bool) -> Status {
+    let last = LAST_ERROR.get();
+    let is_current =
+        |session: Session| session.contexts.get(&CURRENT_DEVICE.get()).is_some_and(|c| c.device.health().is_err());
+    if clear && !(last.is_sticky() && census::enter().is_ok() && is_current(Session::open())) {
+        LAST_ERROR.set(Status::SUCCESS);
+    }
+    last
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> Status {
+    last_error(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> Status {
+    last_error(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorName(status: Status) -> *const c_char {
+    status.words().0.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorString(status: Status) -> *const c_char {
+    status.words().1.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaDriverGetVersion(version: Out<i32>) -> Status {
+    call_offline("cudaDriverGetVersion", |_| version.with(|| Ok(CONFIG.driver)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaRuntimeGetVersion(version: Out<i32>) -> Status {
+    call_offline("cudaRuntimeGetVersion", |_| version.with(|| Ok(VERSION)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaProfilerStart() -> Status {
+    call("cudaProfilerStart", |session| session.current().map(drop))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaProfilerStop() -> Status {
+    call("cudaProfilerStop", |session| session.current().map(drop))
+}
+
+/// Says where the next call is made from.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimCalledFrom(line: Line) {
+    CALLER.set(Some(line));
+}

@@ -1,0 +1,114 @@
+//! Checks the work that is not a kernel: copies, memsets, and allocating and freeing in stream order.
+
+use super::op::Op;
+use super::race::{Race, Side};
+use super::report;
+use super::shadow::{Access, Class, Judge};
+use crate::error::{Result, Status};
+use crate::lock;
+use crate::memory::region::Region;
+use crate::memory::transfer::{Rows, Source, Transfer};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Finds one call's races.
+struct Call<'a> {
+    op: &'a Arc<Op>,
+    region: &'a Arc<Region>,
+    class: Class,
+    /// The work and line of the last conflict, which neighbouring bytes mostly repeat.
+    last: (u32, u16),
+}
+
+impl Judge for Call<'_> {
+    fn conflict(&mut self, earlier: &Access, class: Class, offset: usize) {
+        if std::mem::replace(&mut self.last, (earlier.op, earlier.line)) != self.last
+            && let Some(op) = self.op.rival(earlier.op)
+        {
+            let own = Side { op: self.op.clone(), access: self.op.access(), class: self.class };
+            Race { region: self.region.clone(), offset, sides: [Side { op, access: *earlier, class }, own] }.report();
+        }
+    }
+
+    fn follows(&self, _: &Access) -> bool {
+        true
+    }
+}
+
+fn record(op: &Arc<Op>, region: &Arc<Region>, range: Range<usize>, class: Class) {
+    lock(&region.shadow).record(range, op.access(), class, op.stream, &mut Call { op, region, class, last: (0, 0) });
+}
+
+fn complain(kind: &'static str, op: &Op, region: &Region, offset: usize, class: Class) {
+    report::error(kind, [op.caller, None], || {
+        format!("{}\n  {}", report::place(region, offset as isize), op.describe(&op.access(), class.noun()))
+    });
+}
+
+/// The whole of a region, in whole pages, which are cheaper to remember.
+fn whole(region: &Region) -> Range<usize> {
+    0..region.capacity.next_multiple_of(4096)
+}
+
+pub fn allocate(op: &Arc<Op>, region: &Arc<Region>, size: usize) {
+    region.size.store(size, Relaxed);
+    region.is_allocated.store(true, Relaxed);
+    record(op, region, whole(region), Class::Write);
+    lock(&region.shadow).mark(whole(region), false);
+}
+
+pub fn release(op: &Arc<Op>, region: &Arc<Region>) {
+    record(op, region, whole(region), Class::Write);
+    region.is_allocated.store(false, Relaxed);
+}
+
+/// Checks a transfer that is about to run. Even without checking, it must not touch memory that is gone.
+pub fn transfer(op: Option<&Arc<Op>>, transfer: &Transfer) -> Result {
+    let from = if let Source::Rows(from) = &transfer.from { Some(from) } else { None };
+    for (rows, class) in [(from, Class::Read), (Some(&transfer.to), Class::Write)] {
+        let Some((region, offset)) = rows.and_then(|rows| row(rows, 0, 0)).map(|(region, bytes)| (region, bytes.start))
+        else {
+            continue;
+        };
+        if let Some(op) = op.filter(|_| !region.is_mapped() || !region.is_allocated.load(Relaxed)) {
+            complain(report::FREED, op, region, offset, class);
+        }
+        if !region.is_mapped() {
+            return Err(Status::ILLEGAL_ADDRESS);
+        }
+    }
+    let Some(op) = op else { return Ok(()) };
+    let mut is_any_set = false;
+    for index in 0..transfer.height {
+        // A copy passes on which bytes are unset, since moving padding or a half-filled buffer is no fault.
+        let mut unset = Vec::new();
+        if let Some((region, bytes)) = from.and_then(|from| row(from, index, transfer.width)) {
+            record(op, region, bytes.clone(), Class::Read);
+            unset.extend(
+                lock(&region.shadow)
+                    .unset(bytes.clone())
+                    .iter()
+                    .map(|run| run.start - bytes.start..run.end - bytes.start),
+            );
+        }
+        is_any_set |= unset.first() != Some(&(0..transfer.width));
+        if let Some((region, bytes)) = row(&transfer.to, index, transfer.width) {
+            record(op, region, bytes.clone(), Class::Write);
+            let mut shadow = lock(&region.shadow);
+            shadow.mark(bytes.clone(), true);
+            unset.iter().for_each(|run| shadow.mark(bytes.start + run.start..bytes.start + run.end, false));
+        }
+    }
+    let goes_to_host = transfer.to.region.as_ref().is_none_or(|region| region.kind.is_host());
+    if let Some((region, bytes)) = from.and_then(|from| row(from, 0, 0)).filter(|_| goes_to_host && !is_any_set) {
+        complain(report::UNSET, op, region, bytes.start, Class::Read);
+    }
+    Ok(())
+}
+
+/// A row's region and its bytes there, unless it is pageable.
+fn row(rows: &Rows, index: usize, width: usize) -> Option<(&Arc<Region>, Range<usize>)> {
+    let (region, bytes) = (rows.region.as_ref()?, rows.row(index, width));
+    Some((region, bytes.start - region.start..bytes.end - region.start))
+}

@@ -1,0 +1,209 @@
+//! Runs blocks on one host thread. A block's threads run in order, each until it exits or has to wait.
+
+use super::barriers::Waits;
+use super::fibers::{Fiber, Stop, Switch};
+use super::grid::Grid;
+use super::kernel::Indices;
+use super::view::View;
+use crate::check::kernel::Checker;
+use crate::error::Status;
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::VecDeque;
+use std::ptr;
+use std::sync::Arc;
+
+/// A thread that has looked at a flag or the clock this many times is taken to be waiting.
+const POLLS_A_TURN: u32 = 32;
+
+/// A block whose threads have done nothing but wait for this many rounds may be waiting for a later block.
+const ROUNDS_UNTIL_RELIEF: u32 = 8;
+
+thread_local! {
+    static CURRENT: Cell<*const Block> = const { Cell::new(ptr::null()) };
+}
+
+/// The state of the block that a worker is running. No borrow of it is held when a fiber stops.
+pub struct Block {
+    pub grid: Arc<Grid>,
+    pub number: Cell<u64>,
+    /// The rank of the running thread.
+    pub thread: Cell<usize>,
+    pub size: usize,
+    pub view: View,
+    pub waits: RefCell<Waits>,
+    /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
+    pub reached_end: Cell<bool>,
+    checker: Option<RefCell<Checker>>,
+    started: Cell<usize>,
+    polls: Cell<u32>,
+    is_spinning: Cell<bool>,
+    switch: Cell<*const Switch>,
+    indices: *mut Indices,
+}
+
+/// The block whose thread is calling, or `None` for host code. It must not be kept past the hook that asked.
+#[inline(always)]
+pub fn current<'a>() -> Option<&'a Block> {
+    // SAFETY: `serve` sets the pointer only for as long as the block lives, and hooks run within that.
+    unsafe { CURRENT.get().as_ref() }
+}
+
+impl Block {
+    /// Runs blocks of `grid` until none is left.
+    pub fn serve(grid: &Arc<Grid>) {
+        let launch = &grid.launch;
+        let size = launch.block.volume() as usize;
+        let block = Self {
+            grid: grid.clone(),
+            number: 0.into(),
+            thread: 0.into(),
+            size,
+            view: View::new(launch),
+            waits: RefCell::new(Waits::new(size)),
+            reached_end: false.into(),
+            checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), launch))),
+            started: 0.into(),
+            polls: 0.into(),
+            is_spinning: false.into(),
+            switch: ptr::null::<Switch>().into(),
+            indices: (launch.kernel.signature.indices)(),
+        };
+        let mut fibers =
+            Fibers { idle: Vec::new(), parked: (0..size).map(|_| None).collect(), yielded: VecDeque::new() };
+        CURRENT.set(&block);
+        while let Some(number) = grid.take_block() {
+            block.begin(number);
+            block.schedule(&mut fibers);
+            grid.leave(number);
+        }
+        CURRENT.set(ptr::null());
+    }
+
+    fn begin(&self, number: u64) {
+        let launch = &self.grid.launch;
+        let (block_shape, grid_shape) = (launch.block, launch.grid);
+        // SAFETY: these are this host thread's own variables, and no thread of the kernel is running.
+        unsafe {
+            self.indices.write(Indices {
+                thread: block_shape.index(0),
+                block: launch.block_index(number),
+                block_shape,
+                grid_shape,
+            })
+        };
+        self.number.set(number);
+        self.started.set(0);
+        self.waits.borrow_mut().reset();
+        if let Some(mut checker) = self.checker() {
+            checker.begin_block(number);
+        }
+    }
+
+    fn schedule(&self, fibers: &mut Fibers) {
+        let mut rounds = 0u32;
+        loop {
+            let woken = self.waits.borrow_mut().woken.pop_front();
+            let mut fiber = if let Some(thread) = woken {
+                self.enter(thread);
+                fibers.parked[thread].take().expect("a thread that waits is parked")
+            } else if self.started.get() < self.size {
+                fibers.idle.pop().unwrap_or_else(|| Fiber::new(run_threads))
+            } else if !fibers.yielded.is_empty() && !self.grid.has_faulted() {
+                if self.is_spinning.take() {
+                    rounds = rounds.saturating_add(1);
+                    if rounds == ROUNDS_UNTIL_RELIEF {
+                        self.grid.relieve();
+                    }
+                    self.grid.pause(rounds);
+                }
+                self.waits.borrow_mut().woken.append(&mut fibers.yielded);
+                continue;
+            } else if self.resolve_waits() {
+                continue;
+            } else {
+                return;
+            };
+            self.view.set_stack(fiber.stack.clone());
+            match fiber.resume() {
+                Stop::Idle => fibers.idle.push(fiber),
+                Stop::Blocked => fibers.parked[self.thread.get()] = Some(fiber),
+                Stop::Yielded => {
+                    fibers.parked[self.thread.get()] = Some(fiber);
+                    fibers.yielded.push_back(self.thread.get());
+                }
+                Stop::Faulted => return,
+            }
+        }
+    }
+
+    fn enter(&self, thread: usize) {
+        self.thread.set(thread);
+        self.polls.set(0);
+        // SAFETY: this is this host thread's own variable, and the thread that reads it is about to run.
+        unsafe { (*self.indices).thread = self.grid.launch.block.index(thread as u64) };
+    }
+
+    pub fn checker(&self) -> Option<RefMut<'_, Checker>> {
+        self.checker.as_ref().map(RefCell::borrow_mut)
+    }
+
+    /// Hands control from the running thread to the scheduler.
+    pub fn stop(&self, why: Stop) {
+        if let Some(mut checker) = self.checker() {
+            checker.settle();
+        }
+        let switch = self.switch.get();
+        // SAFETY: the switch is that of the running fiber, on whose stack it lives.
+        unsafe { (*switch).suspend(why) };
+        self.switch.set(switch);
+    }
+
+    /// Notes that the running thread looked at something that only another thread, or time, can change.
+    pub fn poll(&self) {
+        self.polls.set(self.polls.get() + 1);
+        if self.polls.get() >= POLLS_A_TURN {
+            self.is_spinning.set(true);
+            self.stop(Stop::Yielded);
+        }
+    }
+
+    /// Ends the kernel, and the use of its device.
+    pub fn fault(&self, status: Status) -> ! {
+        self.grid.task.device.poison(status);
+        loop {
+            self.stop(Stop::Faulted);
+        }
+    }
+
+    /// How a message speaks of a thread of this block.
+    pub fn describe(&self, thread: usize) -> String {
+        self.grid.launch.describe(self.number.get(), thread as u64)
+    }
+}
+
+struct Fibers {
+    idle: Vec<Fiber>,
+    /// By thread.
+    parked: Vec<Option<Fiber>>,
+    yielded: VecDeque<usize>,
+}
+
+/// A fiber's body. A block whose threads never wait is this one loop.
+fn run_threads(switch: &Switch) -> Stop {
+    let Some(block) = current() else { return Stop::Faulted };
+    let launch = &block.grid.launch;
+    block.switch.set(switch);
+    loop {
+        while block.started.get() < block.size {
+            let thread = block.started.replace(block.started.get() + 1);
+            block.enter(thread);
+            // SAFETY: the arguments were copied by this very signature.
+            unsafe { (launch.kernel.signature.invoke)(launch.kernel.address, launch.arguments.pointers.as_ptr()) };
+            if let Some(mut checker) = block.checker() {
+                checker.end_thread(thread);
+            }
+            block.exit();
+        }
+        block.stop(Stop::Idle);
+    }
+}

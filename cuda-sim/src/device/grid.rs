@@ -1,0 +1,147 @@
+//! A running kernel: workers take its blocks in order, and more join when blocks wait for blocks that have not started.
+
+use super::block::Block;
+use super::kernel::Launch;
+use super::{Scope, output};
+use crate::host::order::Seq;
+use crate::host::turn::{self, Ticket};
+use crate::host::work::Task;
+use crate::host::{Handle, workers};
+use crate::lock;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+/// Smaller grids finish sooner than another worker wakes.
+const THREADS_WORTH_A_WORKER: u64 = 8192;
+
+static CORES: LazyLock<u64> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
+
+/// The blocks that meet at a cluster's or the grid's barrier.
+#[derive(Default)]
+struct Gang {
+    waiting: u64,
+    exited: u64,
+    meetings: u64,
+}
+
+pub struct Grid {
+    pub launch: Arc<Launch>,
+    pub task: Task,
+    next_block: AtomicU64,
+    workers: AtomicUsize,
+    /// By scope and first block.
+    gangs: Mutex<BTreeMap<(Scope, u64), Gang>>,
+    /// What each block has printed.
+    printed: Mutex<BTreeMap<u64, Vec<u8>>>,
+}
+
+impl Grid {
+    /// Starts a kernel on the calling worker. The last worker to leave it returns it as finished.
+    pub fn run(launch: Arc<Launch>, task: Task) -> Option<(Handle, Seq)> {
+        let blocks = launch.grid.volume();
+        let worth = blocks.saturating_mul(launch.block.volume()) / THREADS_WORTH_A_WORKER;
+        let workers = if task.op.is_some() { 1 } else { worth.min(blocks).min(*CORES) };
+        let grid = Arc::new(Self {
+            launch,
+            task,
+            next_block: 0.into(),
+            workers: 1.into(),
+            gangs: Mutex::default(),
+            printed: Mutex::default(),
+        });
+        (1..workers).for_each(|_| grid.add_worker());
+        grid.work()
+    }
+
+    fn work(self: Arc<Self>) -> Option<(Handle, Seq)> {
+        Block::serve(&self);
+        (self.workers.fetch_sub(1, AcqRel) == 1).then(|| {
+            lock(&self.printed).values().for_each(|text| output::append(text));
+            (self.task.stream, self.task.seq)
+        })
+    }
+
+    fn add_worker(self: &Arc<Self>) {
+        self.workers.fetch_add(1, AcqRel);
+        let grid = self.clone();
+        workers::spawn(self.task.device.ordinal, self.task.op.as_ref().map(|_| Ticket::last()), move || grid.work());
+    }
+
+    /// The number of the next block to run, unless there is none or the device has faulted.
+    pub fn take_block(&self) -> Option<u64> {
+        Some(self.next_block.fetch_add(1, Relaxed))
+            .filter(|&block| block < self.launch.grid.volume() && !self.has_faulted())
+    }
+
+    pub fn has_faulted(&self) -> bool {
+        self.task.device.health().is_err()
+    }
+
+    /// Starts another block beside a block that spins, if a GPU would have room for it.
+    pub fn relieve(self: &Arc<Self>) {
+        if self.next_block.load(Relaxed) < self.launch.grid.volume()
+            && self.workers.load(Relaxed) < self.launch.resident
+        {
+            self.add_worker();
+        }
+    }
+
+    /// Lets other blocks and streams run. It is the `count`th pause of one wait.
+    pub fn pause(&self, count: u32) {
+        let rest = || if count < 16 { std::thread::yield_now() } else { std::thread::sleep(Duration::from_micros(50)) };
+        if self.task.op.is_some() { turn::pass(rest) } else { rest() }
+    }
+
+    /// The first block and the size of the gang that `block` is in.
+    fn gang(&self, scope: Scope, block: u64) -> (u64, u64) {
+        let size = if scope == Scope::Grid { self.launch.grid.volume() } else { self.launch.cluster.volume() };
+        (block - block % size, size)
+    }
+
+    /// Waits until every block of the cluster or the grid has come here or exited, or the device has faulted.
+    pub fn meet(self: &Arc<Self>, scope: Scope, block: u64) {
+        let (first, size) = self.gang(scope, block);
+        let with_gang = |change: &dyn Fn(&mut Gang)| {
+            let mut gangs = lock(&self.gangs);
+            let gang = gangs.entry((scope, first)).or_default();
+            let before = gang.meetings;
+            change(gang);
+            if gang.waiting > 0 && gang.waiting + gang.exited == size {
+                (gang.waiting, gang.meetings) = (0, before + 1);
+            }
+            before
+        };
+        let meetings = with_gang(&|gang| gang.waiting += 1);
+        if self.next_block.load(Relaxed) < first + size {
+            self.add_worker();
+        }
+        let mut pauses = 0;
+        while with_gang(&|_| ()) == meetings && !self.has_faulted() {
+            self.pause(pauses);
+            pauses = pauses.saturating_add(1);
+        }
+    }
+
+    /// Notes that a block has exited, so that nobody waits for it.
+    pub fn leave(&self, block: u64) {
+        for (scope, has_gang) in
+            [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.cluster.volume() > 1)]
+        {
+            if has_gang {
+                let ((first, size), mut gangs) = (self.gang(scope, block), lock(&self.gangs));
+                let gang = gangs.entry((scope, first)).or_default();
+                gang.exited += 1;
+                if gang.exited == size {
+                    gangs.remove(&(scope, first));
+                }
+            }
+        }
+    }
+
+    pub fn print(&self, block: u64, text: &[u8]) {
+        lock(&self.printed).entry(block).or_default().extend(text);
+    }
+}

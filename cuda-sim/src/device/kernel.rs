@@ -1,0 +1,202 @@
+//! Kernels as the compiled code registers them, and one launch of a kernel.
+
+use super::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::error::{Result, Status, require};
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A `dim3`, or an index within one.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Shape(pub [u32; 3]);
+
+impl Shape {
+    pub fn volume(self) -> u64 {
+        self.0.iter().fold(1, |volume, &size| u64::saturating_mul(volume, size.into()))
+    }
+
+    pub fn fits(self, limits: [u32; 3]) -> bool {
+        (0..3).all(|axis| (1..=limits[axis]).contains(&self.0[axis]))
+    }
+
+    /// The index of the `rank`th element, with x varying fastest.
+    pub fn index(self, rank: u64) -> Self {
+        let [x, y, _] = self.0.map(u64::from);
+        Self(if rank < x { [rank, 0, 0] } else { [rank % x, rank / x % y, rank / x / y] }.map(|axis| axis as u32))
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({},{},{})", self.0[0], self.0[1], self.0[2])
+    }
+}
+
+/// A host thread's `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
+#[repr(C)]
+pub struct Indices {
+    pub thread: Shape,
+    pub block: Shape,
+    pub block_shape: Shape,
+    pub grid_shape: Shape,
+}
+
+/// How to call a kernel. `launch.h` makes it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Signature {
+    pub invoke: unsafe extern "C" fn(kernel: usize, arguments: *const usize),
+    pub indices: extern "C" fn() -> *mut Indices,
+    /// The address of each parameter's size and alignment.
+    parameters: usize,
+    count: usize,
+}
+
+/// A row of the table that `cuda-sim-compile` appends to each object.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Facts {
+    /// A kernel, or a function that only calls `kernel`.
+    pub function: usize,
+    kernel: usize,
+    /// Bytes of static shared memory.
+    pub shared: usize,
+    max_threads: u32,
+    cluster: [u32; 3],
+}
+
+impl Facts {
+    pub fn max_threads(&self) -> usize {
+        if self.max_threads == 0 { BLOCK_THREADS } else { BLOCK_THREADS.min(self.max_threads as usize) }
+    }
+
+    pub fn cluster(&self) -> Option<Shape> {
+        (self.cluster[0] != 0).then(|| Shape(self.cluster.map(|size| size.max(1))))
+    }
+}
+
+pub struct Kernel {
+    pub address: usize,
+    pub name: String,
+    pub signature: Signature,
+    /// Where each parameter lies among the arguments.
+    layout: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(128))]
+struct Chunk(#[expect(dead_code, reason = "only kernels read it")] MaybeUninit<[u8; 128]>);
+
+/// A copy of a launch's arguments.
+pub struct Arguments {
+    bytes: Vec<Chunk>,
+    /// The address of each, and one more so that the list has an address of its own.
+    pub pointers: Vec<usize>,
+}
+
+impl Arguments {
+    pub fn range(&self) -> Range<usize> {
+        let range = self.bytes.as_ptr_range();
+        range.start as usize..range.end as usize
+    }
+}
+
+impl Kernel {
+    /// # Safety
+    /// `arguments` must be null or point to a pointer to each of the kernel's parameters.
+    pub unsafe fn copy_arguments(&self, arguments: *const *const u8) -> Result<Arguments> {
+        require(!arguments.is_null() || self.layout.is_empty(), Status::INVALID_VALUE)?;
+        let size = self.layout.last().map_or(0, |last| last.end);
+        let mut bytes = vec![Chunk(MaybeUninit::uninit()); size.div_ceil(size_of::<Chunk>())];
+        let start = bytes.as_mut_ptr().cast::<u8>();
+        for (index, place) in self.layout.iter().enumerate() {
+            // SAFETY: the caller vouches for the source, and `bytes` reaches to the end of the last parameter.
+            unsafe { start.add(place.start).copy_from(arguments.add(index).read(), place.len()) };
+        }
+        let pointers = self.layout.iter().map(|place| start as usize + place.start).chain([0]).collect();
+        Ok(Arguments { bytes, pointers })
+    }
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    registered: BTreeMap<usize, Arc<Kernel>>,
+    facts: BTreeMap<usize, Facts>,
+    /// By kernel and device: the dynamic shared memory that the program has asked to be allowed.
+    opt_ins: BTreeMap<(usize, usize), usize>,
+}
+
+impl Kernels {
+    pub fn register(&mut self, address: usize, name: &CStr, signature: Signature) {
+        if address == 0 || self.registered.get(&address).is_some_and(|known| name.is_empty() || !known.name.is_empty())
+        {
+            return;
+        }
+        let mut end = 0usize;
+        let place = |&[size, alignment]: &[usize; 2]| {
+            end = end.next_multiple_of(alignment) + size;
+            end - size..end
+        };
+        // SAFETY: `launch.h` points to a static array of `count` parameters.
+        let layout = unsafe { std::slice::from_raw_parts(signature.parameters as *const _, signature.count) }
+            .iter()
+            .map(place)
+            .collect();
+        self.registered
+            .insert(address, Arc::new(Kernel { address, name: name.to_string_lossy().into(), signature, layout }));
+    }
+
+    pub fn learn(&mut self, rows: impl Iterator<Item = Facts>) {
+        self.facts.extend(rows.map(|facts| (facts.function, facts)));
+    }
+
+    pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, Facts)> {
+        let kernel = self.registered.get(&address).ok_or(Status::INVALID_DEVICE_FUNCTION)?;
+        Ok((kernel.clone(), self.facts.get(&address).copied().unwrap_or(Facts { kernel: address, ..Facts::default() })))
+    }
+
+    pub fn dynamic_limit(&self, facts: &Facts, device: usize) -> usize {
+        self.opt_ins.get(&(facts.kernel, device)).copied().unwrap_or(BLOCK_SHARED.saturating_sub(facts.shared))
+    }
+
+    pub fn set_dynamic_limit(&mut self, facts: &Facts, device: usize, bytes: usize) {
+        self.opt_ins.insert((facts.kernel, device), bytes);
+    }
+
+    pub fn reset(&mut self, device: usize) {
+        self.opt_ins.retain(|key, _| key.1 != device);
+    }
+}
+
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub arguments: Arguments,
+    pub grid: Shape,
+    pub block: Shape,
+    pub cluster: Shape,
+    /// Bytes of dynamic shared memory.
+    pub shared: usize,
+    /// How many blocks the device holds at once.
+    pub resident: usize,
+    pub is_cooperative: bool,
+}
+
+impl Launch {
+    /// The `blockIdx` of the `number`th block to start. A cluster's blocks start together.
+    pub fn block_index(&self, number: u64) -> Shape {
+        let size = self.cluster.volume();
+        let clusters = Shape(std::array::from_fn(|axis| self.grid.0[axis] / self.cluster.0[axis]));
+        let (cluster, within) = (clusters.index(number / size), self.cluster.index(number % size));
+        Shape(std::array::from_fn(|axis| cluster.0[axis] * self.cluster.0[axis] + within.0[axis]))
+    }
+
+    /// How a report speaks of a thread.
+    pub fn describe(&self, block: u64, thread: u64) -> String {
+        let name = if self.kernel.name.is_empty() { "?" } else { &self.kernel.name };
+        format!("kernel `{name}`, block {}, thread {}", self.block_index(block), self.block.index(thread))
+    }
+}

@@ -1,0 +1,17 @@
+//! Running kernels.
+
+mod atomics;
+mod barriers;
+mod block;
+mod fibers;
+pub mod grid;
+mod hooks;
+pub mod kernel;
+mod library;
+pub mod limits;
+pub mod output;
+mod shared;
+mod view;
+mod warp;
+
+pub use barriers::Scope;

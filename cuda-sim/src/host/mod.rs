@@ -1,0 +1,157 @@
+//! The runtime's state on the host, and the threads that run the streams' work.
+
+pub mod capture;
+pub mod census;
+pub mod order;
+pub mod queue;
+pub mod session;
+pub mod turn;
+pub mod work;
+pub mod workers;
+
+use crate::config::CONFIG;
+use crate::device::kernel::Kernels;
+use crate::error::{Result, Status};
+use crate::memory::heap::Heap;
+use crate::memory::pool::Pool;
+use capture::Capture;
+use order::{Order, Point, Seq};
+use queue::Stream;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+use work::Work;
+
+/// A stream, event, pool or graph. None is ever given out twice, so a stale one is recognised.
+pub type Handle = usize;
+
+/// What a device's running kernels share with the host.
+#[derive(Default)]
+pub struct Device {
+    pub ordinal: usize,
+    fault: AtomicU32,
+    /// The devices that may reach into this one's plain allocations.
+    pub peers: Arc<AtomicU64>,
+    /// Bytes that kernels may still take with `malloc`.
+    pub malloc_room: AtomicU64,
+}
+
+impl Device {
+    /// The first fault of a kernel, if there was one.
+    pub fn health(&self) -> Result {
+        match self.fault.load(Relaxed) {
+            0 => Ok(()),
+            code => Err(Status(code)),
+        }
+    }
+
+    /// Ends the use of this device, and says whether it was well until now.
+    pub fn poison(&self, fault: Status) -> bool {
+        self.fault.compare_exchange(0, fault.0, Relaxed, Relaxed).is_ok()
+    }
+}
+
+/// What a device has from its first use until it is reset.
+pub struct Context {
+    pub device: Arc<Device>,
+    pub default_stream: Handle,
+    pub default_pool: Handle,
+    pub thread_streams: BTreeMap<u64, Handle>,
+    pub flags: u32,
+    /// By `cudaLimit`: a thread's stack, the `printf` buffer, and the `malloc` heap.
+    pub limits: [usize; 3],
+}
+
+pub struct Event {
+    pub device: usize,
+    pub is_timed: bool,
+    pub record: Record,
+}
+
+/// What an event was last recorded after.
+#[derive(Clone)]
+pub enum Record {
+    Never,
+    Work(Point, Arc<OnceLock<Instant>>),
+    /// A capture, and which of its nodes come before the event.
+    Captured(Handle, capture::Frontier),
+}
+
+#[derive(Default)]
+pub struct Runtime {
+    pub contexts: BTreeMap<usize, Context>,
+    pub streams: BTreeMap<Handle, Stream>,
+    pub events: BTreeMap<Handle, Event>,
+    pub captures: BTreeMap<Handle, Capture>,
+    pub graphs: BTreeMap<Handle, Vec<Work>>,
+    pub executables: BTreeMap<Handle, Vec<Work>>,
+    pub pools: BTreeMap<Handle, Pool>,
+    pub heap: Heap,
+    pub kernels: Kernels,
+    pub census: census::Census,
+    pub order: Order,
+    /// Work that has not finished, with the streams that wait for it.
+    unfinished: BTreeMap<Seq, Vec<Handle>>,
+    /// Destroyed streams whose work the host has not yet seen finish.
+    closing: Vec<Handle>,
+    streams_made: usize,
+    handles: usize,
+}
+
+thread_local! {
+    pub static CURRENT_DEVICE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// A number for the calling thread. Unlike `std::thread::current`, it works while the thread is ending.
+pub fn thread_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(LAST.fetch_add(1, Relaxed) + 1);
+    }
+    NUMBER.get()
+}
+
+/// Checks a device ordinal from the program.
+pub fn ordinal(device: i32) -> Result<usize> {
+    usize::try_from(device).ok().filter(|&device| device < CONFIG.devices.len()).ok_or(Status::INVALID_DEVICE)
+}
+
+impl Runtime {
+    pub fn new_handle(&mut self) -> Handle {
+        self.handles += 1;
+        0x1000 + 16 * self.handles
+    }
+
+    /// A device's context, made now if it has none.
+    pub fn context(&mut self, ordinal: usize) -> &mut Context {
+        if !self.contexts.contains_key(&ordinal) {
+            const LIMITS: [usize; 3] = [1024, 1 << 20, 8 << 20];
+            let device = Arc::new(Device { ordinal, malloc_room: (LIMITS[2] as u64).into(), ..Device::default() });
+            let default_stream = self.new_stream(device.clone(), queue::Role::Default);
+            let default_pool = self.new_handle();
+            self.pools.insert(default_pool, Pool::new(ordinal, usize::MAX));
+            let thread_streams = BTreeMap::new();
+            self.contexts.insert(
+                ordinal,
+                Context { device, default_stream, default_pool, thread_streams, flags: 0, limits: LIMITS },
+            );
+            self.census.contexts.insert(ordinal);
+        }
+        self.contexts.get_mut(&ordinal).expect("it was just made")
+    }
+
+    /// The context of the thread's current device, unless a kernel has faulted there.
+    pub fn current(&mut self) -> Result<&mut Context> {
+        let context = self.context(CURRENT_DEVICE.get());
+        context.device.health()?;
+        Ok(context)
+    }
+
+    /// The ordinal of [`current`](Self::current).
+    pub fn current_device(&mut self) -> Result<usize> {
+        Ok(self.current()?.device.ordinal)
+    }
+}

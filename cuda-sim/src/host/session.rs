@@ -1,0 +1,103 @@
+//! The runtime's lock, and the waits that let it go.
+
+use super::order::{Point, Seq};
+use super::work::Work;
+use super::{Handle, Runtime};
+use crate::check::Line;
+use crate::device::output;
+use crate::error::Result;
+use crate::lock;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(Mutex::default);
+static PROGRESS: Condvar = Condvar::new();
+
+/// Holds the runtime's lock. Other threads may change anything during a method that waits.
+pub struct Session {
+    /// Absent only during a wait.
+    guard: Option<MutexGuard<'static, Runtime>>,
+    /// Where CUDA C++ made the call.
+    pub caller: Option<Line>,
+}
+
+impl Deref for Session {
+    type Target = Runtime;
+
+    fn deref(&self) -> &Runtime {
+        self.guard.as_ref().expect("no wait is under way")
+    }
+}
+
+impl DerefMut for Session {
+    fn deref_mut(&mut self) -> &mut Runtime {
+        self.guard.as_mut().expect("no wait is under way")
+    }
+}
+
+impl Session {
+    pub fn open() -> Self {
+        Self { guard: Some(lock(&RUNTIME)), caller: None }
+    }
+
+    pub fn finish_work(mut self, stream: Handle, seq: Seq) {
+        self.finish(stream, seq);
+        drop(self);
+        PROGRESS.notify_all();
+    }
+
+    /// Waits for work in a way that the program may not count on, so the checker learns nothing from it.
+    pub fn stall(&mut self, seq: Seq) {
+        let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(seq));
+        self.guard = self.guard.take().map(|guard| wait(guard).unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Waits for all work, but no longer than `limit`.
+    pub fn drain(&mut self, limit: Duration) {
+        let wait = |guard| PROGRESS.wait_timeout_while(guard, limit, |runtime: &mut Runtime| !runtime.is_idle());
+        self.guard = self.guard.take().map(|guard| wait(guard).unwrap_or_else(PoisonError::into_inner).0);
+    }
+
+    /// Notes that the host has seen `point` reached.
+    pub fn learn(&mut self, point: &Point) {
+        self.order.learn(point);
+        self.tidy();
+        output::flush();
+    }
+
+    /// Waits for these points, as a synchronising call does.
+    pub fn synchronize(&mut self, points: &[Point]) {
+        for point in points {
+            self.stall(point.seq);
+            self.learn(point);
+        }
+        self.trim_pools();
+    }
+
+    /// The end of each stream of a device, or of every device.
+    pub fn tails(&self, device: Option<usize>) -> Vec<Point> {
+        let streams =
+            self.streams.values().filter(|stream| device.is_none_or(|device| stream.device.ordinal == device));
+        streams.map(|stream| stream.tail.clone()).collect()
+    }
+
+    pub fn synchronize_device(&mut self, device: Option<usize>) {
+        let tails = self.tails(device);
+        self.synchronize(&tails);
+    }
+
+    /// Adds work to a stream, or to the graph that it is capturing, and returns the point after it.
+    pub fn submit(&mut self, stream: Handle, work: Work) -> Result<Point> {
+        if self.capture(stream, &work)? {
+            return Ok(Point::default());
+        }
+        let caller = self.caller;
+        let end = self.push(stream, work, None, caller);
+        // As on a GPU, a host that runs far ahead is held back.
+        if let Some(backlog) = self.streams.get(&stream).and_then(|stream| stream.backlog()) {
+            self.stall(backlog);
+        }
+        Ok(end)
+    }
+}

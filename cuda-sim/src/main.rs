@@ -1,0 +1,146 @@
+//! The `cuda-sim` command: compiles a CUDA C++ program with the host's compiler, and runs it on the simulator.
+
+extern crate cuda_sim;
+
+use cuda_sim_compile::Compiler;
+use std::error::Error;
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::exit;
+
+const USAGE: &str = "\
+usage: cuda-sim [--check] [-I DIR] [-D NAME[=VALUE]] FILE.cu... [-- ARGS]
+
+Compiles a CUDA C++ program and runs it on the CPU, with ARGS. Its output and exit status are passed on.
+
+  --check          report races, bad accesses and divergent barriers, and then exit with status 66
+  -I DIR           search DIR for headers
+  -D NAME[=VALUE]  define a macro
+  -std=, -l, -L, -U, -W, -f…  passed to the C++ compiler, which is $CXX or else c++
+  --help, --version";
+
+#[derive(Default)]
+struct Options {
+    check: bool,
+    flags: Vec<OsString>,
+    files: Vec<PathBuf>,
+    arguments: Vec<OsString>,
+}
+
+fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
+    let mut options = Options::default();
+    while let Some(word) = words.next() {
+        match &*word.to_string_lossy() {
+            "--" => options.arguments.extend(&mut words),
+            "--check" => options.check = true,
+            "--help" | "-h" => finish(USAGE),
+            "--version" | "-V" => finish(concat!("cuda-sim ", env!("CARGO_PKG_VERSION"))),
+            flag @ ("-I" | "-D" | "-U" | "-L" | "-l") => {
+                options.flags.extend([flag.into(), words.next().ok_or(format!("{flag} needs a value"))?]);
+            }
+            flag if ["-I", "-D", "-U", "-L", "-l", "-W", "-f", "-std="].iter().any(|start| flag.starts_with(start)) => {
+                options.flags.push(word.clone());
+            }
+            flag if flag.starts_with('-') => return Err(format!("unknown option {flag}")),
+            file if !Path::new(&word).exists() => {
+                return Err(format!("{file}: no such file (the program's own arguments go after --)"));
+            }
+            file if Path::new(&word).is_dir() => return Err(format!("{file} is a folder, not a source file")),
+            _ => options.files.push(word.clone().into()),
+        }
+    }
+    if options.files.is_empty() { Err("no source file was given".into()) } else { Ok(options) }
+}
+
+fn finish(text: &str) -> ! {
+    use std::io::Write;
+    let _ = writeln!(std::io::stdout(), "{text}");
+    exit(0)
+}
+
+/// A private folder, removed on drop.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn new() -> Result<Self, String> {
+        let parent = std::env::temp_dir();
+        let mut template = parent.join("cuda-sim-XXXXXX\0").into_os_string().into_vec();
+        // SAFETY: the template is a writable C string.
+        if unsafe { libc::mkdtemp(template.as_mut_ptr().cast()) }.is_null() {
+            return Err(format!(
+                "cannot make a folder in {} (set TMPDIR): {}",
+                parent.display(),
+                std::io::Error::last_os_error()
+            ));
+        }
+        template.pop();
+        Ok(Self(OsString::from_vec(template).into()))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
+
+/// Compiles and loads the program. Its static constructors run.
+fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
+    let scratch = Scratch::new()?;
+    let mut compiler = Compiler::new(&scratch.0);
+    for flag in &options.flags {
+        compiler.flag(flag);
+    }
+    let objects: Vec<_> = (0..options.files.len()).map(|index| scratch.0.join(format!("{index}.o"))).collect();
+    for (file, object) in options.files.iter().zip(&objects) {
+        eprint!("{}", compiler.compile(file, object)?.warnings);
+    }
+    let library = scratch.0.join("program.so");
+    compiler.link(&objects, &library)?;
+    let library = CString::new(library.as_os_str().as_bytes())?;
+    // SAFETY: running the user's program is this command's purpose. The names are C strings, `dlerror` gives one after
+    // a failure, and `main` has this type or takes fewer arguments.
+    unsafe {
+        let program = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
+        if program.is_null() {
+            let reason = CStr::from_ptr(libc::dlerror()).to_string_lossy();
+            return Err(format!(
+                "cannot load the program: {}",
+                reason.rsplit("program.so: ").next().unwrap_or(&reason)
+            )
+            .into());
+        }
+        let main = std::mem::transmute::<*mut libc::c_void, Option<Main>>(libc::dlsym(program, c"main".as_ptr()));
+        Ok(main.ok_or("the program has no `main` function")?)
+    }
+}
+
+unsafe extern "C" {
+    static environ: *mut *mut c_char;
+}
+
+fn main() {
+    let options = parse(std::env::args_os().skip(1)).unwrap_or_else(|problem| {
+        eprintln!("cuda-sim: {problem}\n{}", USAGE.lines().next().unwrap_or(USAGE));
+        exit(2)
+    });
+    if options.check {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var("CUDA_SIM_CHECK", "1") };
+    }
+    let main = load(&options).unwrap_or_else(|problem| {
+        eprintln!("cuda-sim: {problem}");
+        exit(1)
+    });
+    let words = std::iter::once(options.files[0].with_extension("").into_os_string()).chain(options.arguments);
+    let words = words.map(|word| CString::new(word.into_vec()).expect("arguments are C strings").into_raw());
+    let mut argv: Vec<_> = words.chain([std::ptr::null_mut()]).collect();
+    // SAFETY: the arguments are as C's start-up code makes them. A C program expects a closed pipe to end it.
+    exit(unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        main(argv.len() as c_int - 1, argv.as_mut_ptr(), environ)
+    })
+}

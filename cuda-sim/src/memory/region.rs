@@ -1,0 +1,175 @@
+//! One allocation, as kernels and copies see it, and the map that finds it by address.
+
+use super::mapping::{GRAIN, Mapping};
+use crate::check::shadow::Shadow;
+use crate::lock;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    Device,
+    Pooled,
+    /// From `malloc` in a kernel.
+    Malloc,
+    /// Another process's.
+    Imported,
+    Managed,
+    Pinned,
+    Registered {
+        is_read_only: bool,
+    },
+    Variable(Arc<str>),
+    /// A `__shared__` variable, or a block's dynamic shared memory.
+    Shared(Option<Arc<str>>),
+}
+
+impl Kind {
+    pub fn is_host(&self) -> bool {
+        matches!(self, Self::Pinned | Self::Registered { .. })
+    }
+}
+
+pub struct Region {
+    pub kind: Kind,
+    pub device: usize,
+    pub start: usize,
+    /// The most that `size` can be.
+    pub capacity: usize,
+    /// Changes when a pool's block is reused, in stream order.
+    pub size: AtomicUsize,
+    /// False while a pool's block is free, in stream order. Kept only when checking.
+    pub is_allocated: AtomicBool,
+    /// False once the memory has been given back.
+    is_mapped: AtomicBool,
+    /// The devices besides its own that may touch it.
+    pub visitors: Arc<AtomicU64>,
+    pub shadow: Mutex<Shadow>,
+    /// Has unused margins, so that a stray access is seen as such and harms nothing.
+    pub mapping: Option<Mapping>,
+}
+
+struct Map {
+    /// By the start of each region's reach.
+    regions: BTreeMap<usize, Arc<Region>>,
+    /// Freed regions keep their addresses for a while, so that a late access can be named.
+    freed: VecDeque<Arc<Region>>,
+}
+
+static MAP: Mutex<Map> = Mutex::new(Map { regions: BTreeMap::new(), freed: VecDeque::new() });
+
+/// The region whose bytes or margins hold `address`.
+pub fn find(address: usize) -> Option<Arc<Region>> {
+    overlapping(address..address.saturating_add(1))
+}
+
+/// A region whose bytes or margins meet `range`.
+pub fn overlapping(range: Range<usize>) -> Option<Arc<Region>> {
+    let map = lock(&MAP);
+    map.regions
+        .range(..range.end)
+        .next_back()
+        .map(|(_, region)| region)
+        .filter(|region| range.start < region.reach().end)
+        .cloned()
+}
+
+impl Region {
+    /// Maps new memory. `visitors` is for memory on a device; every device may touch the other kinds.
+    pub fn new(kind: Kind, device: usize, size: usize, visitors: Option<Arc<AtomicU64>>) -> Option<Self> {
+        let padded = size.checked_next_multiple_of(GRAIN)?;
+        let margin = padded.clamp(GRAIN, 16 << 20);
+        let mapping = Mapping::new(padded.checked_add(2 * margin)?, matches!(kind, Kind::Pinned | Kind::Managed))?;
+        if size >= 4 << 20 {
+            mapping.prefer_huge_pages();
+        }
+        let mut region = Self::over(kind, device, mapping.range().start + margin, size);
+        region.visitors = visitors.unwrap_or(region.visitors);
+        region.mapping = Some(mapping);
+        Some(region)
+    }
+
+    /// Stands for memory that the program owns.
+    pub fn over(kind: Kind, device: usize, start: usize, size: usize) -> Self {
+        // The host writes to the other kinds unseen.
+        let starts_unset = matches!(kind, Kind::Device | Kind::Pooled | Kind::Malloc | Kind::Shared(_));
+        Self {
+            is_allocated: (kind != Kind::Pooled).into(),
+            kind,
+            device,
+            start,
+            capacity: size,
+            size: size.into(),
+            is_mapped: true.into(),
+            visitors: Arc::new(u64::MAX.into()),
+            shadow: Mutex::new(Shadow::new(starts_unset)),
+            mapping: None,
+        }
+    }
+
+    /// Lets kernels and copies find this region.
+    pub fn publish(self) -> Arc<Self> {
+        let region = Arc::new(self);
+        lock(&MAP).regions.insert(region.reach().start, region.clone());
+        region
+    }
+
+    /// Frees the memory. Work that still holds the region finds it unmapped.
+    pub fn retire(self: &Arc<Self>) {
+        const REMEMBERED: usize = 256;
+        self.is_mapped.store(false, Relaxed);
+        lock(&self.shadow).clear();
+        let mut map = lock(&MAP);
+        let forgotten = match &self.mapping {
+            Some(mapping) => {
+                mapping.discard();
+                map.freed.push_back(self.clone());
+                if map.freed.len() > REMEMBERED { map.freed.pop_front() } else { None }
+            }
+            None => Some(self.clone()),
+        };
+        if let Some(region) = forgotten {
+            map.regions.remove(&region.reach().start);
+        }
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        self.is_mapped.load(Relaxed)
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.start..self.start + self.size.load(Relaxed)
+    }
+
+    /// The region's bytes and its margins.
+    pub fn reach(&self) -> Range<usize> {
+        self.mapping.as_ref().map_or(self.start..self.start + self.capacity, Mapping::range)
+    }
+
+    pub fn admits(&self, device: usize) -> bool {
+        device == self.device || self.visitors.load(Relaxed) >> device & 1 == 1
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.kind == Kind::Registered { is_read_only: true }
+    }
+
+    /// How a report speaks of this region.
+    pub fn describe(&self) -> String {
+        let size = self.size.load(Relaxed);
+        match &self.kind {
+            Kind::Device | Kind::Pooled | Kind::Imported => {
+                format!("a {size}-byte allocation on device {}", self.device)
+            }
+            Kind::Malloc => format!("a {size}-byte allocation made by a kernel"),
+            Kind::Managed => format!("a {size}-byte managed allocation"),
+            Kind::Pinned => format!("a {size}-byte pinned host allocation"),
+            Kind::Registered { .. } => format!("a {size}-byte range of registered host memory"),
+            Kind::Variable(name) => format!("the {size}-byte device variable `{name}`"),
+            Kind::Shared(Some(name)) => format!("the {size}-byte shared variable `{name}`"),
+            Kind::Shared(None) => format!("the block's {size} bytes of dynamic shared memory"),
+        }
+    }
+}

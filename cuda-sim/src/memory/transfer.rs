@@ -1,0 +1,78 @@
+//! Copies and memsets, in rows.
+
+use super::region::Region;
+use crate::check::{self, op::Op};
+use crate::error::Result;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// One end of a transfer.
+pub struct Rows {
+    pub address: usize,
+    pub pitch: usize,
+    /// `None` for pageable memory.
+    pub region: Option<Arc<Region>>,
+}
+
+pub enum Source {
+    Rows(Rows),
+    /// Pageable memory's rows, packed, as they were at the call.
+    Staged(Vec<u8>),
+    Byte(u8),
+}
+
+/// Invariant: each end's rows lie in its region, or are pageable memory that the program keeps valid until they run.
+pub struct Transfer {
+    pub to: Rows,
+    pub from: Source,
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Rows {
+    pub fn row(&self, row: usize, width: usize) -> Range<usize> {
+        let start = self.address + row * self.pitch;
+        start..start + width
+    }
+}
+
+impl Transfer {
+    pub fn noun(&self) -> &'static str {
+        let on_device = |rows: &Rows| rows.region.as_ref().is_some_and(|region| !region.kind.is_host());
+        match (&self.from, on_device(&self.to)) {
+            (Source::Byte(_), _) => "a memset",
+            (Source::Rows(from), true) if on_device(from) => "a device-to-device copy",
+            (Source::Rows(from), false) if on_device(from) => "a device-to-host copy",
+            (_, true) => "a host-to-device copy",
+            (_, false) => "a host-to-host copy",
+        }
+    }
+
+    /// Reads the source now, so that the caller may change it as soon as the call returns.
+    pub fn stage(&mut self) {
+        let Source::Rows(from) = &self.from else { return };
+        let mut bytes = Vec::<u8>::with_capacity(self.width * self.height);
+        for row in 0..self.height {
+            let (from, to) = (from.row(row, self.width).start, row * self.width);
+            // SAFETY: the source is valid by the invariant, and the vector has room. It is read only through pointers.
+            unsafe { std::ptr::copy_nonoverlapping(from as *const u8, bytes.as_mut_ptr().add(to), self.width) };
+        }
+        self.from = Source::Staged(bytes);
+    }
+
+    pub fn run(&self, op: Option<&Arc<Op>>) -> Result {
+        check::calls::transfer(op, self)?;
+        for row in 0..self.height {
+            let to = self.to.row(row, self.width).start as *mut u8;
+            // SAFETY: both ends are valid by the invariant, and the regions have just been found to be mapped.
+            unsafe {
+                match &self.from {
+                    Source::Rows(from) => to.copy_from(from.row(row, self.width).start as *const u8, self.width),
+                    Source::Staged(bytes) => to.copy_from(bytes.as_ptr().add(row * self.width), self.width),
+                    Source::Byte(byte) => to.write_bytes(*byte, self.width),
+                }
+            }
+        }
+        Ok(())
+    }
+}
