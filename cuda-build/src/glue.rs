@@ -152,11 +152,11 @@ impl Glue {
         let subject = subject(declared, "variable", &item.ident);
         self.types(declared, ty);
 
-        let actual = format!("cuda_safe_variable_{fingerprint}");
+        let actual = format!("{NS}::Target<decltype(&{name})>");
         let missing = format!(
             "{source} has no variable `{name}`.\nCheck the spelling, or give its C++ name with `#[name = \"...\"]`."
         );
-        self.line(&format!("using {actual} = {NS}::Target<decltype(&{name})>;"), &subject, missing, true);
+        self.line(&format!("using cuda_safe_variable_{fingerprint} = {actual};"), &subject, missing, true);
         let problem = format!("it is `{ty}` in Rust, but `{FOUND}` in {source}.");
         self.assert("same_value", &format!("{}, {actual}", ty.cpp()), &subject, problem);
         self.assert(
@@ -196,14 +196,15 @@ impl Glue {
         let mut bindings = Vec::new();
         for (field, member) in layout.fields.iter().filter_map(|field| Some((field, field.name.as_ref()?))) {
             let (ident, ty, offset) = (&field.ident, &field.ty, field.offset);
-            let actual = format!("{alias}_field_{}", bindings.len());
+            // nvcc reports a type by the alias that it was given as, so the checks use none.
+            let (actual, local) = (format!("decltype({alias}::{member})"), format!("{alias}_field_{}", bindings.len()));
             let missing = format!("`{name}` in {source} has no public field `{member}`.");
-            self.line(&format!("using {actual} = decltype({alias}::{member});"), &subject, missing, true);
+            self.line(&format!("using {local} = {actual};"), &subject, missing, true);
             let problem = format!("field `{ident}` is `{ty}` in Rust, but `{FOUND}` in {source}.");
             self.assert("same_value", &format!("{}, {actual}", ty.cpp()), &subject, problem);
             let problem = format!("field `{ident}` is at byte {offset} in Rust, but at byte {FOUND} in {source}.");
             self.assert("equal", &format!("{offset}, offsetof({alias}, {member})"), &subject, problem);
-            bindings.push(format!("{actual}_value"));
+            bindings.push(format!("{local}_value"));
         }
         let problem = format!(
             "its size is {size} bytes in Rust, but {FOUND} in {source}.\nDeclare every field, in the same order."

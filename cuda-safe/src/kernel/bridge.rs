@@ -18,7 +18,7 @@ use crate::sync::OnceMap;
 /// # Safety
 ///
 /// `address` can always be called, and returns null or a kernel that uses no variables but `symbols`.
-pub const fn kernel(name: &'static str, address: Getter, symbols: &'static [&'static RawSymbol]) -> Kernel {
+pub const unsafe fn kernel(name: &'static str, address: Getter, symbols: &'static [&'static RawSymbol]) -> Kernel {
     Kernel { name, getter: address, symbols, loaded: OnceMap::new() }
 }
 

@@ -1,0 +1,145 @@
+//! A declaration that does not match its C++ stops the build, with one message in the declaration's own terms.
+
+use crate::{Package, fails, passes};
+
+const SAXPY: &str = "__global__ void saxpy(float a, const float* x, float* y, int n) {}";
+const SHAPE: &str = "struct Shape { int rows; double scale; int cols; }; __global__ void k(Shape) {}";
+
+/// Each mistake is reported once, and none in the compiler's words.
+#[track_caller]
+fn reports(cuda: &str, declarations: &str, mistakes: &[&str]) {
+    let error = fails(&mut Package::new(cuda, declarations).script(), mistakes);
+    assert_eq!(error.matches("error").count(), mistakes.len(), "{error}");
+}
+
+#[test]
+fn a_wrong_type() {
+    let mistake = "lib.rs:3: kernel `saxpy`: parameter 2, `x`, is `&[f64]` in Rust, but `const float*` in k.cu";
+    reports(SAXPY, "safe fn saxpy(a: f32, x: &[f64], y: &mut [f32], n: i32);", &[mistake]);
+}
+
+#[test]
+fn an_integer_of_another_size_or_sign() {
+    let declarations = "safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
+        #[name = \"saxpy\"] safe fn unsigned(a: f32, x: &[f32], y: &mut [f32], n: u32);";
+    reports(
+        SAXPY,
+        declarations,
+        &["`n`, is `usize` in Rust, but `int`", "lib.rs:4: kernel `unsigned`: parameter 4, `n`, is `u32`"],
+    );
+}
+
+#[test]
+fn a_wrong_count() {
+    reports(
+        SAXPY,
+        "safe fn saxpy(x: &[f32], y: &mut [f32], n: i32);",
+        &["kernel `saxpy`: it has 3 parameters in Rust, but 4 in k.cu"],
+    );
+}
+
+#[test]
+fn a_wrong_order() {
+    let mistakes = ["parameter 1, `n`, is `i32` in Rust, but `float`", "parameter 4, `a`, is `f32` in Rust, but `int`"];
+    reports(SAXPY, "safe fn saxpy(n: i32, x: &[f32], y: &mut [f32], a: f32);", &mistakes);
+}
+
+#[test]
+fn wrong_constness_either_way() {
+    let mistakes = [
+        "`x`, is `&mut [f32]` in Rust, but `const float*` in k.cu.\n  The kernel only reads",
+        "`y`, is `&[f32]` in Rust, but `float*` in k.cu.\n  Without `const` the kernel may write",
+    ];
+    reports(SAXPY, "safe fn saxpy(a: f32, x: &mut [f32], y: &[f32], n: i32);", &mistakes);
+}
+
+#[test]
+fn a_missing_kernel_or_overload() {
+    reports(SAXPY, "safe fn saxby(a: f32, x: &[f32]);", &["kernel `saxby`: k.cu has no kernel `saxby`"]);
+    let overloads = "__global__ void k(int) {} __global__ void k(float) {}";
+    reports(overloads, "safe fn k(x: f64);", &["no overload of it with these parameters"]);
+    reports("namespace ns { __global__ void k() {} }", "safe fn k();", &["Name a kernel in a namespace"]);
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
+fn a_function_that_is_no_kernel() {
+    reports("void k(int) {}", "safe fn k(n: i32);", &["`k` in k.cu is not a `__global__` function"]);
+}
+
+#[test]
+fn a_struct_whose_layout_differs() {
+    let declare = |fields: &str| format!("struct Shape {{ {fields} }} safe fn k(shape: Shape);");
+    let wrong_type = "struct `Shape`: field `cols` is `f32` in Rust, but `int` in k.cu";
+    reports(SHAPE, &declare("rows: i32, scale: f64, cols: f32"), &[wrong_type]);
+    let swapped =
+        ["field `cols` is at byte 0 in Rust, but at byte 16", "field `rows` is at byte 16 in Rust, but at byte 0"];
+    reports(SHAPE, &declare("cols: i32, scale: f64, rows: i32"), &swapped);
+    reports(SHAPE, &declare("rows: i32, scale: f64"), &["its size is 16 bytes in Rust, but 24 in k.cu"]);
+    reports(SHAPE, &declare("rows: i32, scale: f64, columns: i32"), &["has no public field `columns`"]);
+    reports("struct Form { int a; }; __global__ void k(Form) {}", &declare("a: i32"), &["k.cu has no struct `Shape`"]);
+    let aligned = "struct alignas(8) Shape { int a, b; }; __global__ void k(Shape) {}";
+    reports(aligned, &declare("a: i32, b: i32"), &["its alignment is 4 in Rust, but 8"]);
+}
+
+#[test]
+fn a_field_that_hides_in_rusts_padding() {
+    let cuda = "struct S { double a; int b; int c; }; __global__ void k(S) {}";
+    reports(cuda, "struct S { a: f64, b: i32 } safe fn k(s: S);", &["has a field that Rust does not declare"]);
+}
+
+#[test]
+fn a_wrong_variable() {
+    let cuda = "__constant__ float table[4]; __device__ int flag;";
+    let mistakes = ["variable `table`: it is `[f32; 8]` in Rust, but `float", "k.cu has no variable `flags`"];
+    reports(cuda, "static table: [f32; 8]; static mut flags: i32;", &mistakes);
+}
+
+#[test]
+fn variables_and_kernels_of_one_file_in_two_blocks() {
+    let declarations = "static mut flag: i32; } #[source = \"k.cu\"] unsafe extern \"CUDA\" { safe fn k();";
+    reports(
+        "__device__ int flag; __global__ void k() {}",
+        declarations,
+        &["Declare its kernels and variables in one block"],
+    );
+}
+
+#[test]
+fn a_missing_file() {
+    let package = Package::new("", "safe fn k();");
+    fails(package.script().arg("bridge=k.cu"), &["k.cu has no `kernels!`"]);
+    fails(package.script().arg("bridge=absent.rs"), &["absent.rs"]);
+    std::fs::remove_file(package.path("k.cu")).unwrap();
+    fails(&mut package.script(), &["lib.rs:2: cannot read the source", "k.cu", "relative to the folder of Cargo.toml"]);
+}
+
+#[test]
+fn a_macro_that_would_add_code() {
+    fails(Package::new("", "safe fn k();").script().arg("define=A\n#include <x>"), &["cannot define"]);
+}
+
+fn names_place(text: &str, file: &str, line: u32) -> bool {
+    text.contains(&format!("{file}({line})")) || text.contains(&format!("{file}:{line}:"))
+}
+
+#[test]
+fn the_compilers_error_has_its_file_and_line() {
+    let package = Package::new("#include \"a/b.cuh\"\n", "safe fn k();");
+    package.write("a/b.cuh", "\n\n__global__ void k() { undeclared = 1; }\n");
+    let error = fails(&mut package.script(), &["cannot compile k.cu", "undeclared"]);
+    assert!(names_place(&error, "a/b.cuh", 3), "{error}");
+}
+
+#[test]
+fn the_compilers_warning_reaches_cargo_on_every_run() {
+    let package =
+        Package::new("[[nodiscard]] __device__ int f() { return 1; }\n__global__ void k() { f(); }\n", "safe fn k();");
+    for _ in 0..2 {
+        let printed = passes(&mut package.script());
+        assert!(
+            printed.lines().any(|line| line.starts_with("cargo::warning=") && names_place(line, "k.cu", 2)),
+            "{printed}"
+        );
+    }
+}

@@ -1,0 +1,61 @@
+//! A file is compiled again when something that it depends on changes, and only then.
+
+use std::process::Command;
+
+use crate::{Package, passes};
+
+fn compiled(script: &mut Command) -> Vec<String> {
+    passes(script.arg("file=other.cu"))
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("compiling ")?.to_owned()))
+        .collect()
+}
+
+fn two_files() -> Package {
+    let package = Package::new(
+        "#include \"a/outer.cuh\"\n__global__ void k(int* out) { *out = VALUE; }\n",
+        "safe fn k(out: &mut [i32]);",
+    );
+    package.write("a/outer.cuh", "#include \"b c/inner.cuh\"\n").write("a/b c/inner.cuh", "#define VALUE 1\n");
+    package.write("other.cu", "__global__ void other() {}\n");
+    assert_eq!(compiled(&mut package.script()), ["k.cu", "other.cu"]);
+    package
+}
+
+#[test]
+fn an_edit_compiles_the_one_file_that_it_touches() {
+    let package = two_files();
+    assert_eq!(compiled(&mut package.script()), [""; 0]);
+    assert_eq!(compiled(&mut package.write("other.cu", "__global__ void another() {}\n").script()), ["other.cu"]);
+    assert_eq!(compiled(&mut package.write("a/b c/inner.cuh", "#define VALUE 22\n").script()), ["k.cu"]);
+    assert_eq!(
+        compiled(&mut package.declare("\n\n#[requires(true)] pub safe fn k(renamed: &mut [i32]);").script()),
+        [""; 0]
+    );
+
+    let printed = passes(package.script().arg("file=other.cu"));
+    for file in ["lib.rs", "k.cu", "other.cu", "a/outer.cuh", "a/b c/inner.cuh"] {
+        assert!(
+            printed.lines().any(|line| line.starts_with("cargo::rerun-if-changed=") && line.ends_with(file)),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn a_new_flag_compiles_every_file() {
+    assert_eq!(compiled(two_files().script().arg("define=NEW")), ["k.cu", "other.cu"]);
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
+fn new_targets_compile_every_file() {
+    assert_eq!(compiled(two_files().script().env("DEP_CUDA_SAFE_TARGETS", "compute_90")), ["k.cu", "other.cu"]);
+}
+
+#[test]
+fn documentation_needs_no_compiler() {
+    let package = Package::new("this is not C++", "safe fn k();");
+    let printed = passes(package.script().env("DOCS_RS", "1").env("CXX", "/no/such/compiler"));
+    assert!(printed.contains("cargo::rustc-env=CUDA_SAFE_CHECKED_"), "{printed}");
+}

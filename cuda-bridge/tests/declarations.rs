@@ -1,0 +1,77 @@
+//! What a `kernels!` may not say, and what makes two declarations differ.
+
+use cuda_bridge::{Bridge, Fingerprint};
+
+fn parse(items: &str) -> syn::Result<Bridge> {
+    syn::parse_str(&format!("#[source = \"k.cu\"] unsafe extern \"CUDA\" {{ {items} }}"))
+}
+
+#[test]
+fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
+    for (items, fix) in [
+        ("fn k();", "Write `safe fn` to promise"),
+        ("safe fn k(p: *const f32);", "parameter `p` of kernel `k` holds a raw pointer"),
+        ("struct S { p: [*mut u8; 2] } safe fn k(s: S);", "parameter `s` of kernel `k` holds a raw pointer"),
+        ("struct S { p: *mut u8 } unsafe fn k(s: &[S]);", "it holds a pointer"),
+        ("safe fn k(x: &mut [bool]);", "use `u8`"),
+        ("static mut X: [bool; 2];", "use `u8`"),
+        (
+            "struct S { a: u8, b: f32 } safe fn k(s: &[S]);",
+            "padding after `a`: add the field `#[padding] pub pad: [u8; 3]`",
+        ),
+        ("safe fn k(x: char);", "a kernel cannot take this type"),
+        ("safe fn k(x: Option<f32>);", "a kernel cannot take this type"),
+        ("safe fn k(x: &[&f32]);", "a kernel cannot take this type"),
+        ("safe fn k(x: ufloat2);", "a kernel cannot take this type"),
+        ("safe fn k(x: &f32);", "write `&[T]`"),
+        ("safe fn k(x: [f32; 4]);", "use a slice"),
+        ("safe fn k(x: &[[f32; N]]);", "write the length as a number"),
+        ("safe fn k(x: &[[[f64; 4000000000]; 4000000000]]);", "1 TiB"),
+        ("safe fn k(x: &[c_void]);", "behind a raw pointer"),
+        ("safe fn k(x: &[f32], #[len(y)] n: i32);", "no slice of that name"),
+        ("safe fn k(x: &[f32], #[len(x)] n: f32);", "must be an integer"),
+        ("safe fn k(#[cfg(test)] n: i32);", "only the attribute `#[len(slice)]`"),
+        ("safe fn k(n: i32, n: i32);", "declared twice"),
+        ("safe fn k() -> f32;", "returns nothing"),
+        ("safe fn k<T>(x: &[T]);", "each instance of a template"),
+        ("#[name = \"k); evil(\"] safe fn k();", "not a C++ name"),
+        ("#[repr(packed)] struct S { a: u8 }", "only `repr(C)`"),
+        ("struct S { #[cfg(test)] a: u8 }", "cannot be conditional"),
+        ("struct S(f32);", "name each field"),
+    ] {
+        let error = parse(items).err().unwrap_or_else(|| panic!("accepted {items}")).to_string();
+        assert!(error.contains(fix), "{items}: {error}");
+    }
+}
+
+#[test]
+fn a_block_needs_its_source_and_the_word_unsafe() {
+    for (text, fix) in
+        [("unsafe extern \"CUDA\" {}", "#[source = "), ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern")]
+    {
+        assert!(syn::parse_str::<Bridge>(text).err().unwrap().to_string().contains(fix), "{text}");
+    }
+}
+
+#[test]
+fn a_fingerprint_follows_what_cpp_checks_and_nothing_else() {
+    let fingerprint = |items: &str| {
+        let block = &parse(items).unwrap().blocks[0];
+        Fingerprint::of_kernel(block, &block.kernels[0])
+    };
+    let original = "struct S { a: i32, b: f32 } safe fn k(x: &[f32], s: S);";
+    let renamed = "struct S { a: i32, b: f32 } #[name = \"k\"] #[requires(true)] pub unsafe fn other(y: &[f32], t: S);";
+    assert_eq!(fingerprint(original), fingerprint(renamed));
+    for (from, to) in [
+        ("&[f32]", "&mut [f32]"),
+        ("&[f32]", "&[i32]"),
+        ("fn k", "fn j"),
+        ("a: i32", "a: u32"),
+        ("a: i32", "c: i32"),
+        ("struct", "#[repr(align(8))] struct"),
+        ("s: S", "s: S, n: i32"),
+        ("safe", "#[gpu_only] safe"),
+    ] {
+        assert_ne!(fingerprint(original), fingerprint(&original.replace(from, to)), "{to}");
+    }
+}
