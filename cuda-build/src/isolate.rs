@@ -39,7 +39,8 @@ impl Symbol {
             return !allocator && (is_function || !name.starts_with("_ZN8cuda_sim"));
         }
         // A global variable's name is not mangled either.
-        let is_variable = "BDRVu".contains(*kind) && !name.starts_with("__") && !name.contains('.');
+        let is_reserved = name.starts_with("__") || name.starts_with("cuda_sim") || name.contains('.');
+        let is_variable = "BDRVu".contains(*kind) && !is_reserved;
         name == "main" || unit.glue.names.contains(name) || (is_variable && !unit.glue.names.is_empty())
     }
 }

@@ -77,14 +77,17 @@ impl Unit {
         cache::write_if_changed(&source, &self.glue.text)?;
         cache::reuse_or(&self.object, &format!("{recipe}{}", self.glue.text), || {
             println!("compiling {}", self.name);
-            compiler.compile(&source, &self.object).map_err(|Error(output)| {
+            let mut record = compiler.compile(&source, &self.object).map_err(|Error(output)| {
                 let file = source.file_name().unwrap_or_default().to_string_lossy();
                 let mistakes = diagnose::mistakes(&output, &file, &self.glue.checks);
                 Error(
                     mistakes
                         .unwrap_or_else(|| format!("cannot compile {}:\n{}", self.name, diagnose::distinct(&output))),
                 )
-            })
+            })?;
+            // The recipe stands for the generated files beside the object, some of which this very compilation wrote.
+            record.inputs.retain(|input| !source.parent().is_some_and(|generated| input.starts_with(generated)));
+            Ok(record)
         })
     }
 }
