@@ -54,7 +54,7 @@ fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_sync
     if must_finish {
         session.synchronize(&[end]);
     } else if must_be_read {
-        session.stall(end.seq);
+        session.stall(&end);
     } else {
         return Ok(());
     }

@@ -104,7 +104,7 @@ fn with_point(session: &mut Session, event: Handle, then: impl FnOnce(&mut Sessi
 
 fn query(session: &mut Session, event: Handle) -> Result {
     with_point(session, event, |session, point| {
-        require(session.is_finished(point.seq), Status::NOT_READY).map(|()| session.learn(&point))
+        require(session.poll(&point), Status::NOT_READY).map(|()| session.learn(&point))
     })
 }
 

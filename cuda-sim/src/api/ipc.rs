@@ -47,7 +47,7 @@ extern "C" fn cudaIpcGetMemHandle(out: Out<MemoryHandle>, address: usize) -> Sta
                 .filter(|region| region.kind == Kind::Device)
                 .ok_or(Status::INVALID_VALUE)?;
             for tail in session.tails(Some(region.device)) {
-                session.stall(tail.seq);
+                session.stall(&tail);
             }
             let allocation = session.heap.live.get_mut(&region.start).ok_or(Status::INVALID_VALUE)?;
             let file = allocation.export.take().or_else(|| export(&region)).ok_or(Status::OPERATING_SYSTEM)?;

@@ -66,17 +66,20 @@ impl Location {
     }
 }
 
-/// Runs a call that needs no driver.
-fn call_offline(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status {
+/// Takes the runtime's lock for a call, unless the call is to fail at once.
+fn begin(name: &'static str, needs_driver: bool) -> Result<Session> {
     let caller = CALLER.take();
-    let outcome = census::enter().and_then(|()| {
-        // A stream's host function may not call the runtime.
-        require(workers::device().is_none(), Status::NOT_PERMITTED)?;
-        let mut session = Session::open();
-        session.caller = caller;
-        session.count(name)?;
-        body(&mut session)
-    });
+    census::enter()?;
+    // A stream's host function may not call the runtime.
+    require(workers::device().is_none(), Status::NOT_PERMITTED)?;
+    let mut session = Session::open();
+    session.caller = caller;
+    session.count(name)?;
+    CONFIG.refusal.filter(|_| needs_driver).map_or(Ok(session), Err)
+}
+
+/// Remembers a call's error.
+fn end(outcome: Result) -> Status {
     let status = outcome.err().unwrap_or(Status::SUCCESS);
     if !matches!(status, Status::SUCCESS | Status::NOT_READY) {
         LAST_ERROR.set(status);
@@ -84,9 +87,8 @@ fn call_offline(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -
     status
 }
 
-/// Runs a call under the runtime's lock, and remembers its error.
 fn call(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status {
-    call_offline(name, |session| CONFIG.refusal.map_or_else(|| body(session), Err))
+    end(begin(name, true).and_then(|mut session| body(&mut session)))
 }
 
 /// The thread's last error. Once the thread has met its device's fault, that never goes away.
@@ -122,12 +124,12 @@ extern "C" fn cudaGetErrorString(status: Status) -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDriverGetVersion(version: Out<i32>) -> Status {
-    call_offline("cudaDriverGetVersion", |_| version.with(|| Ok(CONFIG.driver)))
+    end(begin("cudaDriverGetVersion", false).and_then(|_| version.with(|| Ok(CONFIG.driver))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaRuntimeGetVersion(version: Out<i32>) -> Status {
-    call_offline("cudaRuntimeGetVersion", |_| version.with(|| Ok(VERSION)))
+    end(begin("cudaRuntimeGetVersion", false).and_then(|_| version.with(|| Ok(VERSION))))
 }
 
 #[unsafe(no_mangle)]

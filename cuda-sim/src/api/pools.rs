@@ -172,7 +172,7 @@ extern "C" fn cudaFreeAsync(address: usize, stream: Handle) -> Status {
         let (region, is_pooled) = (allocation.region.clone(), allocation.pool.is_some());
         let freed = session.free_to_pool(allocation, stream, caller);
         if !is_pooled {
-            session.stall(freed.seq);
+            session.stall(&freed);
             session.heap.release(&region);
         }
         Ok(())

@@ -105,7 +105,7 @@ extern "C" fn cudaStreamQuery(stream: Handle) -> Status {
     call("cudaStreamQuery", |session| {
         let stream = session.healthy_stream(stream)?;
         let ends = ends(session, stream)?;
-        require(ends.iter().all(|end| session.is_finished(end.seq)), Status::NOT_READY)?;
+        require(ends.iter().all(|end| session.poll(end)), Status::NOT_READY)?;
         ends.iter().for_each(|end| session.learn(end));
         Ok(())
     })

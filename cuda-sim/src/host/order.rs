@@ -16,7 +16,7 @@ pub struct Point {
     /// The work that ends here, or 0 for none.
     pub seq: Seq,
     /// For each stream, its latest work that is ordered before this point.
-    clock: Vec<(Handle, Seq)>,
+    pub(super) clock: Vec<(Handle, Seq)>,
 }
 
 impl Point {

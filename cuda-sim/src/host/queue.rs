@@ -31,6 +31,8 @@ pub struct Stream {
     pub is_destroyed: bool,
     queue: VecDeque<Queued>,
     is_running: bool,
+    /// The last work that may run. It limits only a lazy stream.
+    wanted: Seq,
 }
 
 struct Queued {
@@ -48,9 +50,9 @@ impl Stream {
     }
 
     /// The work that must finish before more is enqueued, if the queue is full.
-    pub fn backlog(&self) -> Option<Seq> {
+    pub fn backlog(&self) -> Option<Point> {
         const DEPTH: usize = 4096;
-        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].task.seq)
+        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].task.end.clone())
     }
 }
 
@@ -68,6 +70,7 @@ impl Runtime {
             is_destroyed: false,
             queue: VecDeque::new(),
             is_running: false,
+            wanted: if CONFIG.lazy { 0 } else { Seq::MAX },
         };
         self.streams.insert(handle, stream);
         handle
@@ -141,11 +144,30 @@ impl Runtime {
         let end = stream.tail.clone();
         let subject = if CONFIG.check { work.subject() } else { None };
         let op = subject.map(|subject| Op::new(end.seq, handle, stream, subject, caller, self.order.rivals(&end)));
+        // The program may be waiting for a host function in some way of its own.
+        let is_awaited = matches!(work, Work::Host(_));
         let task = Task { seq: end.seq, stream: handle, device: stream.device.clone(), end: end.clone(), work, op };
         stream.queue.push_back(Queued { waits: waits.iter().map(|point| point.seq).collect(), task });
         self.unfinished.insert(end.seq, Vec::new());
         self.advance(vec![handle]);
+        if is_awaited {
+            self.want(&end);
+        }
         end
+    }
+
+    /// Lets lazy streams run everything before `point`.
+    pub fn want(&mut self, point: &Point) {
+        for &(handle, seq) in point.clock.iter().filter(|_| CONFIG.lazy) {
+            self.streams.entry(handle).and_modify(|stream| stream.wanted = stream.wanted.max(seq));
+            self.advance(vec![handle]);
+        }
+    }
+
+    /// Whether `point` has been reached. Asking makes sure that it will be.
+    pub fn poll(&mut self, point: &Point) -> bool {
+        self.want(point);
+        self.is_finished(point.seq)
     }
 
     pub fn is_finished(&self, seq: Seq) -> bool {
@@ -178,7 +200,8 @@ impl Runtime {
     fn advance(&mut self, mut streams: Vec<Handle>) {
         while let Some(handle) = streams.pop() {
             let Some(stream) = self.streams.get_mut(&handle).filter(|stream| !stream.is_running) else { continue };
-            let Some(next) = stream.queue.pop_front() else { continue };
+            let is_wanted = stream.queue.front().is_some_and(|next| next.task.seq <= stream.wanted);
+            let Some(next) = is_wanted.then(|| stream.queue.pop_front()).flatten() else { continue };
             if let Some(&seq) = next.waits.iter().find(|seq| self.unfinished.contains_key(seq)) {
                 let waiters = self.unfinished.entry(seq).or_default();
                 if !waiters.contains(&handle) {

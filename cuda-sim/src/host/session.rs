@@ -48,13 +48,15 @@ impl Session {
     }
 
     /// Waits for work in a way that the program may not count on, so the checker learns nothing from it.
-    pub fn stall(&mut self, seq: Seq) {
-        let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(seq));
+    pub fn stall(&mut self, point: &Point) {
+        self.want(point);
+        let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(point.seq));
         self.guard = self.guard.take().map(|guard| wait(guard).unwrap_or_else(PoisonError::into_inner));
     }
 
     /// Waits for all work, but no longer than `limit`.
     pub fn drain(&mut self, limit: Duration) {
+        self.tails(None).iter().for_each(|tail| self.want(tail));
         let wait = |guard| PROGRESS.wait_timeout_while(guard, limit, |runtime: &mut Runtime| !runtime.is_idle());
         self.guard = self.guard.take().map(|guard| wait(guard).unwrap_or_else(PoisonError::into_inner).0);
     }
@@ -69,7 +71,7 @@ impl Session {
     /// Waits for these points, as a synchronising call does.
     pub fn synchronize(&mut self, points: &[Point]) {
         for point in points {
-            self.stall(point.seq);
+            self.stall(point);
             self.learn(point);
         }
         self.trim_pools();
@@ -96,7 +98,7 @@ impl Session {
         let end = self.push(stream, work, None, caller);
         // As on a GPU, a host that runs far ahead is held back.
         if let Some(backlog) = self.streams.get(&stream).and_then(|stream| stream.backlog()) {
-            self.stall(backlog);
+            self.stall(&backlog);
         }
         Ok(end)
     }

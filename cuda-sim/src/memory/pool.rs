@@ -156,7 +156,7 @@ impl Session {
         let (device, spare) = (pool.device, pool.free.keys().map(|key| key.0).sum::<usize>());
         require(capacity <= self.heap.free_bytes(device) + spare, Status::MEMORY_ALLOCATION)?;
         for block in std::mem::take(&mut self.pool(handle)?.free).into_values() {
-            self.stall(block.freed.seq);
+            self.stall(&block.freed);
             self.heap.release(&block.region);
             self.pools.entry(handle).and_modify(|pool| pool.reserved.now -= block.region.capacity);
         }
