@@ -40,6 +40,13 @@ fn prove(name: &str, assertions: &[String], least: usize) {
 #[cfg_attr(cuda_sim, ignore = "needs a toolkit")]
 fn structs_have_the_toolkits_layout() {
     let (bindings, mut assertions) = (bindings(), Vec::new());
+    // Later releases add fields to structs that are only ever passed inside a union of fixed size.
+    let names =
+        |text: &str, name: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+    let may_grow = |name: &str| {
+        between(&bindings, "pub union ", "}").any(|union| names(union.split_once('{').unwrap().1, name))
+            && !between(&bindings, "pub fn cuda", ";").any(|function| names(function, name))
+    };
     for (label, operator) in
         [("\"Size of ", "sizeof"), ("\"Alignment of ", "alignof"), ("\"Offset of field: ", "offsetof")]
     {
@@ -48,8 +55,9 @@ fn structs_have_the_toolkits_layout() {
             // Anonymous types have no name in C++, and later releases put new fields where the reserved ones were.
             if ["__bindgen", "reserved", "Reserved"].iter().all(|word| !subject.contains(word)) {
                 let subject = subject.replace("::type_", "::type").replace("::fn_", "::fn").replace("::", ", ");
-                assertions
-                    .push(format!("{operator}({subject}) == {}", first_number(rest.rsplit("- ").next().unwrap())));
+                let relation = if operator == "sizeof" && may_grow(&subject) { ">=" } else { "==" };
+                let number = first_number(rest.rsplit("- ").next().unwrap());
+                assertions.push(format!("{operator}({subject}) {relation} {number}"));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! `cargo xtask bindings`: the committed bindings, from the first release of each major version.
 //!
-//! A later minor release keeps the first one's functions and layouts, so its bindings serve them all.
+//! A later minor release keeps the first one's functions and the layout of what they take, so its bindings serve them all.
 
 use std::path::PathBuf;
 
