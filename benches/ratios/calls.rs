@@ -1,0 +1,95 @@
+//! What a launch and an allocation cost the host.
+
+use std::time::Duration;
+
+use cuda_safe::{DeviceBuffer, Graph, Launch, Stream};
+use cuda_sys::{cudaError, cudaStream_t};
+
+use super::harness::{Bench, check_sums, random_floats};
+use super::peers::{Cudarc, RawStream, ok};
+
+cuda_safe::kernels! {
+    #[source = "peers/add_plain.cuh"]
+    unsafe extern "CUDA" {
+        #[requires(a.len() == c.len() && b.len() == c.len())]
+        safe fn add_plain(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
+    }
+}
+
+unsafe extern "C" {
+    fn peer_launch(a: *const f32, b: *const f32, c: *mut f32, n: u32, times: usize, stream: cudaStream_t) -> cudaError;
+}
+
+const N: usize = 256;
+/// The launches between two waits, and those in a graph.
+const BATCH: usize = 2000;
+const GRAPH: usize = 100;
+const TIME: Duration = Duration::from_millis(1000);
+
+pub fn rows(bench: &mut Bench) {
+    launches(bench);
+    alloc(bench);
+}
+
+fn launches(bench: &mut Bench) {
+    let (stream, raw) = (Stream::new(bench.device).unwrap(), RawStream::new());
+    let (a, b) = (random_floats(6, N), random_floats(7, N));
+    let [gpu_a, gpu_b] = [&a, &b].map(|data| DeviceBuffer::from_slice(&stream, data).unwrap());
+    let poisoned = || DeviceBuffer::from_slice(&stream, &[f32::NAN; N]).unwrap();
+    let check = |sums: &DeviceBuffer<f32>| check_sums(&a, &b, &stream.to_vec(sums).unwrap());
+
+    let queue = |stream: &Stream, c: &mut DeviceBuffer<f32>, times| {
+        (0..times).try_for_each(|_| add_plain(stream, Launch::over(N), &gpu_a, &gpu_b, &mut *c))
+    };
+    let batch = |c: &mut DeviceBuffer<f32>| queue(&stream, c, BATCH).and_then(|()| stream.synchronize()).unwrap();
+    let batch_in_cpp = |c: &mut DeviceBuffer<f32>| {
+        let (a, b, c) = (gpu_a.view().as_ptr(), gpu_b.view().as_ptr(), c.view_mut().as_mut_ptr());
+        // SAFETY: the three hold `N` elements, and the wait comes before any other use.
+        ok(unsafe { peer_launch(a, b, c, N as u32, BATCH, raw.0) });
+        raw.synchronize();
+    };
+
+    let (mut ours, mut theirs) = (poisoned(), poisoned());
+    if let Some(medians) = bench.measure("launch", TIME, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
+        bench.add_row("launch", 0.95, medians.per(BATCH));
+        [ours, theirs].iter().for_each(check);
+    }
+
+    let (cudarc, mut ours) = (Cudarc::on_created_stream(), poisoned());
+    let [their_a, their_b, mut their_c] =
+        [&a, &b, &vec![f32::NAN; N]].map(|data| cudarc.stream.clone_htod(data).unwrap());
+    let batch_in_cudarc = || {
+        (0..BATCH).for_each(|_| cudarc.add(&their_a, &their_b, &mut their_c));
+        cudarc.stream.synchronize().unwrap();
+    };
+    if let Some(medians) = bench.measure("launch_cudarc", TIME, || batch(&mut ours), batch_in_cudarc) {
+        bench.add_row("launch_cudarc", 1.35, medians.per(BATCH));
+        check(&ours);
+        check_sums(&a, &b, &cudarc.stream.clone_dtoh(&their_c).unwrap());
+    }
+
+    let (mut ours, mut theirs) = (poisoned(), poisoned());
+    let graph = Graph::capture(bench.device, |stream| queue(stream, &mut ours, GRAPH)).unwrap();
+    let replay =
+        || (0..BATCH / GRAPH).try_for_each(|_| graph.launch(&stream)).and_then(|()| stream.synchronize()).unwrap();
+    if let Some(medians) = bench.measure("graph", TIME, replay, || batch_in_cpp(&mut theirs)) {
+        bench.add_row("graph", 3.5, medians.per(BATCH / GRAPH));
+        [ours, theirs].iter().for_each(check);
+    }
+}
+
+/// Neither side sets the memory.
+fn alloc(bench: &mut Bench) {
+    const LEN: usize = 10_000_000;
+    let (stream, cudarc) = (Stream::new(bench.device).unwrap(), Cudarc::new());
+    let ours = || {
+        // SAFETY: nothing reads it.
+        assert_eq!(unsafe { DeviceBuffer::<f32>::uninit(&stream, LEN) }.unwrap().len(), LEN);
+        stream.synchronize().unwrap();
+    };
+    let peer = || {
+        assert_eq!(cudarc.uninit(LEN).len(), LEN);
+        cudarc.stream.synchronize().unwrap();
+    };
+    bench.row("alloc", 20.0, ours, peer);
+}

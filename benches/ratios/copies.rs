@@ -1,0 +1,130 @@
+//! Uploads and downloads of plain slices.
+
+use std::mem;
+use std::time::Duration;
+
+use cuda_safe::{DeviceBuffer, PinnedBuffer, Stream, copy_threads, set_copy_threads};
+use cuda_sys::cudaMemcpyKind;
+
+use super::harness::{Bench, Medians, random_floats};
+use super::peers::{memcpy, ok};
+
+const UP: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyHostToDevice;
+const DOWN: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyDeviceToHost;
+
+/// 1 GiB of floats.
+const MOST: usize = 1 << 28;
+
+/// The data, and a destination for each side in each direction.
+struct Rig {
+    stream: Stream,
+    data: Vec<f32>,
+    source: DeviceBuffer<f32>,
+    on_device: [DeviceBuffer<f32>; 2],
+    on_host: [Vec<f32>; 2],
+}
+
+pub fn rows(bench: &mut Bench) {
+    let (stream, data) = (Stream::new(bench.device).unwrap(), random_floats(3, MOST));
+    let source = DeviceBuffer::from_slice(&stream, &data).unwrap();
+    let on_device = [(); 2].map(|()| DeviceBuffer::zeros(&stream, MOST).unwrap());
+    let mut rig = Rig { stream, data, source, on_device, on_host: [vec![0.0; MOST], vec![0.0; MOST]] };
+
+    let len = 100_000_000;
+    let mut pinned = PinnedBuffer::from_slice(bench.device, &rig.data[..len]).unwrap();
+    let time = Duration::from_millis(500);
+    if let Some(medians) = rig.upload(bench, "upload", time, len, Some(&pinned.read().unwrap())) {
+        bench.add_row("upload", 0.8, medians);
+    }
+    if let Some(medians) = rig.download(bench, "download", time, len, Some(&mut pinned.write().unwrap())) {
+        bench.add_row("download", 0.8, medians);
+    }
+
+    let mut all = rig.sweep(bench, "all_cores");
+    all.extend(on_one_core(|| rig.sweep(bench, "one_core")));
+    if let Some(worst) = all.into_iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
+        bench.add_row("copy_worst", 0.95, worst);
+    }
+}
+
+impl Rig {
+    /// Every fourth power of two from 4 B to 1 GiB, which takes in the sizes at which the method changes.
+    fn sweep(&mut self, bench: &mut Bench, cores: &str) -> Vec<Medians> {
+        let mut all = Vec::new();
+        for len in (0..=MOST.ilog2()).step_by(2).map(|shift| 1 << shift) {
+            let time = Duration::from_millis(if len < 1 << 18 { 40 } else { 150 });
+            all.extend(self.upload(bench, &format!("copy_up_{cores}_{}", len * 4), time, len, None));
+            all.extend(self.download(bench, &format!("copy_down_{cores}_{}", len * 4), time, len, None));
+        }
+        all
+    }
+
+    /// The peer uploads from `pinned`, or else from the same slice.
+    fn upload(
+        &mut self,
+        bench: &mut Bench,
+        name: &str,
+        time: Duration,
+        len: usize,
+        pinned: Option<&[f32]>,
+    ) -> Option<Medians> {
+        let Self { stream, data, on_device, on_host, .. } = self;
+        let [mut ours, mut theirs] = on_device.each_mut().map(|buffer| buffer.slice_mut(..len).unwrap());
+        [&mut ours, &mut theirs].into_iter().for_each(|view| stream.fill(view, f32::NAN).unwrap());
+        stream.synchronize().unwrap();
+        // SAFETY: both sides hold `len` elements, and nothing else is using them.
+        let peer = || unsafe {
+            memcpy(theirs.as_mut_ptr(), pinned.unwrap_or(data).as_ptr(), len, UP);
+            // From a plain slice, the call returns before the copy has ended.
+            if pinned.is_none() {
+                ok(cuda_sys::cudaStreamSynchronize(std::ptr::null_mut()));
+            }
+        };
+        let medians = bench.measure(name, time, || stream.upload(&data[..len], &mut ours).unwrap(), peer)?;
+        for (view, back) in [ours, theirs].iter().zip(on_host) {
+            // SAFETY: as above.
+            unsafe { memcpy(back.as_mut_ptr(), view.as_ptr(), len, DOWN) };
+            assert!(back[..len] == data[..len], "{name} is wrong");
+        }
+        Some(medians)
+    }
+
+    /// The peer downloads to `pinned`, or else to a plain slice.
+    fn download(
+        &mut self,
+        bench: &mut Bench,
+        name: &str,
+        time: Duration,
+        len: usize,
+        pinned: Option<&mut [f32]>,
+    ) -> Option<Medians> {
+        let Self { stream, data, source, on_host: [ours, theirs], .. } = self;
+        let (from, ours, theirs) =
+            (source.slice(..len).unwrap(), &mut ours[..len], pinned.unwrap_or(&mut theirs[..len]));
+        ours.fill(f32::NAN);
+        theirs.fill(f32::NAN);
+        // SAFETY: both sides hold `len` elements, and nothing writes the source.
+        let peer = || unsafe { memcpy(theirs.as_mut_ptr(), from.as_ptr(), len, DOWN) };
+        let medians = bench.measure(name, time, || stream.download(from, ours).unwrap(), peer)?;
+        assert!(*ours == data[..len] && *theirs == data[..len], "{name} is wrong");
+        Some(medians)
+    }
+}
+
+/// Runs `work` as a process that is allowed one core would.
+fn on_one_core<R>(work: impl FnOnce() -> R) -> R {
+    let threads = copy_threads().unwrap();
+    let size = size_of::<libc::cpu_set_t>();
+    // SAFETY: an all-zero set is empty, and each call gets a set of the size stated.
+    unsafe {
+        let (mut all, mut one) = (mem::zeroed(), mem::zeroed());
+        assert_eq!(libc::sched_getaffinity(0, size, &mut all), 0);
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+        assert_eq!(libc::sched_setaffinity(0, size, &one), 0);
+        set_copy_threads(1);
+        let outcome = work();
+        set_copy_threads(threads);
+        assert_eq!(libc::sched_setaffinity(0, size, &all), 0);
+        outcome
+    }
+}

@@ -1,0 +1,128 @@
+//! Times two sides in turn under criterion, and keeps the table.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, SamplingMode};
+use cuda_safe::{Device, Result};
+
+/// The median time of one call on each side.
+#[derive(Clone, Copy)]
+pub struct Medians {
+    pub ours: Duration,
+    pub peer: Duration,
+}
+
+impl Medians {
+    pub fn ratio(self) -> f64 {
+        self.peer.as_secs_f64() / self.ours.as_secs_f64()
+    }
+
+    /// For calls that each do the work `times` times.
+    pub fn per(self, times: usize) -> Self {
+        Self { ours: self.ours / times as u32, peer: self.peer / times as u32 }
+    }
+}
+
+pub struct Bench {
+    pub device: Device,
+    criterion: Criterion,
+    measurements: Vec<(String, Medians)>,
+    rows: Vec<(&'static str, Medians, f64)>,
+}
+
+impl Bench {
+    pub fn new() -> Result<Self> {
+        let criterion = Criterion::default().sample_size(10).nresamples(2000).configure_from_args();
+        Ok(Self { device: Device::new(0)?, criterion, measurements: Vec::new(), rows: Vec::new() })
+    }
+
+    /// Measures a row of `ratios.tsv`. Each closure does its work once, and waits for it. Returns false if the command
+    /// line filtered the row out, and so there is no result to check.
+    pub fn row(&mut self, name: &'static str, target: f64, ours: impl FnMut(), peer: impl FnMut()) -> bool {
+        let medians = self.measure(name, Duration::from_millis(500), ours, peer);
+        medians.map(|medians| self.add_row(name, target, medians)).is_some()
+    }
+
+    pub fn add_row(&mut self, name: &'static str, target: f64, medians: Medians) {
+        self.rows.push((name, medians, target));
+    }
+
+    /// Measures for about `time`, as a line of `measurements.tsv`.
+    ///
+    /// Clocks and other tenants drift, so each of criterion's samples runs our side and then the peer, equally often.
+    /// criterion reports ours; the medians are over the single calls of all samples.
+    pub fn measure(
+        &mut self,
+        name: &str,
+        time: Duration,
+        mut ours: impl FnMut(),
+        mut peer: impl FnMut(),
+    ) -> Option<Medians> {
+        let times = RefCell::new([Vec::new(), Vec::new()]);
+        let mut run = |side: usize, calls: u64| {
+            let work: &mut dyn FnMut() = if side == 0 { &mut ours } else { &mut peer };
+            let timed = |_| {
+                let start = Instant::now();
+                work();
+                let elapsed = start.elapsed();
+                times.borrow_mut()[side].push(elapsed);
+                elapsed
+            };
+            (0..calls).map(timed).sum::<Duration>()
+        };
+        let mut group = self.criterion.benchmark_group(name);
+        group.sampling_mode(SamplingMode::Flat).warm_up_time(time / 5).measurement_time(time);
+        let mut warm = false;
+        group.bench_function("ours", |bencher| {
+            if !std::mem::replace(&mut warm, true) {
+                run(0, 1);
+                run(1, 1);
+                times.take();
+            }
+            bencher.iter_custom(|calls| (run(0, calls), run(1, calls)).0);
+        });
+        group.finish();
+        let [ours, peer] = times.take().map(|mut times| {
+            times.sort();
+            times.get(times.len() / 2).copied()
+        });
+        let medians = Medians { ours: ours?, peer: peer? };
+        self.measurements.push((name.into(), medians));
+        Some(medians)
+    }
+
+    pub fn finish(self) {
+        self.criterion.final_summary();
+        let (mut measurements, mut ratios) = (String::from("name\tours_us\tpeer_us\n"), String::new());
+        for (name, Medians { ours, peer }) in &self.measurements {
+            writeln!(measurements, "{name}\t{:.3}\t{:.3}", ours.as_secs_f64() * 1e6, peer.as_secs_f64() * 1e6).unwrap();
+        }
+        let (name, threads) = (self.device.props().unwrap().name, cuda_safe::copy_threads().unwrap());
+        println!("\n{name}, {} host cores, {threads} copy threads", std::thread::available_parallelism().unwrap());
+        println!("{:<16}{:>12}{:>12}{:>9}{:>8}", "name", "ours", "peer", "ratio", "target");
+        for (name, medians, target) in &self.rows {
+            let (ratio, Medians { ours, peer }) = (medians.ratio(), medians);
+            let verdict = if ratio < *target { "  missed" } else { "" };
+            println!("{name:<16}{ours:>12.3?}{peer:>12.3?}{ratio:>9.3}{target:>8}{verdict}");
+            writeln!(ratios, "{name}\t{ratio:.3}").unwrap();
+        }
+        fs::write("measurements.tsv", measurements).expect("writing measurements.tsv");
+        fs::write("ratios.tsv", ratios).expect("writing ratios.tsv");
+    }
+}
+
+/// Random floats in 0..1. Zeros can move faster than real data.
+pub fn random_floats(seed: u64, len: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| random.f32()).collect()
+}
+
+#[track_caller]
+pub fn check_sums(a: &[f32], b: &[f32], c: &[f32]) {
+    assert_eq!(c.len(), a.len());
+    let wrong = a.iter().zip(b).zip(c).position(|((a, b), c)| a + b != *c);
+    assert_eq!(wrong, None, "a wrong sum");
+}

@@ -1,0 +1,34 @@
+//! cuda-safe beside its peers, in one run. It ends with a table, and writes `ratios.tsv` and `measurements.tsv`.
+//!
+//! Arguments are criterion's: a filter picks rows by name. `docs/performance.md` has the method.
+
+#[cfg(not(cuda_sim))]
+#[path = "."]
+mod gpu {
+    pub mod calls;
+    pub mod copies;
+    pub mod harness;
+    pub mod host_to_host;
+    pub mod kernel;
+    pub mod peers;
+
+    pub fn run() -> cuda_safe::Result<()> {
+        let mut bench = harness::Bench::new()?;
+        host_to_host::rows(&mut bench);
+        copies::rows(&mut bench);
+        kernel::rows(&mut bench);
+        calls::rows(&mut bench);
+        bench.finish();
+        Ok(())
+    }
+}
+
+#[cfg(not(cuda_sim))]
+fn main() -> cuda_safe::Result<()> {
+    gpu::run()
+}
+
+#[cfg(cuda_sim)]
+fn main() -> Result<(), &'static str> {
+    Err("the benchmarks need a real GPU, and this is a build for the simulator. Install a toolkit: cargo xtask toolkit")
+}
