@@ -134,10 +134,10 @@ fn strings(line: &str) -> Vec<String> {
 /// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
 pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> String {
     let mut out = String::with_capacity(assembly.len() * 2);
-    let mut files = BTreeMap::from([(0, (String::from("?"), true))]);
+    let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut facts = Facts::default();
-    // Code inlined from a system header is blamed on the user's last line in the same function.
-    let (mut file, mut line, mut in_system) = (0, 0, true);
+    // Inlined code that is not the user's is blamed on the user's last line in the same function.
+    let (mut file, mut line, mut is_users) = (0, 0, false);
     for text in assembly.lines() {
         let mut words = text.split_whitespace();
         let (first, second) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
@@ -151,23 +151,21 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> Strin
             },
             ".loc" => {
                 if let (Ok(number), Some(Ok(at @ 1..))) = (second.parse(), words.next().map(str::parse))
-                    && let Some(&(_, system)) = files.get(&number)
-                    && (in_system || !system)
+                    && let Some(is_theirs) = files.get(&number).map(|name| sources.is_users(name, at))
+                    && (is_theirs || !is_users)
                 {
-                    (file, line, in_system) = (number, at, system);
+                    (file, line, is_users) = (number, at, is_theirs);
                 }
             }
             ".file" => {
                 let mut names = strings(text);
                 if let (Ok(number), Some(name)) = (second.parse(), names.pop()) {
-                    let name = sources.spelling(names.first().map(String::as_str), name);
-                    let system = sources.is_system(&name);
-                    files.insert(number, (name, system));
+                    files.insert(number, sources.spelling(names.first().map(String::as_str), name));
                 }
             }
             ".type" if text.contains("function") => {
                 facts.enter(second.split(',').next().unwrap_or(second));
-                in_system = true;
+                is_users = false;
             }
             "/*" | "#" | "//" if second == "cuda-sim" => facts.note(words),
             _ => {}
@@ -176,7 +174,7 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> Strin
         out.push('\n');
     }
     out.push_str("\t.section .rodata\n");
-    for (number, (name, _)) in files {
+    for (number, name) in files {
         let bytes: String = name.bytes().map(|byte| format!("{byte},")).collect();
         let _ = writeln!(out, ".Lcuda_sim_file{number}:\n\t.byte {bytes}0");
     }

@@ -14,19 +14,34 @@ const CODE_FLAGS: &[&str] = &[
     "-g1",
     "-gdwarf-4",
     "-fPIC",
+    "-fplt",
     "-fno-lto",
     "-fno-semantic-interposition",
     "-fno-optimize-sibling-calls",
     "-fno-strict-aliasing",
     "-fno-math-errno",
     "-fsanitize=thread,alignment",
+    // These would be expanded after the calls are added.
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
     "-U_FORTIFY_SOURCE",
     "-Wno-attributes",
 ];
-const GCC_FLAGS: &[&str] =
-    &["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0", "-fplt"];
-const CLANG_FLAGS: &[&str] =
-    &["-mllvm", "-tsan-distinguish-volatile", "-fno-sanitize-thread-func-entry-exit", "-fplt", "-Qunused-arguments"];
+const GCC_FLAGS: &[&str] = &[
+    "--param=tsan-distinguish-volatile=1",
+    "--param=tsan-instrument-func-entry-exit=0",
+    // Otherwise a structure goes between memory and a call unseen.
+    "-fno-elide-constructors",
+];
+const CLANG_FLAGS: &[&str] = &[
+    "-mllvm",
+    "-tsan-distinguish-volatile",
+    "-mllvm",
+    "-tsan-instrument-read-before-write",
+    "-fno-sanitize-thread-func-entry-exit",
+    "-Qunused-arguments",
+];
 
 /// Compiles `.cu` files into object files that link against the `cuda-sim` crate and the C++ standard library.
 #[derive(Clone, Debug)]

@@ -95,6 +95,14 @@ struct ByName {
     }
 };
 
+// The `N`th of `P`, or else `Otherwise`.
+template <size_t N, class Otherwise, class... P>
+struct Nth { using type = Otherwise; };
+template <size_t N, class Otherwise, class First, class... P>
+struct Nth<N, Otherwise, First, P...> {
+    using type = std::conditional_t<N == 0, First, typename Nth<N - 1, Otherwise, P...>::type>;
+};
+
 // Launches the one function that a name stands for, converting the arguments as a call would.
 template <class Call, class... P>
 struct ByAddress {
@@ -105,7 +113,12 @@ struct ByAddress {
 
     // Default arguments, or a parameter pack.
     template <class... A, std::enable_if_t<sizeof...(A) != sizeof...(P), int> = 0>
-    void operator()(A... arguments) const { named(arguments...); }
+    void operator()(A&&... arguments) const { convert(std::index_sequence_for<A...>(), std::forward<A>(arguments)...); }
+
+    template <size_t... I, class... A>
+    void convert(std::index_sequence<I...>, A&&... arguments) const {
+        named((typename Nth<I, std::decay_t<A>, P...>::type)std::forward<A>(arguments)...);
+    }
 };
 
 template <class... P>

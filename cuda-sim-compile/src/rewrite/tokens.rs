@@ -145,7 +145,7 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn is_attribute(&self, index: usize) -> bool {
-        ATTRIBUTES.contains(&self.text(index)) || (self.text(index), self.text(index + 1)) == ("[", "[")
+        ATTRIBUTES.contains(&self.text(index)) || self.text(index) == "[" && self.text(index + 1) == "["
     }
 
     /// As [`skip`](Self::skip), within a declaration: an attribute or a template's arguments count as one token.

@@ -85,7 +85,9 @@ extern "C" fn cudaDeviceReset() -> Status {
         let device = CURRENT_DEVICE.get();
         session.synchronize_device(Some(device));
         let runtime = &mut **session;
-        runtime.contexts.remove(&device);
+        if runtime.contexts.remove(&device).is_some_and(|context| context.device.health().is_err()) {
+            runtime.lost_devices |= 1 << device;
+        }
         let streams =
             runtime.streams.iter().filter(|(_, stream)| stream.device.ordinal == device && !stream.is_destroyed);
         for stream in streams.map(|(&handle, _)| handle).collect::<Vec<_>>() {
@@ -116,7 +118,7 @@ extern "C" fn cudaDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> 
 /// Turns the current device's access to `peer` on or off, and says whether that changed anything.
 fn set_peer_access(session: &mut Session, peer: i32, on: bool) -> Result<bool> {
     let (device, peer) = (session.current_device()?, ordinal(peer)?);
-    require(device != peer, Status::INVALID_DEVICE)?;
+    require(device != peer, Status::PEER_ACCESS_UNSUPPORTED)?;
     let (peers, bit) = (&session.context(peer).device.peers, 1 << device);
     let before = if on { peers.fetch_or(bit, Relaxed) } else { peers.fetch_and(!bit, Relaxed) };
     Ok((before & bit != 0) != on)

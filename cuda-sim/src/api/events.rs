@@ -95,7 +95,7 @@ fn with_point(session: &mut Session, event: Handle, then: impl FnOnce(&mut Sessi
     let device = session.context(device).device.clone();
     let outcome = match record {
         Record::Never => Ok(()),
-        Record::Work(point, _) => then(session, point),
+        Record::Work(point, _) => session.forbid_strict_capture().and_then(|()| then(session, point)),
         Record::Captured(id, _) if session.captures.contains_key(&id) => session.spoil([id], Status::CAPTURED_EVENT),
         Record::Captured(..) => Err(Status::INVALID_VALUE),
     };

@@ -55,7 +55,7 @@ fn validate(
 ) -> Result<Shape> {
     let threads = config.block.volume();
     let fits = config.grid.fits(GRID_SHAPE) && config.block.fits(BLOCK_SHAPE) && threads <= BLOCK_THREADS as u64;
-    require(fits, Status::INVALID_CONFIGURATION)?;
+    require(fits, Status::INVALID_VALUE)?;
     require(threads <= facts.max_threads() as u64 && config.shared <= dynamic_limit, Status::INVALID_VALUE)?;
     let required = facts.cluster();
     let cluster = cluster.or(required).unwrap_or(Shape([1; 3]));

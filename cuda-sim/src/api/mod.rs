@@ -18,7 +18,7 @@ use crate::check::Line;
 use crate::config::{CONFIG, VERSION};
 use crate::error::{Result, Status, require};
 use crate::host::session::Session;
-use crate::host::{CURRENT_DEVICE, census, workers};
+use crate::host::{census, workers};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
@@ -91,25 +91,14 @@ fn call(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status
     end(begin(name, true).and_then(|mut session| body(&mut session)))
 }
 
-/// The thread's last error. Once the thread has met its device's fault, that never goes away.
-fn last_error(clear: bool) -> Status {
-    let last = LAST_ERROR.get();
-    let is_current =
-        |session: Session| session.contexts.get(&CURRENT_DEVICE.get()).is_some_and(|c| c.device.health().is_err());
-    if clear && !(last.is_sticky() && census::enter().is_ok() && is_current(Session::open())) {
-        LAST_ERROR.set(Status::SUCCESS);
-    }
-    last
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetLastError() -> Status {
-    last_error(true)
+    LAST_ERROR.replace(Status::SUCCESS)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaPeekAtLastError() -> Status {
-    last_error(false)
+    LAST_ERROR.get()
 }
 
 #[unsafe(no_mangle)]

@@ -84,6 +84,7 @@ extern "C" fn cudaStreamGetDevice(stream: Handle, out: Out<i32>) -> Status {
 /// What must finish for a stream to be idle. The default stream also waits for the blocking streams.
 fn ends(session: &mut Session, stream: Handle) -> Result<Vec<Point>> {
     session.forbid_capture(stream)?;
+    session.forbid_strict_capture()?;
     let own = &session.streams[&stream];
     let mut ends = if own.role == Role::Default { session.implicit_waits(stream) } else { Vec::new() };
     ends.push(own.tail.clone());

@@ -4,6 +4,7 @@
 //! if either writes and nothing that the program did orders them.
 
 pub mod calls;
+pub mod host;
 pub mod kernel;
 pub mod op;
 mod race;

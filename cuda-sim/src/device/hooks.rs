@@ -1,18 +1,20 @@
-//! The hooks that run before each load and store in a `.cu` file. In host code they do nothing.
+//! The hooks that run before each load and store in a `.cu` file.
 //!
 //! `cuda-sim-compile` calls most as `hook(a, b, c, extra, line)`, where `a` to `c` are the compiler's own arguments.
 
 use super::block::current;
-use crate::check::Line;
 use crate::check::shadow::Class;
+use crate::check::{Line, host};
 
 /// A register that the call leaves undefined.
 type Unused = usize;
 
 #[inline(always)]
 fn access(address: usize, size: usize, class: Class, line: Line) {
-    if let Some(block) = current().filter(|_| size > 0) {
-        block.access(address, size, class, line);
+    match current() {
+        _ if size == 0 => {}
+        Some(block) => drop(block.access(address, size, class, line)),
+        None => host::access(address, class, line),
     }
 }
 

@@ -76,6 +76,7 @@ pub fn enter() -> Result {
     static START: Once = Once::new();
     require(!IS_FORKED.load(Relaxed), Status::INITIALIZATION_ERROR)?;
     START.call_once(|| {
+        check::host::IS_ON.store(CONFIG.check, Relaxed);
         let checking = if CONFIG.check { ", with checking on" } else { "" };
         let advice = match ["/proc/driver/nvidia/version", "/dev/nvidiactl"].iter().any(|path| Path::new(path).exists()) {
             true => ". This machine has an NVIDIA driver: to use it, install a CUDA toolkit and build with nvcc or CUDA_SAFE_BACKEND=gpu",

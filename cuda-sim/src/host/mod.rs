@@ -82,6 +82,8 @@ pub enum Record {
 #[derive(Default)]
 pub struct Runtime {
     pub contexts: BTreeMap<usize, Context>,
+    /// The devices that were reset after a fault. The real runtime cannot use them again either.
+    pub lost_devices: u64,
     pub streams: BTreeMap<Handle, Stream>,
     pub events: BTreeMap<Handle, Event>,
     pub captures: BTreeMap<Handle, Capture>,
@@ -130,6 +132,9 @@ impl Runtime {
         if !self.contexts.contains_key(&ordinal) {
             const LIMITS: [usize; 3] = [1024, 1 << 20, 8 << 20];
             let device = Arc::new(Device { ordinal, malloc_room: (LIMITS[2] as u64).into(), ..Device::default() });
+            if self.lost_devices >> ordinal & 1 == 1 {
+                device.poison(Status::DEVICES_UNAVAILABLE);
+            }
             let default_stream = self.new_stream(device.clone(), queue::Role::Default);
             let default_pool = self.new_handle();
             self.pools.insert(default_pool, Pool::new(ordinal, usize::MAX));

@@ -60,6 +60,8 @@ struct Map {
 
 static MAP: Mutex<Map> = Mutex::new(Map { regions: BTreeMap::new(), freed: VecDeque::new() });
 
+static VERSION: AtomicU64 = AtomicU64::new(0);
+
 /// The region whose bytes or margins hold `address`.
 pub fn find(address: usize) -> Option<Arc<Region>> {
     overlapping(address..address.saturating_add(1))
@@ -74,6 +76,18 @@ pub fn overlapping(range: Range<usize>) -> Option<Arc<Region>> {
         .map(|(_, region)| region)
         .filter(|region| range.start < region.reach().end)
         .cloned()
+}
+
+/// Changes whenever a region is added.
+pub fn version() -> u64 {
+    VERSION.load(Relaxed)
+}
+
+/// The addresses around `address` that no region reaches.
+pub fn gap(address: usize) -> Range<usize> {
+    let map = lock(&MAP);
+    let start = map.regions.range(..=address).next_back().map_or(0, |(_, region)| region.reach().end);
+    start..map.regions.range(address..).next().map_or(usize::MAX, |(&start, _)| start)
 }
 
 impl Region {
@@ -113,6 +127,7 @@ impl Region {
     pub fn publish(self) -> Arc<Self> {
         let region = Arc::new(self);
         lock(&MAP).regions.insert(region.reach().start, region.clone());
+        VERSION.fetch_add(1, Relaxed);
         region
     }
 

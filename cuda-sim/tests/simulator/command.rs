@@ -1,0 +1,97 @@
+//! The `cuda-sim` command itself.
+
+use crate::{Run, cuda_sim, run};
+use std::fs;
+
+/// Runs the command in a folder, with a space in its name, that holds these files.
+fn run_in(files: &[(&str, &[u8])], arguments: &[&str]) -> Run {
+    let folder = tempfile::Builder::new().prefix("cuda sim").tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let run = run(cuda_sim().current_dir(&folder).env("TMPDIR", folder.path()).args(arguments));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), files.len(), "files were left behind");
+    run
+}
+
+fn fails_with(run: &Run, status: i32, words: &[&str]) {
+    assert!(run.status == status && words.iter().all(|word| run.output.contains(word)), "{}", run.output);
+}
+
+#[test]
+fn a_program_of_several_files_gets_its_arguments_and_gives_its_status() {
+    let header = "\u{feff}extern __device__ int base;\r\n__device__ int scaled(int);\r\n\
+                  static __global__ void show(int n) { extern __shared__ int s[]; s[0] = scaled(n); printf(\"%d\\n\", s[0] + base); }\r\n\
+                  inline void go(int n) { show<<<1, 1, 4>>>(n); }\r\n";
+    let main = b"#include <show.cuh>\n// caf\xe9\nint main(int n, char** v) { go(n); cudaDeviceSynchronize(); puts(v[2]); return sizeof \"\xe9\" + 5; }";
+    let other = b"__device__ int base = 1000; __device__ int scaled(int n) { return n * SCALE; }";
+    let files = [("my headers/show.cuh", header.as_bytes()), ("main.cu", main), ("other.cu", other)];
+    let run =
+        run_in(&files, &["--check", "-I", "my headers", "-DSCALE=7", "main.cu", "other.cu", "--", "--check", "a b"]);
+    assert_eq!(run, Run { status: 7, output: "1021\na b\n".into() });
+}
+
+#[test]
+fn a_report_names_the_header_that_holds_the_access() {
+    let files = [
+        ("lib/\"q\" é.cuh", &b"\n\n__global__ void k(int* p) { p[1] = 0; }"[..]),
+        ("a.cu", "#include <\"q\" é.cuh>\nint main() { int* p; cudaMalloc(&p, 4); k<<<1, 1>>>(p); }".as_bytes()),
+    ];
+    fails_with(&run_in(&files, &["--check", "-Ilib", "a.cu"]), 66, &["at lib/\"q\" é.cuh:3 by kernel `k`"]);
+}
+
+#[test]
+fn mistakes_in_the_command_line_are_explained() {
+    fails_with(&run_in(&[], &[]), 2, &["no source file", "usage:"]);
+    fails_with(&run_in(&[], &["missing.cu"]), 2, &["missing.cu: no such file"]);
+    fails_with(&run_in(&[], &["--chek"]), 2, &["unknown option --chek"]);
+    fails_with(&run_in(&[], &["-I"]), 2, &["-I needs a value"]);
+    fails_with(&run_in(&[], &["--help"]), 0, &["usage:", "--check"]);
+    fails_with(
+        &run(cuda_sim().env("CXX", "no-such-compiler").arg("conformance/threads.cu")),
+        1,
+        &["`no-such-compiler`", "Install g++"],
+    );
+}
+
+#[test]
+fn mistakes_in_the_program_are_explained() {
+    let build = |source: &str| run_in(&[("a.cu", source.as_bytes())], &["a.cu"]);
+    fails_with(
+        &build("__global__ void k() {}\nint main() {\n k<<<1,\n 1>>>();\n undeclared(); }"),
+        1,
+        &["a.cu:5:", "undeclared"],
+    );
+    fails_with(&build("\nint main() { k<<<1, 1>>(); }"), 1, &["a.cu:2: error: expected `>>>(`"]);
+    fails_with(&build("__global__ void k() {}"), 1, &["no `main`"]);
+    fails_with(
+        &build("extern \"C\" int elsewhere(); int main() { return elsewhere(); }"),
+        1,
+        &["undefined symbol: elsewhere"],
+    );
+}
+
+#[test]
+fn what_is_not_modelled_is_named_and_can_be_marked_gpu_only() {
+    let ptx = "__global__ void k(int* p) {\n asm volatile(\"mov.u32 %0, %%laneid;\" : \"=r\"(*p)); }";
+    let features = [
+        (ptx, "inline PTX"),
+        ("#include <mma.h>", "tensor cores"),
+        ("#include <thrust/sort.h>", "Thrust"),
+        ("__global__ void k(cudaTextureObject_t t) {}", "textures"),
+        ("__global__ void k(int n) { if (n) k<<<1, 1>>>(n - 1); }", "dynamic parallelism"),
+    ];
+    for (code, feature) in features {
+        fails_with(
+            &run_in(&[("a.cu", code.as_bytes())], &["a.cu"]),
+            1,
+            &["does not model", feature, "#ifndef __CUDA_SIM__", "a.cu:"],
+        );
+    }
+    let marked = format!(
+        "#ifndef __CUDA_SIM__\n{ptx}\n#endif\ninline __device__ void unused() {{ asm(\"exit;\"); }}\nint main() {{ asm(\"nop\"); }}"
+    );
+    assert_eq!(run_in(&[("a.cu", marked.as_bytes())], &["a.cu"]), Run { status: 0, output: String::new() });
+}
