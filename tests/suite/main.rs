@@ -4,3 +4,18 @@
 //! real CUDA on a machine that has no driver.
 
 mod support;
+
+mod add;
+mod callbacks;
+mod copies;
+mod devices;
+mod failures;
+mod graphs;
+mod memory;
+mod ordering;
+mod overhead;
+mod pipeline;
+mod process;
+mod setups;
+mod sizes;
+mod tutorials;

@@ -33,12 +33,19 @@ pub fn example(name: &str) -> Command {
     Command::new(path)
 }
 
+const DONE: &str = "the child reached its end";
+
+/// Ends the body of [`in_child`] through `process::exit`.
+pub fn exit_from_child() -> ! {
+    println!("{DONE}");
+    std::process::exit(0)
+}
+
 /// Runs `body` in a new process that has these variables, and asserts that it ran to its end and exited with 0. Returns
 /// that process in the parent, and `None` in a child. A test can call this several times with different variables.
 #[track_caller]
 pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Ran> {
     const CASE: &str = "CUDA_SAFE_TEST_CASE";
-    const DONE: &str = "the child reached its end";
     let case = format!("{variables:?}");
     if let Ok(chosen) = env::var(CASE) {
         if chosen == case {

@@ -1,0 +1,74 @@
+//! Host callbacks and `.await`.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
+
+use cuda_safe::{DeviceBuffer, ErrorKind};
+
+use crate::support::probes::slow_fill;
+use crate::support::{POISON, assert_says, stream};
+
+#[test]
+fn callbacks_run_in_order_after_the_work_and_may_use_the_device() {
+    let (stream, log) = (stream(), Arc::new(Mutex::new(Vec::new())));
+    let mut buffer = DeviceBuffer::filled(&stream, 4, POISON).unwrap();
+    slow_fill(&stream, &mut buffer, 7);
+    let written = stream.record().unwrap();
+    for turn in 0..5 {
+        let log = log.clone();
+        stream.then(move || log.lock().unwrap().push(turn)).unwrap();
+    }
+    let last = stream.then(move || (written.is_done().unwrap(), crate::support::stream().to_vec(&buffer).unwrap()));
+    assert_eq!(last.unwrap().wait().unwrap(), (true, vec![7; 4]));
+    assert_eq!(*log.lock().unwrap(), [0, 1, 2, 3, 4]);
+}
+
+#[test]
+fn a_panic_in_a_callback_is_an_error_and_later_ones_run() {
+    let stream = stream();
+    let error = stream.then(|| panic!("on purpose {}", 1 + 1)).unwrap().wait().map(|()| ()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::CallbackPanicked);
+    assert_says(error, &["on purpose 2"]);
+    assert_eq!(stream.then(|| 5).unwrap().wait().unwrap(), 5);
+}
+
+#[test]
+fn a_callback_that_waits_for_a_later_one_gets_an_error_instead_of_hanging() {
+    let nested = stream().then(|| stream().then(|| ()).unwrap().wait());
+    assert_says(nested.unwrap().wait().unwrap().unwrap_err(), &["cannot wait for a later one"]);
+}
+
+#[test]
+fn streams_and_events_can_be_awaited() {
+    let stream = stream();
+    let mut buffer = DeviceBuffer::zeros(&stream, 4).unwrap();
+    pollster::block_on(async {
+        slow_fill(&stream, &mut buffer, 1);
+        let event = stream.record().unwrap();
+        (&event).await.unwrap();
+        assert!(event.is_done().unwrap());
+        slow_fill(&stream, &mut buffer, 2);
+        let event = stream.record().unwrap();
+        (&stream).await.unwrap();
+        assert!(event.is_done().unwrap());
+    });
+}
+
+#[test]
+fn a_task_is_woken_once_and_through_its_latest_waker() {
+    struct Signal(mpsc::Sender<u8>, u8);
+    impl Wake for Signal {
+        fn wake(self: Arc<Self>) {
+            self.0.send(self.1).unwrap();
+        }
+    }
+    let ((woken, wakes), (release, held)) = (mpsc::channel(), mpsc::channel());
+    let mut pending = pin!(stream().then(move || held.recv().unwrap()).unwrap());
+    let mut poll =
+        |id| pending.as_mut().poll(&mut Context::from_waker(&Waker::from(Arc::new(Signal(woken.clone(), id)))));
+    assert!(poll(1).is_pending() && poll(2).is_pending());
+    release.send(42).unwrap();
+    assert_eq!(wakes.recv().unwrap(), 2);
+    assert!(matches!(poll(3), Poll::Ready(Ok(42))) && wakes.try_recv().is_err());
+}

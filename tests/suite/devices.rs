@@ -1,0 +1,111 @@
+//! Several devices, which only the simulator has here.
+
+use std::thread;
+
+use cuda_kernels::add;
+use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer, Stream};
+
+use crate::support::probes::{affine, slow_copy, slow_fill};
+use crate::support::{POISON, assert_same, assert_says, in_child, random};
+
+const TWO: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
+
+fn stream_on(ordinal: usize) -> Stream {
+    Stream::new(Device::new(ordinal).unwrap()).unwrap()
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
+    let ran = in_child(&[TWO, ("CUDA_SIM_REPORT", "1")], || {
+        Device::new(0).unwrap().props().unwrap();
+        let (stream, data) = (stream_on(1), random::<u32>(1, 1 << 19));
+        let (buffer, event) = (DeviceBuffer::from_slice(&stream, &data).unwrap(), stream.record().unwrap());
+        let mut pinned = PinnedBuffer::zeros(stream.device(), data.len()).unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| assert_same(&stream.to_vec(&buffer).unwrap(), &data));
+            scope.spawn(|| stream.copy(&buffer, &mut pinned).unwrap());
+        });
+        thread::scope(|scope| {
+            scope.spawn(move || assert_same(&pinned.read().unwrap(), &data));
+            scope.spawn(move || drop(buffer));
+            scope.spawn(move || drop(event));
+            scope.spawn(move || drop(stream));
+        });
+    });
+    if let Some(ran) = ran {
+        assert_says(ran.stderr, &["report: contexts 1\n"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn a_stream_of_another_device_is_an_error_that_names_both() {
+    in_child(&[TWO], || {
+        let (zero, one) = (stream_on(0), stream_on(1));
+        let (mut here, mut there) = (DeviceBuffer::zeros(&zero, 4).unwrap(), DeviceBuffer::filled(&one, 4, 5).unwrap());
+        let graph = Graph::capture(one.device(), |stream| stream.fill(&mut there, 0)).unwrap();
+        for outcome in [
+            affine(&zero, Launch::over(4), &mut there, 1, 1),
+            zero.fill(&mut there, 1),
+            zero.upload(&[1; 4], &mut there),
+            zero.copy(&there, &mut here),
+            graph.launch(&zero),
+            one.record().unwrap().elapsed_since(&zero.record().unwrap()).map(drop),
+        ] {
+            let error = outcome.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::WrongDevice);
+            assert_says(error, &["device 0", "device 1"]);
+        }
+        assert_eq!(one.to_vec(&there).unwrap(), [5; 4]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn other_code_may_select_another_device_between_calls() {
+    in_child(&[TWO], || {
+        // SAFETY: the call has no preconditions.
+        let meddle = || assert_eq!(unsafe { cuda_sys::cudaSetDevice(0) }.0, 0);
+        let (stream, free_on_zero) = (stream_on(1), Device::new(0).unwrap().memory().unwrap().free);
+        meddle();
+        let mut buffer = DeviceBuffer::from_slice(&stream, &[1, 2]).unwrap();
+        meddle();
+        affine(&stream, Launch::over(2), &mut buffer, 10, 1).unwrap();
+        meddle();
+        stream.record().unwrap().synchronize().unwrap();
+        meddle();
+        assert_eq!(stream.to_vec(&buffer).unwrap(), [11, 21]);
+        assert_eq!(Device::new(0).unwrap().memory().unwrap().free, free_on_zero);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
+    in_child(&[TWO], || {
+        let (zero, one) = (stream_on(0), stream_on(1));
+        let [mut here, mut there] = [&zero, &one].map(|stream| DeviceBuffer::filled(stream, 100, POISON).unwrap());
+        let mut pinned = PinnedBuffer::zeros(zero.device(), 100).unwrap();
+        slow_fill(&zero, &mut here, 3);
+        one.copy_peer(&here, &mut there).unwrap();
+        drop(here);
+        slow_copy(&one, &there, &mut pinned);
+        assert_same(&zero.to_vec(&pinned).unwrap(), &[3; 100]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
+    in_child(&[TWO], || {
+        let (zero, one) = (stream_on(0), stream_on(1));
+        let (mut here, mut there) =
+            (DeviceBuffer::filled(&zero, 3, -1).unwrap(), DeviceBuffer::from_slice(&one, &[1, 2, 3]).unwrap());
+        assert!(zero.device().can_access(one.device()).unwrap());
+        (0..2).for_each(|_| zero.device().enable_peer_access(one.device()).unwrap());
+        add(&zero, &there, &there, &mut here).unwrap();
+        assert_eq!(zero.to_vec(&here).unwrap(), [2, 4, 6]);
+        assert_eq!(add(&one, &here, &here, &mut there).unwrap_err().kind(), ErrorKind::WrongDevice);
+    });
+}

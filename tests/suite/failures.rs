@@ -1,0 +1,122 @@
+//! Running out of memory, and kernels that fault.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline};
+
+use crate::support::probes::{SLOW, affine, crash, slow_fill};
+use crate::support::{POISON, assert_same, assert_says, device, in_child, stream, streams};
+
+fn a_small_launch_works() {
+    let stream = stream();
+    let mut buffer = DeviceBuffer::from_slice(&stream, &[1, 2, 3]).unwrap();
+    affine(&stream, Launch::over(3), &mut buffer, 10, 1).unwrap();
+    assert_eq!(stream.to_vec(&buffer).unwrap(), [11, 21, 31]);
+    // SAFETY: the call has no preconditions.
+    assert_eq!(unsafe { cuda_sys::cudaGetLastError() }, cuda_sys::cudaError::cudaSuccess);
+}
+
+#[test]
+fn running_out_of_memory_faults_once_with_both_sizes() {
+    for pools in ["1", "0"] {
+        in_child(&[("CUDA_SIM_POOLS", pools)], || {
+            let (stream, total) = (stream(), device().memory().unwrap().total);
+            let _some = DeviceBuffer::<u8>::zeros(&stream, 1 << 20).unwrap();
+            // The first fails in the runtime, and the second before it.
+            for (bytes, code) in [(total, Some(2)), (total * 100, None)] {
+                let error = DeviceBuffer::<u8>::zeros(&stream, bytes).unwrap_err();
+                assert_eq!((error.kind(), error.code(), error.is_recoverable()), (ErrorKind::OutOfMemory, code, true));
+                assert_says(error, &[&format!("{bytes} bytes"), " asked, and ", " free of "]);
+                a_small_launch_works();
+            }
+        });
+    }
+}
+
+/// The pool holds most of the device, in a block whose free is still queued on another stream.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "would take a shared GPU's memory from the other tests")]
+fn running_out_of_memory_trims_first() {
+    in_child(&[("CUDA_SIM_MEMORY", "256M")], || {
+        let [a, b] = streams();
+        device().set_pool_limit(usize::MAX).unwrap();
+        let mut first = DeviceBuffer::<u32>::zeros(&a, 40 << 20).unwrap();
+        slow_fill(&a, first.slice_mut(..1).unwrap(), POISON);
+        drop(first);
+        let second = DeviceBuffer::<u32>::zeros(&b, 50 << 20).unwrap();
+        assert_eq!(b.to_vec(second.slice(..2).unwrap()).unwrap(), [0, 0]);
+        drop(second);
+        device().trim().unwrap();
+        assert!(device().memory().unwrap().free > 200 << 20);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs a device with no memory pools")]
+fn buffers_keep_their_order_without_pools() {
+    in_child(&[("CUDA_SIM_POOLS", "0")], || {
+        let [a, b] = streams();
+        let mut old = DeviceBuffer::zeros(&a, 1000).unwrap();
+        slow_fill(&b, &mut old, POISON);
+        drop(old);
+        let new = DeviceBuffer::filled(&a, 1000, 7u32).unwrap();
+        device().trim().unwrap();
+        assert_same(&b.to_vec(&new).unwrap(), &[7; 1000]);
+        assert_eq!(device().pool_stats().unwrap().reserved, 4000);
+    });
+}
+
+#[track_caller]
+fn assert_is_fault<T>(outcome: Result<T, Error>) {
+    let error = outcome.map(drop).unwrap_err();
+    assert_eq!((error.kind(), error.is_recoverable()), (ErrorKind::Fault, false), "{error}");
+    assert!(error.code().is_some());
+    assert_says(error, &["unrecoverable", "restart the process"]);
+}
+
+#[test]
+fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
+    for unwinds in ["no", "yes"] {
+        in_child(&[("UNWINDS", unwinds)], || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                let ([a, b], mut host) = (streams(), vec![0u32; 1 << 20]);
+                let (mut buffer, mut pinned) =
+                    (DeviceBuffer::zeros(&a, 1 << 20).unwrap(), PinnedBuffer::zeros(device(), 1 << 20).unwrap());
+                b.download(&buffer, &mut host).unwrap();
+                let graph = Graph::capture(device(), |stream| stream.fill(&mut buffer, 1)).unwrap();
+                crash(&a, Launch::new(1, 1), &mut buffer, 10 * SLOW).unwrap();
+                // A slow host could see the fault already in these calls.
+                let copied = b.copy(&buffer, &mut pinned);
+                let (event, callback, task) = (a.record(), a.then(|| unreachable!()), (&b).into_future());
+
+                assert_is_fault(pollster::block_on(task));
+                assert_is_fault::<()>(callback.and_then(|callback| callback.wait()));
+                assert_is_fault(event.and_then(|event| event.synchronize()));
+                assert_is_fault(a.synchronize());
+                assert_is_fault(copied.and_then(|()| pinned.read().map(drop)));
+                assert_is_fault(b.download(&buffer, &mut host));
+                assert_is_fault(graph.launch(&a).and_then(|()| device().synchronize()));
+                if unwinds == "yes" {
+                    std::panic::panic_any(42);
+                }
+            }));
+            assert_eq!(
+                outcome.err().map(|panic| panic.downcast_ref().copied()),
+                (unwinds == "yes").then_some(Some(42))
+            );
+        });
+    }
+}
+
+#[test]
+fn a_kernel_that_faults_in_a_pipeline_stops_it() {
+    for threads in ["12", "0"] {
+        in_child(&[("CUDA_SAFE_COPY_THREADS", threads)], || {
+            let mut data = vec![POISON; 3_000_000];
+            let pipeline = Pipeline::new(&[device()]).unwrap();
+            assert_is_fault(
+                pipeline.run(Output(&mut data), |chunk, data| crash(chunk.stream(), Launch::new(1, 1), data, 0)),
+            );
+        });
+    }
+}

@@ -1,0 +1,107 @@
+//! What calls do not do: allocate, record events, pin without bound, or run when idle. These count; they time nothing.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::time::Duration;
+use std::{fs, thread};
+
+use cuda_kernels::{add, add_slices};
+use cuda_safe::{DeviceBuffer, Pipeline};
+
+use crate::support::{assert_says, device, in_child, stream};
+
+struct Counting;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+// SAFETY: every call goes on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(address, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Returns how often the launches after the first used the heap.
+fn launch_100_times() -> usize {
+    let stream = stream();
+    let [a, b, mut c] = [1, 2, -1].map(|value| DeviceBuffer::filled(&stream, 100, value).unwrap());
+    add(&stream, &a, &b, &mut c).unwrap();
+    let before = ALLOCATIONS.get();
+    (1..100).for_each(|_| add(&stream, &a, &b, &mut c).unwrap());
+    let allocations = ALLOCATIONS.get() - before;
+    assert_eq!(stream.to_vec(&c).unwrap(), [3; 100]);
+    allocations
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "the simulator uses the same heap")]
+fn a_launch_on_the_same_stream_allocates_nothing() {
+    assert_eq!(launch_100_times(), 0);
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's count of calls")]
+fn work_on_one_stream_uses_no_event() {
+    if let Some(ran) = in_child(&[("CUDA_SIM_REPORT", "1")], || _ = launch_100_times()) {
+        assert_says(&ran.stderr, &["calls cudaLaunchKernel 100\n"]);
+        assert!(!ran.stderr.contains("Event"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's count of calls")]
+fn staging_pins_at_most_15_rings_of_8_mib_and_trimming_frees_them() {
+    let ran = in_child(&[("CUDA_SIM_REPORT", "1")], || {
+        // Each level holds its ring while the next one runs.
+        fn nest(pipeline: &Pipeline, depth: usize) -> cuda_safe::Result<()> {
+            if depth == 0 { Ok(()) } else { pipeline.run(&[0u8][..], |_, _| nest(pipeline, depth - 1)) }
+        }
+        let pipeline = Pipeline::new(&[device()]).unwrap();
+        (0..2).for_each(|_| nest(&pipeline, 20).unwrap());
+        device().trim().unwrap();
+    });
+    if let Some(ran) = ran {
+        assert_says(ran.stderr, &["calls cudaHostRegister 15\n", "live registered 0\n"]);
+    }
+}
+
+#[test]
+fn our_threads_sleep_when_idle() {
+    // For each of them, its state and how often it has been scheduled.
+    let snapshot = || -> Vec<Vec<String>> {
+        let statuses = fs::read_dir("/proc/self/task")
+            .unwrap()
+            .map(|task| fs::read_to_string(task.unwrap().path().join("status")));
+        let facts = |status: String| {
+            status.lines().filter(|line| line.contains("State:") || line.contains("ctxt")).map(String::from).collect()
+        };
+        statuses.flatten().filter(|status| status.starts_with("Name:\tcuda-safe")).map(facts).collect()
+    };
+    in_child(&[], || {
+        let (a, mut c) = (vec![1; 1 << 19], vec![0; 1 << 19]);
+        add_slices(&Pipeline::new(&[device()]).unwrap(), &a, &a, &mut c).unwrap();
+        stream().then(|| ()).unwrap().wait().unwrap();
+        let settled = (0..100).any(|_| {
+            let before = snapshot();
+            thread::sleep(Duration::from_millis(200));
+            !before.is_empty() && before == snapshot() && before.iter().all(|facts| facts[0].contains("sleeping"))
+        });
+        assert!(settled, "{:?}", snapshot());
+    });
+}
