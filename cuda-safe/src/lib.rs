@@ -35,6 +35,7 @@ mod error;
 mod event;
 mod exact;
 mod graph;
+pub mod interop;
 mod kernel;
 mod memory;
 mod order;

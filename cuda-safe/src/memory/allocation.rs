@@ -83,6 +83,10 @@ impl Allocation {
         self.bytes
     }
 
+    pub(crate) fn source(&self) -> &Source {
+        &self.source
+    }
+
     /// The device that it was made with.
     pub(crate) fn device(&self) -> Device {
         self.context.device

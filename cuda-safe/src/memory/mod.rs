@@ -21,4 +21,5 @@ pub use managed::{Advice, ManagedBuffer};
 pub use pinned::PinnedBuffer;
 pub use pitched::PitchedBuffer;
 pub use registered::HostScope;
+pub(crate) use view::Elements;
 pub use view::{View, ViewMut};

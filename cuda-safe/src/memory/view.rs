@@ -158,6 +158,10 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         Access::borrowed(self.0.allocation, self.0.span(true))
     }
 
+    pub(crate) fn into_access(self) -> Access<'a> {
+        Access::borrowed(self.0.allocation, self.0.span(true))
+    }
+
     fn whole(&self) -> View<'_, T> {
         self.0
     }

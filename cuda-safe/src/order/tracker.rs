@@ -66,7 +66,8 @@ impl Tracker {
         let state = &mut *if borrowed { self.lock_borrowed() } else { lock(&self.0) };
         if !borrowed {
             if state.host_writers > 0 || (span.writes && state.host_readers > 0) {
-                let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write() first";
+                let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end \
+                            the Stream::lend, first";
                 return refuse(ErrorKind::Borrowed, text);
             }
             if state.borrowing > 0 {

@@ -1,0 +1,117 @@
+//! Lending a stream and buffers to other code.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::{fmt, mem};
+
+use bytemuck::Pod;
+
+use crate::error::{Attempt, Error, Result, attempt};
+use crate::memory::{View, ViewMut};
+use crate::order::Access;
+use crate::stream::Stream;
+
+/// Gives out raw handles until the end of [`Stream::lend`]. `'env` is how long the buffers are borrowed.
+pub struct Loan<'env> {
+    stream: &'env Stream,
+    /// Each access, and whether it writes. Each counts as a guard of the host, which keeps graphs off the memory. A stream
+    /// that is recording a graph keeps its own list instead.
+    lent: RefCell<Vec<(Access<'env>, bool)>>,
+    /// Invariant, so that the closure cannot shorten `'env` to lend its own locals.
+    env: PhantomData<&'env mut &'env ()>,
+}
+
+impl Stream {
+    /// Runs `work` with raw handles of this stream and of any buffers, for a library that takes pointers.
+    ///
+    /// What `work` queues on [the raw stream](Loan::stream) is ordered against the buffers' other uses like a kernel of
+    /// ours, even if `work` then fails or panics. Nothing blocks. On the stream of a [capture](crate::Graph::capture) it
+    /// becomes part of the graph. The pointers are for that stream only, and only until `work` returns.
+    ///
+    /// ```no_run
+    /// # use cuda_safe::{Device, DeviceBuffer, Stream};
+    /// # unsafe fn library_axpy(_: *mut std::ffi::c_void, _: usize, _: *const f32, _: *mut f32) {}
+    /// # let stream = Stream::new(Device::new(0)?)?;
+    /// let x = DeviceBuffer::filled(&stream, 1000, 2.0f32)?;
+    /// let mut y = DeviceBuffer::zeros(&stream, 1000)?;
+    /// stream.lend(|loan| {
+    ///     let (x, y) = (loan.read(&x)?, loan.write(&mut y)?);
+    ///     // SAFETY: both have 1000 elements, and the library queues all its work on this stream.
+    ///     unsafe { library_axpy(loan.stream(), 1000, x, y) };
+    ///     Ok::<(), cuda_safe::Error>(())
+    /// })?;
+    /// # Ok::<(), cuda_safe::Error>(())
+    /// ```
+    pub fn lend<'env, R, E: From<Error>>(&'env self, work: impl FnOnce(&Loan<'env>) -> Result<R, E>) -> Result<R, E> {
+        let operation = || format!("lend a stream of {}", self.device());
+        attempt(operation, || self.device().select())?;
+        let mut loan = Loan { stream: self, lent: RefCell::default(), env: PhantomData };
+        let value = work(&loan)?;
+        attempt(operation, || loan.end())?;
+        Ok(value)
+    }
+}
+
+impl<'env> Loan<'env> {
+    /// The stream as a `cudaStream_t`. Its device is selected on this thread at the start of the loan and by each call of
+    /// [`Self::read`] and [`Self::write`].
+    pub fn stream(&self) -> *mut c_void {
+        self.stream.timeline().raw().cast()
+    }
+
+    /// Makes the stream wait for the writers of `view`, and returns its address for reading.
+    pub fn read<T: Pod>(&self, view: impl Into<View<'env, T>>) -> Result<*const T> {
+        let view = view.into();
+        self.add(view.access(), false, view.len()).map(|()| view.as_ptr())
+    }
+
+    /// Makes the stream wait for all uses of `view`, and returns its address for reading and writing.
+    pub fn write<T: Pod>(&self, view: impl Into<ViewMut<'env, T>>) -> Result<*mut T> {
+        let mut view = view.into();
+        let (address, len) = (view.as_mut_ptr(), view.len());
+        self.add(view.into_access(), true, len).map(|()| address)
+    }
+
+    fn add(&self, access: Access<'env>, writes: bool, len: usize) -> Result<()> {
+        attempt(
+            || format!("lend {len} elements on {}", self.stream.device()),
+            || {
+                let wait = || self.stream.submit([access], |_| Ok(()));
+                let (Some(allocation), Ok(_)) = (access.allocation(), self.stream.live()) else { return wait() };
+                allocation.tracker.host_enters(writes)?;
+                wait().inspect_err(|_| allocation.tracker.host_leaves(writes))?;
+                self.lent.borrow_mut().push((access, writes));
+                Ok(())
+            },
+        )
+    }
+
+    /// Lists the uses again, now under a ticket that comes after the borrower's work.
+    fn end(&mut self) -> Attempt<()> {
+        let lent = mem::take(self.lent.get_mut());
+        if lent.is_empty() {
+            return Ok(());
+        }
+        let listed = self.stream.submit(lent.iter().map(|&(access, _)| access), |_| Ok(()));
+        if listed.is_err() {
+            let _ = self.stream.timeline().drain();
+        }
+        for (allocation, writes) in lent.iter().filter_map(|&(access, writes)| Some((access.allocation()?, writes))) {
+            allocation.tracker.host_leaves(writes);
+        }
+        listed
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let _ = self.end();
+    }
+}
+
+impl fmt::Debug for Loan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loan").field("stream", self.stream).finish_non_exhaustive()
+    }
+}
