@@ -3,6 +3,10 @@
 //! A test whose name has `faults` or `huge` is left out under compute-sanitizer. One with `no_driver` needs a build with
 //! real CUDA on a machine that has no driver.
 
+mod injection;
+mod interop;
+mod model;
+mod soak;
 mod support;
 
 mod add;

@@ -1,7 +1,9 @@
 //! What the tests share.
 
+pub mod census;
 pub mod probes;
 mod process;
+pub mod raw;
 
 use cuda_safe::{Device, Pod, Stream, bytemuck};
 

@@ -1,0 +1,67 @@
+//! `Stream::lend`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph};
+
+use crate::support::probes::{slow_copy, slow_fill};
+use crate::support::{POISON, assert_same, assert_says, device, random, raw, stream, streams};
+
+const LEN: usize = 1000;
+
+#[test]
+fn lent_work_comes_after_earlier_uses_and_before_later_ones() {
+    let [writer, borrower, reader] = streams();
+    let data = random::<u32>(1, LEN);
+    let origin = DeviceBuffer::from_slice(&writer, &data).unwrap();
+    let [mut from, mut to] = [(); 2].map(|()| DeviceBuffer::filled(&writer, LEN, POISON).unwrap());
+    slow_copy(&writer, &origin, &mut from);
+    raw::lent_copy(&borrower, from.view(), to.view_mut()).unwrap();
+    reader.fill(&mut from, 0).unwrap();
+    assert_same(&reader.to_vec(&to).unwrap(), &data);
+}
+
+#[test]
+fn lent_work_stays_in_order_when_the_borrower_panics() {
+    let [borrower, reader] = streams();
+    let [mut from, mut to] = [(); 2].map(|()| DeviceBuffer::filled(&borrower, LEN, POISON).unwrap());
+    let late = from.view().as_ptr();
+    let unwound = catch_unwind(AssertUnwindSafe(|| {
+        borrower.lend(|loan| -> Result<(), Error> {
+            let to = loan.write(&mut to)?;
+            // This makes the loan's first use end, so that only what it lists while unwinding can order the copy.
+            borrower.synchronize()?;
+            slow_fill(&borrower, &mut from, 7);
+            // SAFETY: both have this length, and `from` is used on this stream alone.
+            raw::ok(unsafe { raw::copy(loan.stream(), late, to, LEN) });
+            panic!("on purpose");
+        })
+    }));
+    assert!(unwound.is_err());
+    assert_same(&reader.to_vec(&to).unwrap(), &[7; LEN]);
+}
+
+#[test]
+fn lent_work_is_captured_and_its_buffers_are_kept() {
+    let (stream, data) = (stream(), random::<u32>(2, LEN));
+    let from = DeviceBuffer::from_slice(&stream, &data).unwrap();
+    let mut to = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
+    let graph = Graph::capture(device(), |stream| raw::lent_copy(stream, from.view(), to.view_mut())).unwrap();
+    drop(from);
+    let _reuse = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
+    assert_same(&stream.to_vec(&to).unwrap(), &[POISON; LEN]);
+    graph.launch(&stream).unwrap();
+    assert_same(&stream.to_vec(&to).unwrap(), &data);
+}
+
+#[test]
+fn a_graph_is_refused_lent_memory_until_the_loan_ends() {
+    let stream = stream();
+    let mut buffer = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
+    let graph = Graph::capture(device(), |stream| stream.fill(&mut buffer, 3)).unwrap();
+    let error = stream.lend(|loan| loan.read(&buffer).and_then(|_| graph.launch(&stream))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Borrowed);
+    assert_says(error, &["Stream::lend"]);
+    graph.launch(&stream).unwrap();
+    assert_same(&stream.to_vec(&buffer).unwrap(), &[3; LEN]);
+}

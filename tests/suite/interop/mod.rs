@@ -1,0 +1,33 @@
+//! Living with other libraries and processes. The raw runtime plays the other library here; `cuda-interop-tests` has real
+//! ones.
+
+mod borrowing;
+mod dlpack;
+mod ipc;
+mod loans;
+mod reset;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Counts how many of its tokens have been dropped.
+#[derive(Default)]
+struct Drops(Arc<AtomicUsize>);
+
+struct Token(Arc<AtomicUsize>);
+
+impl Drops {
+    fn token(&self) -> Token {
+        Token(self.0.clone())
+    }
+
+    fn count(&self) -> usize {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
+}

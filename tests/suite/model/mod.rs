@@ -1,0 +1,88 @@
+//! Random programs, run through the library and through a sequential model, must observe the same values.
+//!
+//! `CUDA_SAFE_MODEL=FIRST..END` picks the seeds. `docs/testing.md` has the rest.
+
+mod choose;
+mod execute;
+mod expected;
+mod generate;
+mod program;
+mod steps;
+
+use std::env;
+use std::ops::Range;
+
+use choose::Machine;
+use cuda_safe::Device;
+
+use crate::support::census::{self, Census};
+use crate::support::{in_child, scaled};
+
+/// The most seeds for one process, since what a program forgets stays allocated.
+const BATCH: u64 = 5000;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = env::var("CUDA_SAFE_MODEL") else { return 0..scaled(1000, 4000) as u64 };
+    let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    range
+        .filter(|range| !range.is_empty())
+        .unwrap_or_else(|| panic!("CUDA_SAFE_MODEL is {text:?}, and must be like 0..1000"))
+}
+
+/// A process whose programs forget nothing must leak nothing, so the two kinds run apart.
+fn forgets(seed: u64) -> bool {
+    seed % 4 == 3
+}
+
+fn machine() -> Machine {
+    let devices = Device::all().unwrap();
+    let peers = devices.len() > 1 && devices[0].can_access(devices[1]).unwrap();
+    if peers {
+        devices[0].enable_peer_access(devices[1]).unwrap();
+    }
+    Machine { devices: devices.len().min(2), peers }
+}
+
+fn check(seed: u64, machine: Machine) {
+    let program = generate::program(seed, machine, forgets(seed));
+    let expected = expected::observe(&program);
+    let problem = match execute::observe(&program) {
+        Ok(observed) if observed == expected => return,
+        Ok(observed) => match observed.iter().zip(&expected).find(|(observed, expected)| observed != expected) {
+            Some(((number, saw), (_, model))) => format!("operation {number} saw {saw:?}, and the model {model:?}"),
+            None => format!("it made {} observations, and the model {}", observed.len(), expected.len()),
+        },
+        Err(error) => error,
+    };
+    let listing: Vec<_> = program.ops.iter().enumerate().map(|(number, op)| format!("{number:4} {op:?}")).collect();
+    panic!("seed {seed}, with streams on the devices {:?}:\n{}\n{problem}", program.streams, listing.join("\n"));
+}
+
+fn run(forgetting: bool) {
+    let all = seeds();
+    for first in all.clone().step_by(BATCH as usize) {
+        let batch = first..all.end.min(first.saturating_add(BATCH));
+        let ran = in_child(&[("CUDA_SAFE_MODEL_BATCH", &format!("{batch:?}")), census::ASK], || {
+            let machine = machine();
+            batch.clone().filter(|&seed| forgets(seed) == forgetting).for_each(|seed| check(seed, machine));
+        });
+        if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
+            let census = Census::of(&ran);
+            assert_eq!(census.bad_frees, 0);
+            // A context keeps its pool, and one stream for frees.
+            let kept = |kind: &str| if matches!(kind, "pools" | "streams") { 2 } else { 0 };
+            assert!(forgetting || census.live.iter().all(|(kind, &count)| count <= kept(kind)), "{census:?}");
+        }
+    }
+}
+
+#[test]
+fn random_programs_agree_with_the_model() {
+    run(false);
+}
+
+/// Its leaks are what the name's `faults` keeps from compute-sanitizer.
+#[test]
+fn random_programs_that_forget_have_no_faults_but_leaks() {
+    run(true);
+}
