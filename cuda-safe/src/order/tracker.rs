@@ -126,7 +126,8 @@ impl Tracker {
         drop(state);
         let mut latest_first = conflicts;
         latest_first.sort_by_key(|earlier| std::cmp::Reverse(earlier.ticket));
-        latest_first.iter().try_for_each(|earlier| earlier.timeline.wait_on_host(earlier.ticket))
+        // A fault on one device does not stop the work of another, so every use is waited for.
+        latest_first.iter().map(|earlier| earlier.timeline.wait_on_host(earlier.ticket)).fold(Ok(()), Attempt::and)
     }
 
     /// Blocks until nothing is using the memory, even if it reports a failure.

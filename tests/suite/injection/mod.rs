@@ -38,13 +38,16 @@ fn settle() -> Result<()> {
 }
 
 fn child(failure: &str, scenario: fn() -> Result<()>) -> Option<Ran> {
-    in_child(&[(FAIL, failure), census::ASK, ("CUDA_SIM_CHECK", "1"), ("CUDA_SIM_DEVICES", "2")], || {
+    let is_fault = failure.ends_with(&format!(":{FAULT}"));
+    // A lost context skips its queued allocations, and the checker would report other devices' uses of them.
+    let checking = ("CUDA_SIM_CHECK", if is_fault { "0" } else { "1" });
+    in_child(&[(FAIL, failure), census::ASK, checking, ("CUDA_SIM_DEVICES", "2")], || {
         // SAFETY: the call has no preconditions. It ends a process that hangs.
         unsafe { libc::alarm(120) };
         let run = || scenario().and_then(|()| settle());
         match run() {
             Err(error) if failure.is_empty() => panic!("{error}"),
-            Err(error) if failure.ends_with(&format!(":{FAULT}")) => assert!(!error.is_recoverable(), "{error}"),
+            Err(error) if is_fault => assert!(!error.is_recoverable(), "{error}"),
             Err(_) => run().unwrap(),
             Ok(()) => {}
         }
@@ -101,17 +104,19 @@ fn a_host_scope_reports_faults_of_its_work() {
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
-fn a_host_scope_waits_for_one_device_when_another_faults() {
+fn dropping_borrowed_memory_waits_for_one_device_when_another_faults() {
     in_child(&[("CUDA_SIM_CHECK", "0"), ("CUDA_SIM_DEVICES", "2")], || {
         let (faulty, healthy) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
-        let mut data = vec![0; 2];
-        let outcome = device().host_scope(|scope| {
-            let (mut low, high) = scope.register_mut(&mut data)?.into_split_at(1)?;
-            // Two uses give this stream the later ticket, so it is waited for first.
-            faulty.fill(&mut low, 0)?;
-            slow_fill(&healthy, high, 7);
-            crash(&faulty, cuda_safe::Launch::new(1, 1), low, 0)
-        });
-        assert_eq!((outcome.unwrap_err().kind(), data[1]), (ErrorKind::Fault, 7));
+        faulty.device().enable_peer_access(healthy.device()).unwrap();
+        let mut memory = DeviceBuffer::<u32>::zeros(&healthy, 2).unwrap();
+        // SAFETY: `memory` outlives the borrowed buffer, and is not used meanwhile.
+        let mut borrowed = unsafe { DeviceBuffer::from_raw(&healthy, memory.view_mut().as_mut_ptr(), 2, ()) }.unwrap();
+        let (mut low, high) = borrowed.split_at_mut(1).unwrap();
+        // Many uses give this stream the later ticket, so it is waited for first.
+        (0..10).for_each(|_| faulty.fill(&mut low, 0).unwrap());
+        slow_fill(&healthy, high, 7);
+        crash(&faulty, cuda_safe::Launch::new(1, 1), low, 0).unwrap();
+        drop(borrowed);
+        assert!(healthy.is_done().unwrap());
     });
 }
