@@ -34,6 +34,11 @@ fn forgets(seed: u64) -> bool {
     seed % 4 == 3
 }
 
+/// Whether the simulator runs work only once the host waits for it, which shows a missing wait of the host every time.
+fn is_lazy(seed: u64) -> bool {
+    cuda_safe::SIMULATED && seed % 8 >= 4
+}
+
 fn machine() -> Machine {
     let devices = Device::all().unwrap();
     let peers = devices.len() > 1 && devices[0].can_access(devices[1]).unwrap();
@@ -62,17 +67,28 @@ fn run(forgetting: bool) {
     let all = seeds();
     for first in all.clone().step_by(BATCH as usize) {
         let batch = first..all.end.min(first.saturating_add(BATCH));
-        let ran = in_child(&[("CUDA_SAFE_MODEL_BATCH", &format!("{batch:?}")), census::ASK], || {
-            let machine = machine();
-            batch.clone().filter(|&seed| forgets(seed) == forgetting).for_each(|seed| check(seed, machine));
-        });
-        if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
-            let census = Census::of(&ran);
-            assert_eq!(census.bad_frees, 0);
-            // A context keeps its pool, and one stream for frees.
-            let kept = |kind: &str| if matches!(kind, "pools" | "streams") { 2 } else { 0 };
-            assert!(forgetting || census.live.iter().all(|(kind, &count)| count <= kept(kind)), "{census:?}");
-        }
+        [false, true].into_iter().for_each(|lazy| run_batch(batch.clone(), forgetting, lazy));
+    }
+}
+
+/// Runs the seeds of one kind in a process of their own.
+fn run_batch(batch: Range<u64>, forgetting: bool, lazy: bool) {
+    let name = format!("{batch:?}");
+    let seeds: Vec<_> = batch.filter(|&seed| forgets(seed) == forgetting && is_lazy(seed) == lazy).collect();
+    if seeds.is_empty() {
+        return;
+    }
+    let variables = [("CUDA_SAFE_MODEL_BATCH", &*name), ("CUDA_SIM_LAZY", if lazy { "1" } else { "0" }), census::ASK];
+    let ran = in_child(&variables, || {
+        let machine = machine();
+        seeds.into_iter().for_each(|seed| check(seed, machine));
+    });
+    if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
+        let census = Census::of(&ran);
+        assert_eq!(census.bad_frees, 0);
+        // A context keeps its pool, and one stream for frees.
+        let kept = |kind: &str| if matches!(kind, "pools" | "streams") { 2 } else { 0 };
+        assert!(forgetting || census.live.iter().all(|(kind, &count)| count <= kept(kind)), "{census:?}");
     }
 }
 
