@@ -83,12 +83,13 @@ impl Device {
         attempt(|| format!("wait for {self}"), || self.context()?.synchronize())
     }
 
-    /// Destroys this device's context and all that it holds. Later calls start a new one.
+    /// Destroys this device's context and all that it holds. Later calls start a new one. It does not recover from a
+    /// [fault](ErrorKind::Fault): only a new process does.
     ///
     /// # Safety
     ///
-    /// No stream, event, graph, pipeline or buffer made with this device may exist, nor any buffer that was used on one
-    /// of its streams. No other thread or library may be using the device.
+    /// No stream, event, graph, pipeline or buffer made with this device may be used or dropped afterwards, nor any
+    /// buffer that was used on one of its streams. No other thread or library may be using the device.
     #[doc(alias = "cudaDeviceReset")]
     pub unsafe fn reset(self) -> Result<()> {
         attempt(

@@ -74,7 +74,7 @@ impl<T: Element> Tensor<T> {
         )
     }
 
-    /// Gives the tensor away, ready for work on the stream `consumer`. Nothing blocks.
+    /// Gives the tensor away, ready for work on `consumer`, a stream of its device. Nothing blocks.
     ///
     /// Its deleter, which the consumer must call once, cannot know which streams have used the memory. It therefore
     /// [waits for the device](Device::synchronize) before it frees.
@@ -83,6 +83,10 @@ impl<T: Element> Tensor<T> {
         attempt(
             || format!("make a DLPack tensor of {len} elements on {device}"),
             || {
+                if consumer.device() != device {
+                    let text = format!("the stream is on {}. Use a stream of {device}", consumer.device());
+                    return refuse(ErrorKind::WrongDevice, text);
+                }
                 self.buffer.follow(consumer)?;
                 let mut sizes: Vec<_> = self.shape.iter().map(|&size| size as i64).collect();
                 sizes.extend(compact_strides(&self.shape));

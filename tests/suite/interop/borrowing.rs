@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
+use cuda_safe::interop::Tensor;
+use cuda_safe::interop::dlpack::DLManagedTensor;
+use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
 
 use super::Drops;
 use crate::support::probes::{slow_copy, slow_fill};
@@ -126,4 +128,20 @@ fn an_address_that_is_not_the_devices_is_refused_and_its_owner_dropped() {
     assert_eq!(drops.count(), cases.len());
     // SAFETY: no address is needed for no elements.
     assert!(unsafe { DeviceBuffer::<u32>::from_raw(&stream, ptr::null_mut(), 0, ()) }.unwrap().is_empty());
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices")]
+fn a_stream_or_memory_of_another_device_is_refused() {
+    let (here, there) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+    let mut memory = DeviceBuffer::<u32>::zeros(&there, 4).unwrap();
+    // SAFETY: both are live, and are refused before they are used.
+    let errors = unsafe {
+        [
+            Stream::from_raw(device(), handle(&there), ()).unwrap_err(),
+            DeviceBuffer::from_raw(&here, memory.view_mut().as_mut_ptr(), 4, ()).unwrap_err(),
+            Tensor::new(memory, &[4]).unwrap().into_dlpack::<DLManagedTensor>(&here).unwrap_err(),
+        ]
+    };
+    assert_eq!(errors.map(|error| error.kind()), [ErrorKind::WrongDevice; 3]);
 }
