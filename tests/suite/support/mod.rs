@@ -7,7 +7,7 @@ pub mod raw;
 
 use cuda_safe::{Device, Pod, Stream, bytemuck};
 
-pub use process::{example, exit_from_child, in_child, run};
+pub use process::{Ran, example, exit_from_child, in_child, run};
 
 /// What outputs hold before the code under test writes them.
 pub const POISON: u32 = 0xDEAD_BEEF;
