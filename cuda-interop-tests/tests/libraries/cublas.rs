@@ -37,7 +37,8 @@ impl Cublas {
     /// The device is selected.
     fn load() -> Self {
         // SAFETY: loading cuBLAS has no preconditions.
-        let library = ["libcublas.so.13", "libcublas.so.12"].iter().find_map(|name| unsafe { Library::new(name) }.ok());
+        let library =
+            ["libcublas.so.13", "libcublas.so.12"].into_iter().find_map(|name| unsafe { Library::new(name) }.ok());
         let library = library.expect("cuBLAS 12 or 13 is on LD_LIBRARY_PATH");
         let mut handle = ptr::null_mut();
         // SAFETY: this is the function's type.
