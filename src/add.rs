@@ -6,25 +6,30 @@ cuda_safe::kernels! {
     #[source = "kernels/add.cu"]
     unsafe extern "CUDA" {
         #[name = "add<float>"]
-        #[requires(a.len() == c.len() && b.len() == c.len())]
+        #[requires(a.len() == c.len() && b.len() == c.len() && is_linear(launch))]
         safe fn add_f32(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
 
         #[name = "add<double>"]
-        #[requires(a.len() == c.len() && b.len() == c.len())]
+        #[requires(a.len() == c.len() && b.len() == c.len() && is_linear(launch))]
         safe fn add_f64(a: &[f64], b: &[f64], c: &mut [f64], #[len(c)] n: usize);
 
         #[name = "add<int32_t>"]
-        #[requires(a.len() == c.len() && b.len() == c.len())]
+        #[requires(a.len() == c.len() && b.len() == c.len() && is_linear(launch))]
         safe fn add_i32(a: &[i32], b: &[i32], c: &mut [i32], #[len(c)] n: usize);
 
         #[name = "add<int64_t>"]
-        #[requires(a.len() == c.len() && b.len() == c.len())]
+        #[requires(a.len() == c.len() && b.len() == c.len() && is_linear(launch))]
         safe fn add_i64(a: &[i64], b: &[i64], c: &mut [i64], #[len(c)] n: usize);
 
         #[name = "add_serial"]
         #[requires(a.len() == c.len() && b.len() == c.len() && launch.threads() == 1)]
         safe fn add_on_one_thread(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
     }
+}
+
+/// With a second dimension, several threads would write each element.
+fn is_linear(launch: Launch) -> bool {
+    launch.threads() == u64::from(launch.grid().x) * u64::from(launch.block().x)
 }
 
 /// The element types that [`add`] takes: `f32`, `f64`, `i32` and `i64`. The trait is sealed.
