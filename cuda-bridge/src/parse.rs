@@ -80,6 +80,14 @@ impl Bridge {
         if input.parse::<Option<Token![static]>>()?.is_some() {
             let mutable = input.parse::<Option<Token![mut]>>()?.is_some();
             let item = item(input.parse()?)?;
+            // Two symbols for one variable would not be ordered against each other.
+            if block
+                .variables
+                .iter()
+                .any(|known| known.item.name.trim_start_matches(':') == item.name.trim_start_matches(':'))
+            {
+                return Err(Error::new(item.ident.span(), format!("the variable `{}` is declared twice", item.name)));
+            }
             input.parse::<Token![:]>()?;
             let ty = crate::kernel::element(&input.parse()?, &self.structs)?;
             block.variables.push(Variable { item, ty, mutable });

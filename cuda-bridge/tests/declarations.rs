@@ -32,6 +32,7 @@ fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
         ("safe fn k(x: &[f32], #[len(x)] n: f32);", "must be an integer"),
         ("safe fn k(#[cfg(test)] n: i32);", "only the attribute `#[len(slice)]`"),
         ("safe fn k(n: i32, n: i32);", "declared twice"),
+        ("static a: i32; #[name = \"::a\"] static mut B: i32;", "declared twice"),
         ("safe fn k() -> f32;", "returns nothing"),
         ("safe fn k<T>(x: &[T]);", "each instance of a template"),
         ("#[name = \"k); evil(\"] safe fn k();", "not a C++ name"),
