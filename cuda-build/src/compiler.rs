@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::cache::{self, Record};
 use crate::context::{Backend, Context};
+use crate::error::run;
 use crate::nvcc::Nvcc;
 use crate::{Build, Error, Result};
 
@@ -27,6 +28,12 @@ impl Host {
             tool.args().iter().map(|flag| flag.display().to_string()).filter(|flag| flag != "-O2" && flag != "-w");
         let flags = flags.chain(build.host_flags.iter().cloned()).collect();
         Ok(Self { program: tool.path().to_owned(), flags, is_clang: tool.is_like_clang() })
+    }
+
+    /// The folder of LLVM's libraries, if this is a clang.
+    pub fn clang_libraries(&self) -> Option<PathBuf> {
+        let resources = run(Command::new(&self.program).arg("-print-resource-dir")).ok()?.stdout;
+        Path::new(resources.trim()).ancestors().nth(2).map(Path::to_owned)
     }
 }
 

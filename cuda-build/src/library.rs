@@ -106,6 +106,10 @@ fn runtimes(build: &Build, context: &Context, host: &Host) -> Vec<String> {
     }
     if host.flags.iter().any(|flag| flag == "-fopenmp") {
         links.push(format!("dylib={}", if host.is_clang { "omp" } else { "gomp" }));
+        // rustc links with `cc`, which does not know where clang keeps its libraries.
+        if let Some(folder) = host.clang_libraries() {
+            println!("cargo::rustc-link-search=native={}", folder.display());
+        }
     }
     let standard = match context::target("OS").as_str() {
         _ if context::target("ENV") == "msvc" => None,
