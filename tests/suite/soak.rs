@@ -62,6 +62,10 @@ fn a_huge_number_of_rounds_leaves_memory_flat() {
                 }
                 if is_checked {
                     assert_same(&stream().to_vec(&last).unwrap(), &[21 + round as u32; LEN]);
+                    // The checker reuses memory only once the host has waited for its free, even on a dropped stream.
+                    if cuda_safe::SIMULATED {
+                        device().synchronize().unwrap();
+                    }
                 }
             }
             usage()
