@@ -4,5 +4,10 @@
 //! is in `kernels/`, and runs on a GPU or on the simulator.
 
 mod add;
+mod exercises;
+pub mod laplace;
+mod reduce;
 
 pub use add::{Addend, add, add_serial, add_slices};
+pub use exercises::{hello, saxpy, square, stencil};
+pub use reduce::{Reducible, Reduction, reduce, reduce_into};

@@ -7,6 +7,9 @@ mod injection;
 mod interop;
 mod model;
 mod soak;
+mod exercises;
+mod laplace;
+mod laplace_example;
 mod support;
 
 mod add;

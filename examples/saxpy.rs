@@ -1,0 +1,43 @@
+//! A kernel with a scalar argument that updates an array in place: y = a * x + y.
+#![forbid(unsafe_code)]
+
+mod common;
+
+use clap::Parser;
+use common::{Outcome, check, ms, say};
+use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
+
+/// Computes y = 2x + y on the GPU, with x[i] = i and y[i] = 1.
+#[derive(Parser)]
+struct Args {
+    /// The number of elements, such as 1000000, 1e6 or 1M
+    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
+    n: usize,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
+}
+
+fn run(Args { n }: Args) -> Outcome {
+    let stream = Stream::new(Device::new(0)?)?;
+    let mut gpu_x = DeviceBuffer::zeros(&stream, n)?;
+    let mut gpu_y = DeviceBuffer::filled(&stream, n, 1.0)?;
+    let mut host = host_vec(n)?;
+    host.iter_mut().enumerate().for_each(|(i, x)| *x = i as f32);
+    stream.upload(&host, &mut gpu_x)?;
+
+    // The first launch loads the kernel, so keep it out of the time. With a = 0 it changes nothing.
+    cuda_kernels::saxpy(&stream, 0.0, &gpu_x, &mut gpu_y)?;
+    let start = stream.record()?;
+    cuda_kernels::saxpy(&stream, 2.0, &gpu_x, &mut gpu_y)?;
+    let time = stream.record()?.elapsed_since(&start)?;
+
+    stream.download(&gpu_y, &mut host)?;
+    check(&host, |i| 2f32.mul_add(i as f32, 1.0))?;
+    say!("y starts with {:?}", &host[..n.min(5)]);
+    say!("kernel {:.3} ms", ms(time));
+    say!("All {n} elements are right.");
+    common::disclaim_simulated_times();
+    Ok(())
+}
