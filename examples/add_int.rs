@@ -25,7 +25,13 @@ fn run(Args { set }: Args) -> Outcome {
         _ => ([11, 12, 13, 14, 15], [100, 200, 300, 400, 500]),
     };
 
-    let stream = Stream::new(Device::new(0)?)?;
+    // Under srun or mpirun, each task takes its own GPU.
+    let task = Device::for_task()?;
+    if task.local_rank.is_some() {
+        common::tell(task);
+    }
+
+    let stream = Stream::new(task.device)?;
     let gpu_a = DeviceBuffer::from_slice(&stream, &a)?;
     let gpu_b = DeviceBuffer::from_slice(&stream, &b)?;
     let mut gpu_c = DeviceBuffer::zeros(&stream, a.len())?;

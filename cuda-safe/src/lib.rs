@@ -51,7 +51,7 @@ pub use cuda_safe_macros::kernels;
 #[cfg(feature = "half")]
 pub use half;
 
-pub use device::{Device, DeviceProps, MemoryInfo, PoolStats};
+pub use device::{Device, DeviceProps, MemoryInfo, PoolStats, Sharing, Task};
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use graph::Graph;

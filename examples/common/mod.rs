@@ -28,6 +28,11 @@ pub fn print_line(line: Arguments<'_>) {
     }
 }
 
+/// Writes a line to stderr in one piece, so that those of several tasks do not mix.
+pub fn tell(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
 /// Prints the error, if there is one, and gives the exit status.
 pub fn report(outcome: Outcome) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };

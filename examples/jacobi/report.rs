@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,7 +25,7 @@ impl<'a> Report<'a> {
         let create = |path| File::create(path).map(|file| (path, file)).map_err(|error| cannot_write(path, error));
         let plot = args.plot.as_deref().map(create).transpose()?;
         if cuda_safe::SIMULATED && args.size.is_none() {
-            let _ = writeln!(io::stderr(), "note: on the simulator the default size is {size}, not 4096. See --size.");
+            common::tell(format!("note: on the simulator the default size is {size}, not 4096. See --size."));
         }
         say!("Jacobi relaxation Calculation: {size} x {size} mesh");
         Ok(Self { args, cpu_threads, plot, progress: Progress::new(args.iterations) })

@@ -26,3 +26,4 @@ mod process;
 mod setups;
 mod sizes;
 mod tutorials;
+mod task;

@@ -4,6 +4,7 @@ mod context;
 mod peer;
 mod pool;
 mod props;
+mod task;
 
 use std::ffi::c_int;
 use std::fmt;
@@ -15,6 +16,7 @@ use cuda_sys::{cudaDeviceAttr, cudaError};
 pub(crate) use context::Context;
 pub use pool::{MemoryInfo, PoolStats};
 pub use props::DeviceProps;
+pub use task::{Sharing, Task};
 
 use crate::error::{Attempt, Cause, ErrorKind, Result, attempt, refuse};
 use crate::process;

@@ -13,6 +13,8 @@ use crate::process;
 pub struct DeviceProps {
     /// The product's name. A simulated device says that it is one.
     pub name: String,
+    /// Its identity in every process, whatever its ordinal there, as `nvidia-smi -L` writes it: `GPU-` and hex digits.
+    pub uuid: String,
     /// The compute capability, as major and minor.
     pub compute_capability: (u32, u32),
     /// Global memory, in bytes.
@@ -47,6 +49,7 @@ impl Device {
                 let name = bytemuck::cast_slice::<_, u8>(&raw.name).split(|&byte| byte == 0).next().unwrap_or_default();
                 Ok(DeviceProps {
                     name: String::from_utf8_lossy(name).into_owned(),
+                    uuid: uuid_text(bytemuck::cast(raw.uuid.bytes)),
                     compute_capability: (
                         self.attribute(Attr::cudaDevAttrComputeCapabilityMajor)?,
                         self.attribute(Attr::cudaDevAttrComputeCapabilityMinor)?,
@@ -62,4 +65,9 @@ impl Device {
             },
         )
     }
+}
+
+fn uuid_text(bytes: [u8; 16]) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    format!("GPU-{}", [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &hex[digits]).join("-"))
 }
