@@ -3,30 +3,21 @@
 use cuda_safe::{Launch, Result, Stream, View, ViewMut};
 
 cuda_safe::kernels! {
-    #[source = "kernels/hello.cu"]
+    #[source = "kernels/exercises.cu"]
     unsafe extern "CUDA" {
         #[name = "hello"]
         safe fn hello_kernel();
-    }
 
-    #[source = "kernels/saxpy.cu"]
-    unsafe extern "CUDA" {
         #[name = "saxpy"]
         #[requires(x.len() == y.len())]
         #[requires(launch.threads() == launch.grid().x as u64 * launch.block().x as u64)]
         safe fn saxpy_kernel(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
-    }
 
-    #[source = "kernels/square.cu"]
-    unsafe extern "CUDA" {
         #[name = "square"]
         #[requires(matrix.len() == width * height)]
         #[requires(launch.grid().z == 1 && launch.block().z == 1)]
         safe fn square_kernel(matrix: &mut [i64], width: usize, height: usize);
-    }
 
-    #[source = "kernels/stencil.cu"]
-    unsafe extern "CUDA" {
         #[name = "stencil"]
         #[requires(input.len() == output.len())]
         #[requires(launch.block() == 256.into() && launch.grid() == launch.grid().x.into())]
