@@ -7,6 +7,7 @@
 mod gpu {
     pub mod calls;
     pub mod copies;
+    pub mod course;
     pub mod harness;
     pub mod host_to_host;
     pub mod kernel;
@@ -18,6 +19,7 @@ mod gpu {
         copies::rows(&mut bench);
         kernel::rows(&mut bench);
         calls::rows(&mut bench);
+        course::rows(&mut bench);
         bench.finish();
         Ok(())
     }

@@ -13,10 +13,13 @@ pub fn solve(size: usize, stop: Stop, threads: usize, tick: impl Fn(usize) + Syn
     cuda_safe::ensure_host_memory(2 * size * size * size_of::<f64>())?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     pool.map_err(|error| format!("cannot start {threads} threads: {error}"))?.install(|| {
-        let (mut now, mut next) = (super::initial_rows(size, size)?, super::initial_rows(size, size)?);
-        // Touch every page before the clock starts.
+        let (mut now, mut next) = (cuda_safe::host_vec(size * size)?, cuda_safe::host_vec(size * size)?);
+        // The threads touch every page before the clock starts, which also spreads the pages over their sockets.
         for grid in [&mut now, &mut next] {
-            grid.par_chunks_mut(size).for_each(|row| row[1..].fill(0.0));
+            grid.par_chunks_mut(size).for_each(|row| {
+                row.fill(0.0);
+                row[0] = 1.0;
+            });
         }
         let (start, mut iterations) = (Instant::now(), 0);
         while iterations < stop.iterations {
