@@ -1,6 +1,5 @@
 // The CUDA runtime and the device's built-in functions, for the simulator. Included before every file, as by nvcc.
 #pragma once
-#pragma GCC system_header
 
 // These declarations tell the driver program which compiler and target preprocessed the file.
 #if defined(__linux__) && defined(__x86_64__)
@@ -66,6 +65,7 @@ struct cuda_sim_built_by_clang;
 #include "cuda_sim/enums.h"
 #include "cuda_sim/structs.h"
 #include "cuda_sim/runtime_api.h"
+#include "cuda_sim/cuda12.h"
 #include "cuda_sim/launch.h"
 #include "cuda_sim/bits.h"
 #include "cuda_sim/math.h"

@@ -136,7 +136,7 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> Strin
     let mut out = String::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut facts = Facts::default();
-    // Inlined code that is not the user's is blamed on the user's last line in the same function.
+    // Code inlined from a system header is blamed on the user's last line in the same function.
     let (mut file, mut line, mut is_users) = (0, 0, false);
     for text in assembly.lines() {
         let mut words = text.split_whitespace();
@@ -151,7 +151,7 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> Strin
             },
             ".loc" => {
                 if let (Ok(number), Some(Ok(at @ 1..))) = (second.parse(), words.next().map(str::parse))
-                    && let Some(is_theirs) = files.get(&number).map(|name| sources.is_users(name, at))
+                    && let Some(is_theirs) = files.get(&number).map(|name| !sources.is_system(name))
                     && (is_theirs || !is_users)
                 {
                     (file, line, is_users) = (number, at, is_theirs);

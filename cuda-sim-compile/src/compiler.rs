@@ -3,7 +3,7 @@
 use crate::assembly::{self, Arch};
 use crate::markers::Sources;
 use crate::{Error, headers, rewrite, unsupported};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,12 +28,7 @@ const CODE_FLAGS: &[&str] = &[
     "-U_FORTIFY_SOURCE",
     "-Wno-attributes",
 ];
-const GCC_FLAGS: &[&str] = &[
-    "--param=tsan-distinguish-volatile=1",
-    "--param=tsan-instrument-func-entry-exit=0",
-    // Otherwise a structure goes between memory and a call unseen.
-    "-fno-elide-constructors",
-];
+const GCC_FLAGS: &[&str] = &["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0"];
 const CLANG_FLAGS: &[&str] = &[
     "-mllvm",
     "-tsan-distinguish-volatile",
@@ -98,20 +93,21 @@ impl Compiler {
         let (rewritten, listing) = (object.with_extension("ii"), object.with_extension("s"));
         let mut warnings = String::new();
 
-        let mut preprocess = self.command();
-        preprocess.args(["-E", "-D__CUDA_SIM__", "-D__CUDACC__", "-isystem"]).arg(&headers).args(CODE_FLAGS);
+        // The simulator's headers come first, even if `CPATH` or a flag names a toolkit's.
+        let mut preprocess = self.command(&["-I".as_ref(), headers.as_ref()]);
+        preprocess.args(["-E", "-D__CUDA_SIM__", "-D__CUDACC__"]).args(CODE_FLAGS);
         preprocess.arg("-include").arg(headers.join("cuda_runtime.h")).args(["-x", "c++"]).arg(source);
         let text = self.run(&mut preprocess, &mut warnings)?;
         let arch = Arch::of(&text)?;
-        let sources = Sources::of(&text);
+        let sources = Sources::of(&text, &headers);
         write(&rewritten, &rewrite(&text)?)?;
 
         let family = if text.contains("cuda_sim_built_by_clang") { CLANG_FLAGS } else { GCC_FLAGS };
-        let mut compile = self.command();
+        let mut compile = self.command(&[]);
         compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
         write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, &sources))?;
 
-        self.run(self.command().args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
+        self.run(self.command(&[]).args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
         Ok(Compiled { dependencies: sources.user_files(), warnings })
     }
 
@@ -123,9 +119,9 @@ impl Compiler {
         self.run(&mut link, &mut String::new()).map(drop)
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, first: &[&OsStr]) -> Command {
         let mut command = Command::new(&self.program);
-        command.arg("-std=gnu++17").args(&self.flags);
+        command.args(first).arg("-std=gnu++17").args(&self.flags);
         command
     }
 

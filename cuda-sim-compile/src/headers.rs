@@ -13,12 +13,14 @@ const HEADERS: &[(&str, &str)] = embed![
     "cooperative_groups.h",
     "cooperative_groups/reduce.h",
     "cooperative_groups/scan.h",
+    "cuComplex.h",
     "cuda_bf16.h",
     "cuda_fp16.h",
     "cuda_runtime.h",
     "cuda_sim/atomics.h",
     "cuda_sim/bits.h",
     "cuda_sim/builtins.h",
+    "cuda_sim/cuda12.h",
     "cuda_sim/enums.h",
     "cuda_sim/launch.h",
     "cuda_sim/math.h",
@@ -52,7 +54,8 @@ pub(crate) fn write(work_dir: &Path) -> Result<PathBuf, Error> {
     let root = work_dir.join("cuda-sim-include");
     let aliases = ALIASES.iter().map(|&name| (name, "#include <cuda_runtime.h>\n"));
     for (name, text) in HEADERS.iter().copied().chain(aliases) {
-        let path = root.join(name);
+        // The pragma spares users the warnings that their flags would raise in these headers.
+        let (path, text) = (root.join(name), format!("#pragma GCC system_header\n#line 1\n{text}"));
         if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
             continue;
         }

@@ -1,7 +1,7 @@
 //! The preprocessor's line markers, such as `# 12 "add.cu" 1`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 /// Says that the next line is `line` of `file`.
 pub(crate) struct Marker<'a> {
@@ -35,38 +35,20 @@ pub(crate) fn unescape(quoted: &str) -> String {
     }
 }
 
-fn begins_class(line: &str) -> bool {
-    let head = line.split('{').next().unwrap_or(line);
-    let words: Vec<_> = head.split_whitespace().collect();
-    let keyword = words.iter().rposition(|word| matches!(*word, "struct" | "class" | "union"));
-    let is_parameter = |at: usize| words[..at].last().is_some_and(|before| before.ends_with([',', '<']));
-    keyword.is_some_and(|at| !is_parameter(at) && !words[at..].iter().any(|word| word.contains([';', '=', '*'])))
-}
-
 /// The files that went into a translation unit.
 #[derive(Default)]
 pub(crate) struct Sources {
     all: BTreeSet<String>,
     system: BTreeSet<String>,
-    /// By file: the lines that begin a class.
-    classes: BTreeMap<String, BTreeSet<usize>>,
 }
 
 impl Sources {
-    pub fn of(preprocessed: &str) -> Self {
+    pub fn of(preprocessed: &str, headers: &Path) -> Self {
         let mut sources = Self::default();
-        let (mut file, mut line) = (String::new(), 0);
-        for text in preprocessed.lines() {
-            let Some(marker) = Marker::parse(text) else {
-                if !sources.system.contains(&file) && begins_class(text) {
-                    sources.classes.entry(file.clone()).or_default().insert(line);
-                }
-                line += 1;
-                continue;
-            };
-            (file, line) = (marker.file.clone(), marker.line);
+        for marker in preprocessed.lines().filter_map(Marker::parse) {
             // Flag 3 alone also marks a system macro expanded in the user's file; 1 means the file is being entered.
-            if marker.flags.contains('1') && marker.flags.contains('3') {
+            if marker.flags.contains('1') && marker.flags.contains('3') || Path::new(&marker.file).starts_with(headers)
+            {
                 sources.system.insert(marker.file.clone());
             }
             sources.all.insert(marker.file);
@@ -80,9 +62,8 @@ impl Sources {
         joined.filter(|joined| !self.all.contains(&file) && self.all.contains(joined)).unwrap_or(file)
     }
 
-    /// Whether code at a line is the user's own: not a system header's, nor a copy that the compiler wrote for a class.
-    pub fn is_users(&self, file: &str, line: u32) -> bool {
-        !self.system.contains(file) && !self.classes.get(file).is_some_and(|lines| lines.contains(&(line as usize)))
+    pub fn is_system(&self, file: &str) -> bool {
+        self.system.contains(file)
     }
 
     pub fn user_files(&self) -> Vec<PathBuf> {

@@ -60,7 +60,7 @@ CUDA_SIM_SINGLE(rsqrt)
 
 inline double rcbrt(double x) { return 1 / cbrt(x); }
 inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
-inline double erfcinv(double y) {
+__attribute__((noinline)) inline double erfcinv(double y) {
     if (!(y > 0 && y < 2)) return y == 0 ? INFINITY : y == 2 ? -INFINITY : NAN;
     if (y > 1) return -erfcinv(2 - y);
     // Newton's method on log(erfc), which is concave, from a start above the root.
@@ -76,7 +76,11 @@ inline double normcdfinv(double p) { return -M_SQRT2 * erfcinv(2 * p); }
 CUDA_SIM_SINGLE(rcbrt) CUDA_SIM_SINGLE(normcdf) CUDA_SIM_SINGLE(erfcinv) CUDA_SIM_SINGLE(erfinv)
 CUDA_SIM_SINGLE(normcdfinv)
 
-inline void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
+// The checker would not see the C library's own stores.
+#define sincos cuda_sim_sincos
+#define sincosf cuda_sim_sincos
+inline void sincos(double x, double* sine, double* cosine) { *sine = sin(x), *cosine = cos(x); }
+inline void sincos(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }
 inline void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
 inline void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x), *cosine = cospif(x); }
 inline double rhypot(double x, double y) { return 1 / hypot(x, y); }
@@ -93,7 +97,7 @@ namespace cuda_sim {
 
 // `operation(operands...)` in a rounding mode. The empty assembly keeps the arithmetic between the two switches.
 template <int Mode, class Operation, class... A>
-inline auto rounded(Operation operation, A... operands) {
+__attribute__((noinline)) inline auto rounded(Operation operation, A... operands) {
     if (Mode == FE_TONEAREST) return operation(operands...);
     fesetround(Mode);
     auto pinned = [](auto value) { __asm__ volatile("" : "+m"(value) : : "memory"); return value; };
@@ -133,7 +137,7 @@ inline I to_integer(F value) {
 
 #define CUDA_SIM_CONVERSIONS(floating, F, integer, I) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_TO_INTEGER, __##floating##2##integer, I, F) \
-    CUDA_SIM_EACH_MODE(CUDA_SIM_UNARY, __##integer##2##floating, F, I, x)
+    CUDA_SIM_EACH_MODE(CUDA_SIM_UNARY, __##integer##2##floating, F, I, (long double)x)
 #define CUDA_SIM_ARITHMETIC(letter, T) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##add, T, +) CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##sub, T, -) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##mul, T, *) CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##div, T, /) \

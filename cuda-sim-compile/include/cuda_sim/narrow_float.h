@@ -9,7 +9,7 @@ struct Format {
     static constexpr int bias = (1 << (14 - Fraction)) - 1;
     static constexpr unsigned infinity = 0x7fff >> Fraction << Fraction;
 
-    static double decode(unsigned bits) {
+    __attribute__((noinline)) static double decode(unsigned bits) {
         const int exponent = (bits & infinity) >> Fraction, fraction = bits & ((1 << Fraction) - 1);
         const double size = (bits & infinity) == infinity ? (fraction ? NAN : INFINITY)
                             : exponent ? ldexp(fraction + (1 << Fraction), exponent - bias - Fraction)
@@ -18,7 +18,7 @@ struct Format {
     }
 
     template <int Mode = FE_TONEAREST>
-    static unsigned short encode(double x) {
+    __attribute__((noinline)) static unsigned short encode(double x) {
         const unsigned sign = signbit(x) ? 0x8000 : 0;
         if (x != x) return 0x7fff;
         if (x == 0 || isinf(x)) return sign | (x == 0 ? 0 : infinity);
@@ -82,7 +82,7 @@ struct Format {
         template <class T, std::enable_if_t<std::is_arithmetic<T>::value, int> = 0> \
         H(T x) : bits(Format::encode(double(x))) {} \
         operator H##_raw() const { return {bits}; } \
-        __attribute__((always_inline)) operator float() const { return Format::decode(bits); } \
+        operator float() const { return Format::decode(bits); } \
     }; \
     struct alignas(4) H##2 { \
         H x, y; \

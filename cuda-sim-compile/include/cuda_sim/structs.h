@@ -99,5 +99,8 @@ struct cudaDeviceProp {
     int deferredMappingCudaArraySupported, ipcEventSupported, clusterLaunch, unifiedFunctionPointers, deviceNumaConfig,
         deviceNumaId, mpsEnabled, hostNumaId;
     unsigned gpuPciDeviceID, gpuPciSubsystemID;
-    int hostNumaMultinodeIpcSupported, reserved[56];
+    int hostNumaMultinodeIpcSupported;
+    // CUDA 12 has these, and CUDA 13 has unused space here.
+    int clockRate, memoryClockRate, computeMode, deviceOverlap, kernelExecTimeoutEnabled, singleToDoublePrecisionPerfRatio;
+    int reserved[50];
 };

@@ -7,8 +7,9 @@ impl Rewriter<'_> {
     pub(super) fn function(&mut self, index: usize) {
         let tokens = self.tokens;
         let is_kernel = tokens.text(index) == "__global__";
-        // A kernel must stay a function of its own, for the table of kernels to find it.
-        self.replace(index, if is_kernel { "__attribute__((noinline, noipa))" } else { " " });
+        // A kernel must stay a function of its own, for the table of kernels to find it. What it calls is inlined,
+        // because the sanitizer does not see a structure go between memory and a call.
+        self.replace(index, if is_kernel { "__attribute__((noinline, noipa, flatten))" } else { " " });
         let mut parameters = index + 1;
         while !matches!(tokens.text(parameters), "" | "(" | "{" | ";") {
             let is_operator = tokens.text(parameters) == "operator";

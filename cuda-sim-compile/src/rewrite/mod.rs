@@ -62,20 +62,23 @@ impl Rewriter<'_> {
         match tokens.text(index) {
             "<<<" if tokens.before(index) != "operator" => self.launch(index)?,
             "void" => self.kernel_cast(index),
-            "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" => {
-                if index >= self.done && !self.variable(index)? {
-                    self.function(index);
-                }
+            "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" if index >= self.done => {
+                self.qualified(index)?
             }
             "static" if on_device && index >= self.done => drop(self.variable(index)?),
             "__launch_bounds__" | "__cluster_dims__" | "__maxnreg__" => self.erase(index..tokens.skip(index + 1)),
             // The standard library spells an attribute this way, so it cannot be a macro.
-            "__noinline__" if !matches!(tokens.before(index), "(" | "," | "::" | "[") => {
-                self.replace(index, "__attribute__((noinline))");
-            }
+            "__noinline__" if !matches!(tokens.before(index), "(" | "," | "::" | "[") => self.erase(index..index + 1),
             "asm" | "__asm" | "__asm__" if on_device => self.inline_assembly(index),
             "printf" | "clock" if on_device => self.library_call(index),
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn qualified(&mut self, index: usize) -> Result<(), Error> {
+        if !self.variable(index)? {
+            self.function(index);
         }
         Ok(())
     }

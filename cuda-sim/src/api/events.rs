@@ -37,7 +37,7 @@ extern "C" fn cudaEventCreateWithFlags(out: Out<Handle>, flags: u32) -> Status {
 extern "C" fn cudaEventDestroy(event: Handle) -> Status {
     call("cudaEventDestroy", |session| {
         let found = session.events.remove(&event);
-        let event = session.to_free(found, Status::INVALID_RESOURCE_HANDLE)?;
+        let event = session.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
         session.context(event.device).device.health()
     })
 }

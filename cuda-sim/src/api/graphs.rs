@@ -147,7 +147,7 @@ extern "C" fn cudaGraphExecUpdate(executable: Handle, graph: Handle, info: Out<U
 extern "C" fn cudaGraphDestroy(graph: Handle) -> Status {
     call("cudaGraphDestroy", |session| {
         let found = session.graphs.remove(&graph);
-        session.to_free(found, Status::INVALID_VALUE).map(drop)
+        session.count_free(found, Status::INVALID_VALUE).map(drop)
     })
 }
 
@@ -155,6 +155,6 @@ extern "C" fn cudaGraphDestroy(graph: Handle) -> Status {
 extern "C" fn cudaGraphExecDestroy(executable: Handle) -> Status {
     call("cudaGraphExecDestroy", |session| {
         let found = session.executables.remove(&executable);
-        session.to_free(found, Status::INVALID_VALUE).map(drop)
+        session.count_free(found, Status::INVALID_VALUE).map(drop)
     })
 }

@@ -71,7 +71,7 @@ extern "C" fn cudaHostAlloc(out: Out<usize>, size: usize, flags: u32) -> Status 
 pub(super) fn free(session: &mut Session, address: usize, frees: fn(&Kind) -> bool, otherwise: Status) -> Result {
     session.forbid_strict_capture()?;
     let found = session.heap.take(address, frees);
-    let allocation = session.to_free(found, otherwise)?;
+    let allocation = session.count_free(found, otherwise)?;
     let region = allocation.region.clone();
     let device = session.context(region.device).device.clone();
     if allocation.pool.is_some() {

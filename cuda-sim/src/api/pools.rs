@@ -55,7 +55,7 @@ extern "C" fn cudaMemPoolDestroy(pool: Handle) -> Status {
         let is_default = session.contexts.values().any(|context| context.default_pool == pool);
         let found = session.pool(pool).ok().filter(|_| !is_default).map(|pool| pool.is_destroyed = true);
         session.trim_pools();
-        session.to_free(found, Status::INVALID_VALUE)
+        session.count_free(found, Status::INVALID_VALUE)
     })
 }
 
@@ -168,7 +168,7 @@ extern "C" fn cudaFreeAsync(address: usize, stream: Handle) -> Status {
             return Ok(());
         }
         let found = session.heap.take(address, |kind| matches!(kind, Kind::Pooled | Kind::Device));
-        let allocation = session.to_free(found, Status::INVALID_VALUE)?;
+        let allocation = session.count_free(found, Status::INVALID_VALUE)?;
         let (region, is_pooled) = (allocation.region.clone(), allocation.pool.is_some());
         let freed = session.free_to_pool(allocation, stream, caller);
         if !is_pooled {

@@ -70,6 +70,8 @@ const FIELDS: &[(usize, usize, &[u32])] = &[
     (680, 4, &[100, 101, 106, 109]),
     (696, 8, &[111]),
     (704, 4, &[99, 112, 113, 114, 115, 116, 117, 118, 119, 121, 125, 120]),
+    // Fields of CUDA 12, for which the simulator's header finds room.
+    (784, 4, &[13, 36, 20, 15, 17, 87]),
 ];
 
 fn properties(device: usize) -> Result<Properties> {

@@ -49,7 +49,7 @@ extern "C" fn cudaStreamDestroy(handle: Handle) -> Status {
     call("cudaStreamDestroy", |session| {
         let found =
             session.streams.get(&handle).filter(|stream| !stream.is_destroyed).map(|stream| stream.device.clone());
-        let device = session.to_free(found, Status::INVALID_RESOURCE_HANDLE)?;
+        let device = session.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
         if let Some(capture) = session.capture_of(handle).filter(|capture| session.captures[capture].origin == handle) {
             session.end_capture(capture);
         }

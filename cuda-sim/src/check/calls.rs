@@ -53,14 +53,14 @@ fn whole(region: &Region) -> Range<usize> {
 
 pub fn allocate(op: &Arc<Op>, region: &Arc<Region>, size: usize) {
     region.size.store(size, Relaxed);
-    region.is_allocated.store(true, Relaxed);
+    region.freed_by.store(0, Relaxed);
     record(op, region, whole(region), Class::Write);
     lock(&region.shadow).mark(whole(region), false);
 }
 
 pub fn release(op: &Arc<Op>, region: &Arc<Region>) {
     record(op, region, whole(region), Class::Write);
-    region.is_allocated.store(false, Relaxed);
+    region.freed_by.store(op.id, Relaxed);
 }
 
 /// Checks a transfer that is about to run. Even without checking, it must not touch memory that is gone.
@@ -71,7 +71,7 @@ pub fn transfer(op: Option<&Arc<Op>>, transfer: &Transfer) -> Result {
         else {
             continue;
         };
-        if let Some(op) = op.filter(|_| !region.is_mapped() || !region.is_allocated.load(Relaxed)) {
+        if let Some(op) = op.filter(|op| op.finds_freed(region)) {
             complain(report::FREED, op, region, offset, class);
         }
         if !region.is_mapped() {

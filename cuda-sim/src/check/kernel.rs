@@ -24,7 +24,7 @@ struct Suspect {
 
 /// All times are the kernel's. They only grow, so those left from an earlier block order nothing in this one.
 pub struct Checker {
-    op: Arc<Op>,
+    pub op: Arc<Op>,
     block: u32,
     cluster_size: u32,
     /// By scope: the last barrier at least that wide.
@@ -180,9 +180,7 @@ impl Checker {
     fn suspect(&mut self, race: Race, address: usize, size: usize) {
         const MOST_PENDING: usize = 8;
         self.suspects.push_back(Suspect { race, address, before: snapshot(address, size) });
-        if self.suspects.len() > MOST_PENDING {
-            self.suspects.pop_front().map(Suspect::settle);
-        }
+        self.suspects.drain(..self.suspects.len().saturating_sub(MOST_PENDING)).for_each(Suspect::settle);
     }
 
     /// Called before another thread runs.

@@ -7,6 +7,7 @@ use crate::host::Handle;
 use crate::host::order::Seq;
 use crate::host::queue::Stream;
 use crate::lock;
+use crate::memory::region::Region;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -84,6 +85,13 @@ impl Op {
             self.rivals.iter().any(|&(stream, ordered)| stream == other.stream && id > ordered as u32)
         };
         find(id).filter(|other| id > self.id || is_unordered(other))
+    }
+
+    /// Whether a region is gone for this work. If nothing orders the two, that is a race, whichever ran first.
+    #[inline]
+    pub fn finds_freed(&self, region: &Region) -> bool {
+        let freed_by = region.freed_by.load(Relaxed);
+        !region.is_mapped() || freed_by != 0 && self.rival(freed_by).is_none()
     }
 
     pub fn now(&self) -> u32 {

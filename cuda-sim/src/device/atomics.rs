@@ -104,9 +104,12 @@ unsafe extern "C" fn cudaSimAtomicCommit(address: usize, size: usize, update: Up
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimFence(scope: Scope) {
     fence(SeqCst);
-    if let Some((block, mut checker)) = current().and_then(|block| Some((block, block.checker()?))) {
+    let Some(block) = current() else { return };
+    if let Some(mut checker) = block.checker() {
         checker.fence(block.thread.get(), scope);
     }
+    // A loop may wait with a plain read and a fence.
+    block.poll();
 }
 
 #[unsafe(no_mangle)]

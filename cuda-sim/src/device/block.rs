@@ -12,10 +12,10 @@ use std::collections::VecDeque;
 use std::ptr;
 use std::sync::Arc;
 
-/// A thread that has looked at a flag or the clock this many times is taken to be waiting.
+/// A thread that has looked at a flag or the clock this many times is taken to be waiting, and lets the others run.
 const POLLS_A_TURN: u32 = 32;
 
-/// A block whose threads have done nothing but wait for this many rounds may be waiting for a later block.
+/// A block whose threads have done so for this many rounds may be waiting for a later block.
 const ROUNDS_UNTIL_RELIEF: u32 = 8;
 
 thread_local! {
@@ -35,7 +35,8 @@ pub struct Block {
     pub reached_end: Cell<bool>,
     checker: Option<RefCell<Checker>>,
     started: Cell<usize>,
-    polls: Cell<u32>,
+    /// By thread.
+    polls: Vec<Cell<u32>>,
     is_spinning: Cell<bool>,
     switch: Cell<*const Switch>,
     indices: *mut Indices,
@@ -63,7 +64,7 @@ impl Block {
             reached_end: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), launch))),
             started: 0.into(),
-            polls: 0.into(),
+            polls: vec![0.into(); size],
             is_spinning: false.into(),
             switch: ptr::null::<Switch>().into(),
             indices: (launch.kernel.signature.indices)(),
@@ -138,7 +139,6 @@ impl Block {
 
     fn enter(&self, thread: usize) {
         self.thread.set(thread);
-        self.polls.set(0);
         // SAFETY: this is this host thread's own variable, and the thread that reads it is about to run.
         unsafe { (*self.indices).thread = self.grid.launch.block.index(thread as u64) };
     }
@@ -160,8 +160,9 @@ impl Block {
 
     /// Notes that the running thread looked at something that only another thread, or time, can change.
     pub fn poll(&self) {
-        self.polls.set(self.polls.get() + 1);
-        if self.polls.get() >= POLLS_A_TURN {
+        let polls = &self.polls[self.thread.get()];
+        polls.set((polls.get() + 1) % POLLS_A_TURN);
+        if polls.get() == 0 {
             self.is_spinning.set(true);
             self.stop(Stop::Yielded);
         }
@@ -196,6 +197,7 @@ fn run_threads(switch: &Switch) -> Stop {
     loop {
         while block.started.get() < block.size {
             let thread = block.started.replace(block.started.get() + 1);
+            block.polls[thread].set(0);
             block.enter(thread);
             // SAFETY: the arguments were copied by this very signature.
             unsafe { (launch.kernel.signature.invoke)(launch.kernel.address, launch.arguments.pointers.as_ptr()) };

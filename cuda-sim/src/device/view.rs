@@ -12,7 +12,6 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 const WINDOWS: usize = 16;
 
@@ -102,7 +101,7 @@ impl Block {
         if let (Some(region), Some(mut checker)) = (&*self.view.regions[slot].borrow(), self.checker())
             && class != Class::Probe
         {
-            let is_allocated = region.is_allocated.load(Relaxed) && region.is_mapped();
+            let is_allocated = !checker.op.finds_freed(region);
             let bytes = region.bytes();
             if is_allocated && bytes.start <= address && address + size <= bytes.end {
                 checker.access(region, address - region.start, size, class, self.thread.get(), line);

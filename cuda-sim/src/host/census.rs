@@ -50,7 +50,7 @@ impl Runtime {
     }
 
     /// Passes on the lookup of something that is about to be freed, counting a miss.
-    pub fn to_free<T>(&mut self, found: Option<T>, error: Status) -> Result<T> {
+    pub fn count_free<T>(&mut self, found: Option<T>, error: Status) -> Result<T> {
         self.census.bad_frees += u64::from(found.is_none());
         found.ok_or(error)
     }

@@ -5,7 +5,7 @@ use crate::check::shadow::Shadow;
 use crate::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone, PartialEq)]
@@ -40,8 +40,8 @@ pub struct Region {
     pub capacity: usize,
     /// Changes when a pool's block is reused, in stream order.
     pub size: AtomicUsize,
-    /// False while a pool's block is free, in stream order. Kept only when checking.
-    pub is_allocated: AtomicBool,
+    /// While a pool's block is free in stream order, the work that freed it, and otherwise 0. Kept only when checking.
+    pub freed_by: AtomicU32,
     /// False once the memory has been given back.
     is_mapped: AtomicBool,
     /// The devices besides its own that may touch it.
@@ -110,7 +110,7 @@ impl Region {
         // The host writes to the other kinds unseen.
         let starts_unset = matches!(kind, Kind::Device | Kind::Pooled | Kind::Malloc | Kind::Shared(_));
         Self {
-            is_allocated: (kind != Kind::Pooled).into(),
+            freed_by: if kind == Kind::Pooled { u32::MAX } else { 0 }.into(),
             kind,
             device,
             start,

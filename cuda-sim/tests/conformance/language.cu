@@ -147,7 +147,8 @@ __global__ void use_library() {
     VERIFY(other[threadIdx.x % 4], 0x01010101);
     free(mine);
     delete[] other;
-    VERIFY(malloc(1ull << 33) == nullptr, true);
+    void* volatile too_large = malloc(1ull << 33);
+    VERIFY(too_large == nullptr, true);
     assert(threadIdx.x < blockDim.x);
     const long long before = clock64();
     VERIFY(clock64() >= before, true);

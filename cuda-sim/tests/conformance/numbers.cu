@@ -32,7 +32,7 @@ struct Answers {
     template <class T>
     __device__ Bits of(T integer) { return integer; }
 
-    __device__ __noinline__ void put(Column column, Bits answer) {
+    __device__ void put(Column column, Bits answer) {
         bits[count * INPUTS + threadIdx.x + blockIdx.x * blockDim.x] = answer;
         if (threadIdx.x + blockIdx.x == 0) columns[count] = column;
         ++count;

@@ -171,7 +171,8 @@ __global__ void pass_structures(Padded* data, __half* halves, int last) {
     memset(&data[0], 0, sizeof(Padded));
     data[1] = next(data[0]);
     halves[0] = __hadd(__half(data[1].tag), __half(1));
-    data[2].tag = float(halves[0]);
+    sincos(float(halves[0]), &data[2].numbers[0], &data[2].numbers[1]);
+    data[2].tag = data[2].numbers[1];
     data[3] = next(data[last]);  // structure_argument: read of unset memory
 }
 CASE(structure_argument) {

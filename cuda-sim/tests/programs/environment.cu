@@ -158,3 +158,26 @@ CASE(lanes_in_step) {
     sum_in_step<<<1, 64>>>(out);
     CHECK(out.read()[0], 63 * 32);
 }
+
+// The whole of the first block waits for the last, while only one of its threads looks.
+__global__ void wait_together(volatile int* flag) {
+    if (blockIdx.x == 0) while (!__syncthreads_or(threadIdx.x == 0 && *flag)) {}
+    if (blockIdx.x == 2) *flag = 7;
+}
+CASE(block_waits_for_later_block) {
+    Buffer<int> flag(1, 0);
+    wait_together<<<3, 64>>>(flag);
+    CHECK(flag.read()[0], 7);
+}
+
+CASE(written_for_cuda_12) {
+    int* data;
+    cudaDeviceProp properties;
+    OK(cudaMallocManaged(&data, 128));
+    OK(cudaMemAdvise(data, 128, cudaMemAdviseSetAccessedBy, cudaCpuDeviceId));
+    OK(cudaMemPrefetchAsync(data, 128, 1));
+    FAILS(cudaMemPrefetchAsync(data, 128, 2), cudaErrorInvalidDevice);
+    OK(cudaThreadSynchronize());
+    OK(cudaGetDeviceProperties(&properties, 0));
+    CHECK(properties.clockRate + properties.deviceOverlap, 1000001);
+}

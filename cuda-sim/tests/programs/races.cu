@@ -118,7 +118,7 @@ struct Streams {
 
 __global__ void produce(int* data, long long delay = 0) {
     for (const long long start = clock64(); clock64() - start < delay;) {}
-    // missing_wait, slow_producer, one_reader_forgotten, other_thread, across_devices, early_free: race between streams
+    // missing_wait, slow_producer, one_reader_forgotten, other_thread, across_devices, early_free, freed_first: race between streams
     data[threadIdx.x] = 1;  // early_download: race between a stream and a copy
 }
 __global__ void consume(const int* data, int* out) {
@@ -200,12 +200,14 @@ CASE(unordered_memset) {
     consume<<<1, 32, 0, streams[0]>>>(data, out);
 }
 
-CASE(early_free) {
+static void free_after_use(bool bug, long long delay) {
     Streams streams;
     int* data;
     cudaMallocAsync(&data, 128, streams[0]);
     streams.wait(1, 0);
-    produce<<<1, 32, 0, streams[1]>>>(data);
+    produce<<<1, 32, 0, streams[1]>>>(data, delay);
     if (!bug) streams.wait(0, 1);
-    cudaFreeAsync(data, streams[0]);  // early_free: race between streams
+    cudaFreeAsync(data, streams[0]);  // early_free, freed_first: race between streams
 }
+CASE(early_free) { free_after_use(bug, 0); }
+CASE(freed_first) { free_after_use(bug, 20000000); }

@@ -41,3 +41,8 @@ fn bad_arguments_get_the_real_runtimes_errors() {
 fn a_kernels_fault_is_sticky() {
     passes(&["conformance/kernel_faults.cu"]);
 }
+
+#[test]
+fn common_idioms_run_and_get_no_report() {
+    passes(&["--check", "-Wall", "-Wextra", "conformance/idioms.cu"]);
+}

@@ -35,6 +35,9 @@ const CASES: &[(&str, &str)] = &[
     ("forked_child", ""),
     ("many_streams", ""),
     ("many_streams CUDA_SIM_CHECK=1", ""),
+    ("block_waits_for_later_block", ""),
+    ("block_waits_for_later_block CUDA_SIM_CHECK=1", ""),
+    ("written_for_cuda_12", ""),
     ("lanes_in_step CUDA_SIM_CHECK=1", ""),
 ];
 
