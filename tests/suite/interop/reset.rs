@@ -37,6 +37,8 @@ fn a_device_works_after_each_reset() {
             assert_eq!(device().pool_stats().unwrap().peak_used, 0);
             use_everything(device(), round);
         }
+        // Otherwise compute-sanitizer takes the cached staging memory for a leak.
+        device().trim().unwrap();
     });
 }
 
