@@ -3,13 +3,13 @@
 //! A test whose name has `faults` or `huge` is left out under compute-sanitizer. One with `no_driver` needs a build with
 //! real CUDA on a machine that has no driver.
 
+mod exercises;
 mod injection;
 mod interop;
-mod model;
-mod soak;
-mod exercises;
 mod laplace;
 mod laplace_example;
+mod model;
+mod soak;
 mod support;
 
 mod add;
@@ -25,5 +25,5 @@ mod pipeline;
 mod process;
 mod setups;
 mod sizes;
-mod tutorials;
 mod task;
+mod tutorials;

@@ -15,9 +15,9 @@ use crate::stream::Stream;
 /// Gives out raw handles until the end of [`Stream::lend`]. `'env` is how long the buffers are borrowed.
 pub struct Loan<'env> {
     stream: &'env Stream,
-    /// Each access, and whether it writes. Each counts as a guard of the host, which keeps graphs off the memory. A stream
-    /// that is recording a graph keeps its own list instead.
-    lent: RefCell<Vec<(Access<'env>, bool)>>,
+    /// Each counts as a guard of the host, which keeps graphs off its bytes. A stream that is recording a graph keeps its
+    /// own list instead.
+    lent: RefCell<Vec<Access<'env>>>,
     /// Invariant, so that the closure cannot shorten `'env` to lend its own locals.
     env: PhantomData<&'env mut &'env ()>,
 }
@@ -63,25 +63,25 @@ impl<'env> Loan<'env> {
     /// Makes the stream wait for the writers of `view`, and returns its address for reading.
     pub fn read<T: Pod>(&self, view: impl Into<View<'env, T>>) -> Result<*const T> {
         let view = view.into();
-        self.add(view.access(), false, view.len()).map(|()| view.as_ptr())
+        self.add(view.access(), view.len()).map(|()| view.as_ptr())
     }
 
     /// Makes the stream wait for all uses of `view`, and returns its address for reading and writing.
     pub fn write<T: Pod>(&self, view: impl Into<ViewMut<'env, T>>) -> Result<*mut T> {
         let mut view = view.into();
         let (address, len) = (view.as_mut_ptr(), view.len());
-        self.add(view.into_access(), true, len).map(|()| address)
+        self.add(view.into_access(), len).map(|()| address)
     }
 
-    fn add(&self, access: Access<'env>, writes: bool, len: usize) -> Result<()> {
+    fn add(&self, access: Access<'env>, len: usize) -> Result<()> {
         attempt(
             || format!("lend {len} elements on {}", self.stream.device()),
             || {
                 let wait = || self.stream.submit([access], |_| Ok(()));
                 let (Some(allocation), Ok(_)) = (access.allocation(), self.stream.live()) else { return wait() };
-                allocation.tracker.host_enters(writes)?;
-                wait().inspect_err(|_| allocation.tracker.host_leaves(writes))?;
-                self.lent.borrow_mut().push((access, writes));
+                allocation.tracker.host_enters(access.span())?;
+                wait().inspect_err(|_| allocation.tracker.host_leaves(access.span()))?;
+                self.lent.borrow_mut().push(access);
                 Ok(())
             },
         )
@@ -93,12 +93,12 @@ impl<'env> Loan<'env> {
         if lent.is_empty() {
             return Ok(());
         }
-        let listed = self.stream.submit(lent.iter().map(|&(access, _)| access), |_| Ok(()));
+        let listed = self.stream.submit(lent.iter().copied(), |_| Ok(()));
         if listed.is_err() {
             let _ = self.stream.timeline().drain();
         }
-        for (allocation, writes) in lent.iter().filter_map(|&(access, writes)| Some((access.allocation()?, writes))) {
-            allocation.tracker.host_leaves(writes);
+        for (allocation, span) in lent.iter().filter_map(|access| Some((access.allocation()?, access.span()))) {
+            allocation.tracker.host_leaves(span);
         }
         listed
     }

@@ -17,12 +17,12 @@ pub struct HostRef<'a, T>(Guard<'a, T>);
 /// A pinned or managed buffer's elements as a mutable slice, while no device is using them.
 pub struct HostMut<'a, T>(Guard<'a, T>, PhantomData<&'a mut [T]>);
 
-/// The borrow of the buffer keeps conflicting work from being queued. Graphs do not borrow, so the tracker counts guards
+/// The borrow of the buffer keeps conflicting work from being queued. Graphs do not borrow, so the tracker lists guards
 /// for them. A forgotten guard only makes their launches fail.
 struct Guard<'a, T> {
     allocation: &'a Allocation,
     len: usize,
-    writes: bool,
+    span: Span,
     elements: PhantomData<&'a [T]>,
 }
 
@@ -46,9 +46,10 @@ impl<T: Pod> Elements<T> {
         attempt(
             || format!("{} {len} elements on the host", if writes { "write" } else { "read" }),
             || {
-                allocation.tracker.host_enters(writes)?;
-                let guard = Guard { allocation, len, writes, elements: PhantomData };
-                allocation.tracker.wait_on_host(Span::new(0..allocation.bytes(), writes))?;
+                let span = Span::new(0..allocation.bytes(), writes);
+                allocation.tracker.host_enters(span)?;
+                let guard = Guard { allocation, len, span, elements: PhantomData };
+                allocation.tracker.wait_on_host(span)?;
                 Ok(guard)
             },
         )
@@ -64,7 +65,7 @@ impl<T> Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        self.allocation.tracker.host_leaves(self.writes);
+        self.allocation.tracker.host_leaves(self.span);
     }
 }
 

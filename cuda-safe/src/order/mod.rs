@@ -70,6 +70,10 @@ impl<'a> Access<'a> {
         self.allocation
     }
 
+    pub(crate) fn span(&self) -> Span {
+        self.span
+    }
+
     pub(crate) fn hold(self) -> Option<Held> {
         Some(Held { allocation: self.allocation?.clone(), span: self.span })
     }

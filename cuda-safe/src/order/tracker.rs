@@ -23,9 +23,8 @@ struct State {
     /// Operations between their two steps that borrow this memory, and those that do not. Never both.
     borrowing: usize,
     unborrowed: usize,
-    /// The host's live guards.
-    host_readers: usize,
-    host_writers: usize,
+    /// The host's live guards and loans.
+    guards: Vec<Span>,
 }
 
 #[derive(Clone)]
@@ -65,7 +64,7 @@ impl Tracker {
     pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
         let state = &mut *if borrowed { self.lock_borrowed() } else { lock(&self.0) };
         if !borrowed {
-            if state.host_writers > 0 || (span.writes && state.host_readers > 0) {
+            if state.guards.iter().any(|guard| guard.conflicts_with(span)) {
                 let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end \
                             the Stream::lend, first";
                 return refuse(ErrorKind::Borrowed, text);
@@ -96,15 +95,19 @@ impl Tracker {
     }
 
     /// Notes that the host holds a guard, which graphs must respect. [`Self::wait_on_host`] comes next.
-    pub(crate) fn host_enters(&self, writes: bool) -> Attempt<()> {
+    pub(crate) fn host_enters(&self, span: Span) -> Attempt<()> {
         process::check()?;
-        *self.lock_borrowed().host_guards(writes) += 1;
+        self.lock_borrowed().guards.push(span);
         Ok(())
     }
 
-    pub(crate) fn host_leaves(&self, writes: bool) {
-        if !process::is_forked() {
-            *lock(&self.0).host_guards(writes) -= 1;
+    pub(crate) fn host_leaves(&self, span: Span) {
+        if process::is_forked() {
+            return;
+        }
+        let guards = &mut lock(&self.0).guards;
+        if let Some(place) = guards.iter().rposition(|&guard| guard == span) {
+            guards.swap_remove(place);
         }
     }
 
@@ -150,10 +153,6 @@ impl Tracker {
 }
 
 impl State {
-    fn host_guards(&mut self, writes: bool) -> &mut usize {
-        if writes { &mut self.host_writers } else { &mut self.host_readers }
-    }
-
     #[inline]
     fn list(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
         // The new use replaces those within it that it is ordered after and at least as strict as. Two threads can list

@@ -65,3 +65,13 @@ fn a_graph_is_refused_lent_memory_until_the_loan_ends() {
     graph.launch(&stream).unwrap();
     assert_same(&stream.to_vec(&buffer).unwrap(), &[3; LEN]);
 }
+
+#[test]
+fn a_graph_may_use_the_part_of_a_buffer_that_is_not_lent() {
+    let stream = stream();
+    let mut buffer = DeviceBuffer::filled(&stream, 2, POISON).unwrap();
+    let (low, high) = buffer.split_at_mut(1).unwrap();
+    let graph = Graph::capture(device(), |stream| stream.fill(low, 3)).unwrap();
+    stream.lend(|loan| loan.write(high).and_then(|_| graph.launch(&stream))).unwrap();
+    assert_eq!(stream.to_vec(&buffer).unwrap(), [3, POISON]);
+}
