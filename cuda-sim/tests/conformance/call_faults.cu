@@ -3,6 +3,10 @@
 
 __constant__ int table[4];
 
+// Tested here, where compute-sanitizer does not look, because it counts a managed variable as a leak.
+__managed__ int shared_with_host = 11;
+__global__ void increment() { shared_with_host += 1; }
+
 __global__ void nothing() {}
 __global__ void __launch_bounds__(64) bounded(int* out) {
     __shared__ int cells[1024];
@@ -124,8 +128,8 @@ void check_launches() {
     CHECK(blocks, 0);
     OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, nothing, 512, 0));
     OK(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
-    OK(cudaLaunchCooperativeKernel(nothing, blocks * processors, 512, nullptr));
-    FAILS(cudaLaunchCooperativeKernel(nothing, blocks * processors + 1, 512, nullptr), cudaErrorCooperativeLaunchTooLarge);
+    OK(cudaLaunchCooperativeKernel((void*)nothing, blocks * processors, 512, nullptr, 0, nullptr));
+    FAILS(cudaLaunchCooperativeKernel((void*)nothing, blocks * processors + 1, 512, nullptr, 0, nullptr), cudaErrorCooperativeLaunchTooLarge);
 
     int has_clusters;
     OK(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, 0));
@@ -221,6 +225,9 @@ void check_captures() {
 
 int main() {
     setvbuf(stdout, nullptr, _IOLBF, 0);
+    increment<<<1, 1>>>();
+    OK(cudaDeviceSynchronize());
+    CHECK(shared_with_host, 12);
     check_devices();
     check_memory();
     check_launches();

@@ -25,7 +25,6 @@ __constant__ const int primes[] = {2, 3, 5, 7};
 __device__ int counter = 5;
 __device__ int* counter_pointer = &counter;
 static __device__ struct { int low, high; } limits = {-1, 1};
-__managed__ int shared_with_host = 11;
 
 __device__ int twice(int x) { return 2 * x; }
 __device__ int (*operation)(int) = twice;
@@ -33,7 +32,7 @@ __device__ int (*operation)(int) = twice;
 __global__ void use_variables(float* out) {
     static int calls;
     out[threadIdx.x] = weights[threadIdx.x] * primes[threadIdx.x] + bias + limits.high;
-    if (threadIdx.x == 0) *counter_pointer = operation(counter) + ++calls, shared_with_host += 1;
+    if (threadIdx.x == 0) *counter_pointer = operation(counter) + ++calls;
 }
 
 void check_variables() {
@@ -52,7 +51,6 @@ void check_variables() {
     OK(cudaGetSymbolSize(&size, weights));
     CHECK(count, (5 * 2 + 1) * 2 + 2);
     CHECK(size, 16);
-    CHECK(shared_with_host, 13);
 }
 
 template <class T, int N>

@@ -9,6 +9,9 @@
 
 #include "check.h"
 
+// Early CUDA 12 has no bfloat16 arithmetic for older GPUs.
+#define HAS_BFLOAT16 (CUDART_VERSION >= 12020 || __CUDA_ARCH__ >= 800)
+
 constexpr int INPUTS = 1024, MOST_ANSWERS = 400;
 using Bits = unsigned long long;
 
@@ -26,9 +29,11 @@ struct Answers {
     __device__ Bits of(float x) { return x != x ? ~0ull : __float_as_uint(x); }
     __device__ Bits of(double x) { return x != x ? ~0ull : __double_as_longlong(x); }
     __device__ Bits of(__half x) { return __hisnan(x) ? ~0ull : __half_as_ushort(x); }
-    __device__ Bits of(__nv_bfloat16 x) { return __hisnan(x) ? ~0ull : __bfloat16_as_ushort(x); }
     __device__ Bits of(__half2 x) { return of(__low2half(x)) * 65537 + of(__high2half(x)); }
+#if HAS_BFLOAT16
+    __device__ Bits of(__nv_bfloat16 x) { return __hisnan(x) ? ~0ull : __bfloat16_as_ushort(x); }
     __device__ Bits of(__nv_bfloat162 x) { return of(__low2bfloat16(x)) * 65537 + of(__high2bfloat16(x)); }
+#endif
     template <class T>
     __device__ Bits of(T integer) { return integer; }
 
@@ -93,12 +98,14 @@ __global__ void exact(Bits* bits, Column* columns) {
     EXACT(0xf70c862a, __hadd2_rn(pq, qr), __hmul2_rn(pq, qr), __hfma2(pq, qr, pq), __lowhigh2highlow(pq), __hlt2(pq, qr));
     EXACT(0x5fce48d6, __hbgt2(pq, qr), pq == qr, pq != qr, __half22float2(pq).y, __lows2half2(pq, qr), __float2half2_rn(f));
 
+#if HAS_BFLOAT16
     const __nv_bfloat16 u = f, v = g, w = h;
     const __nv_bfloat162 uv = __halves2bfloat162(u, v), vw = __floats2bfloat162_rn(g, h);
     EXACT(0x9185ce99, MODES(__float2bfloat16, f), __double2bfloat16(d), __bfloat162float(__ushort_as_bfloat16(a)));
     EXACT(0xf70c63ea, MODES(__int2bfloat16, i), MODES(__bfloat162int, u), MODES(__bfloat162ushort, u), __bfloat162ull_rz(u));
     EXACT(0xc87b6fcf, __hadd_rn(u, v), __hsub_rn(u, v), __hmul_rn(u, v), -u, __hmin(u, v), __hmax(u, v), u < v, u == v);
     EXACT(0x1c161b9f, __hadd2_rn(uv, vw), __hmul2_rn(uv, vw), __high2float(uv), __low2bfloat162(vw));
+#endif
 }
 
 #define NEAR(actual, expected, tolerance) VERIFY(fabs(double(actual) - (expected)) <= tolerance * (1 + fabs(expected)), true)
@@ -107,7 +114,7 @@ struct Reference {
     double x, sin, cos, exp, log, pow, sinpi, cospi, rsqrt, rcbrt, erf, normcdf;
 };
 
-__global__ void approximate(const Reference* references, __half* sum) {
+__global__ void approximate(const Reference* references, __half2* sum) {
     const Reference r = references[threadIdx.x];
     const float x = r.x;
     float sine, cosine;
@@ -123,11 +130,11 @@ __global__ void approximate(const Reference* references, __half* sum) {
     NEAR(erfinv(r.erf) + normcdfinv(r.normcdf), 2 * r.x, 1e-10);
     NEAR(norm3df(x, 2 * x, 2 * x), 3 * r.x, 1e-6);
     NEAR(float(hexp(__half(x))) + float(hsqrt(__half(x)) / __half(x)), r.exp + r.rsqrt, 5e-3);
+#if HAS_BFLOAT16
     NEAR(float(hlog(__nv_bfloat16(x)) * __nv_bfloat16(2.0f)), 2 * r.log, 3e-2);
-    VERIFY(float(__shfl_xor_sync(~0u, __half(float(threadIdx.x)), 1)), threadIdx.x ^ 1);
-#if __CUDA_ARCH__ >= 700
-    atomicAdd(sum + threadIdx.x % 2, __half(1.0f));
 #endif
+    VERIFY(float(__shfl_xor_sync(~0u, __half(float(threadIdx.x)), 1)), threadIdx.x ^ 1);
+    atomicAdd(sum, __floats2half2_rn(0, 0.5f));
 }
 
 void check_exact(bool dump) {
@@ -158,10 +165,10 @@ void check_approximate() {
                         pow(x, -1.0 / 3), erf(x), (1 + erf(x / sqrt(2.0))) / 2});
     }
     Buffer<Reference> references(host.size());
-    Buffer<__half> sum(2, 0);
+    Buffer<__half2> sum(1, 0);
     OK(cudaMemcpy(references, host.data(), host.size() * sizeof(Reference), cudaMemcpyHostToDevice));
     approximate<<<1, 256>>>(references, sum);
-    CHECK(__half2float(sum.read()[1]), 128);
+    CHECK(__high2float(sum.read()[0]), 128);
 }
 
 int main(int count, char** arguments) {

@@ -235,11 +235,16 @@ int main(int count, char** arguments) {
     CHECK(priority == greatest && greatest < least, true);
     check_properties();
     check_memory();
-    check_default_stream_rules(blocking, apart);
-    check_events(blocking, apart);
+    if (getenv("CUDA_SAFE_SANITIZER")) {
+        // The sanitizer may run one kernel at a time, and takes another process's memory for unset.
+        puts("held streams and sharing were not tried under compute-sanitizer");
+    } else {
+        check_default_stream_rules(blocking, apart);
+        check_events(blocking, apart);
+        check_sharing();
+    }
     check_pool(apart);
     check_graphs(apart, blocking);
-    check_sharing();
     OK(cudaStreamDestroy(blocking));
     OK(cudaStreamDestroy(apart));
     return verdict();
