@@ -1,4 +1,4 @@
-//! The one place where a runtime call's status becomes a `Result`.
+//! The one place where a runtime call is profiled, and its status becomes a `Result`.
 
 use cuda_sys::cudaError;
 
@@ -6,12 +6,18 @@ use crate::error::{Attempt, Cause};
 
 /// Calls a function of `cuda_sys` and checks its status. The caller supplies the `unsafe` block and its reason.
 macro_rules! call {
+    (cudaDeviceReset()) => {{
+        $crate::profile::hooks::before_reset();
+        call!("cudaDeviceReset", cuda_sys::cudaDeviceReset())
+    }};
     ($function:ident($($argument:expr),* $(,)?)) => {
         call!(stringify!($function), cuda_sys::$function($($argument),*))
     };
-    ($name:expr, $call:expr) => {
-        $crate::call::check($name, $call)
-    };
+    ($name:expr, $call:expr) => {{
+        let (timer, code) = ($crate::profile::hooks::Call::begin(), $call);
+        timer.end($name);
+        $crate::call::check($name, code)
+    }};
 }
 
 #[inline]

@@ -9,6 +9,7 @@ use crate::call::insist;
 use crate::device::Device;
 use crate::error::{Attempt, Error, ErrorKind, Result, attempt, refuse};
 use crate::order::{Held, Timeline};
+use crate::profile::hooks::{self, GraphContents, GraphName};
 use crate::stream::Stream;
 use crate::sync::lock;
 
@@ -35,6 +36,7 @@ pub struct Graph {
     /// Locked because CUDA's graph objects are not for several threads at once.
     executable: Mutex<Executable>,
     memory: Vec<Held>,
+    name: GraphName,
 }
 
 impl Graph {
@@ -45,16 +47,16 @@ impl Graph {
     /// as usual meanwhile.
     #[doc(alias = "cudaStreamBeginCapture", alias = "cudaStreamEndCapture", alias = "cudaGraphInstantiate")]
     pub fn capture<E: From<Error>>(device: Device, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<Self, E> {
-        let (recording, memory) = record(device, work)?;
+        let (recording, memory, name) = record(device, work)?;
         let executable = attempt(|| format!("build a graph on {device}"), || recording.instantiate())?;
-        Ok(Self { device, executable: Mutex::new(executable), memory })
+        Ok(Self { device, executable: Mutex::new(executable), memory, name })
     }
 
     /// Records the graph anew, with other arguments or buffers. That is much cheaper than a new graph if the same
     /// operations come in the same order. Launches already queued are not affected, and on an error the graph is as before.
     #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update<E: From<Error>>(&mut self, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<(), E> {
-        let (recording, memory) = record(self.device, work)?;
+        let (recording, memory, name) = record(self.device, work)?;
         attempt(
             || format!("update a graph on {}", self.device),
             || {
@@ -68,7 +70,7 @@ impl Graph {
                 Ok(())
             },
         )?;
-        self.memory = memory;
+        (self.memory, self.name) = (memory, name);
         Ok(())
     }
 
@@ -88,6 +90,7 @@ impl Graph {
                 let executable = lock(&self.executable);
                 // SAFETY: the graph is live, and `memory` lists and keeps alive all that its nodes use.
                 let launch = |stream| unsafe { call!(cudaGraphLaunch(executable.raw, stream)) };
+                let launch = |stream| hooks::graph(stream, &self.name, || launch(stream));
                 stream.submit_across_devices(self.memory.iter().map(Held::access), launch)
             },
         )
@@ -108,14 +111,15 @@ impl fmt::Debug for Graph {
 fn record<E: From<Error>>(
     device: Device,
     work: impl FnOnce(&Stream) -> Result<(), E>,
-) -> Result<(Recording, Vec<Held>), E> {
+) -> Result<(Recording, Vec<Held>, GraphName), E> {
     let operation = || format!("capture a graph on {device}");
     let mut capture = attempt(operation, || Capture::begin(device))?;
+    let contents = GraphContents::watch(capture.stream.timeline().raw());
     work(&capture.stream)?;
     let recording = attempt(operation, || capture.end())?;
     let mut memory = capture.stream.take_captured();
     Held::merge(&mut memory);
-    Ok((recording, memory))
+    Ok((recording, memory, contents.name()))
 }
 
 /// A stream of its own in capture mode, which ends when this is dropped, if not before.

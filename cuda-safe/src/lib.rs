@@ -37,12 +37,15 @@ mod exact;
 mod graph;
 pub mod interop;
 mod kernel;
+mod library;
 mod memory;
 mod order;
 mod pipeline;
 mod process;
+pub mod profile;
 mod stream;
 mod sync;
+mod text;
 mod transfer;
 pub mod vector;
 

@@ -20,6 +20,7 @@ use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::order::{Access, Held};
 use crate::process;
+use crate::profile::hooks;
 use crate::stream::Stream;
 use crate::sync::OnceMap;
 
@@ -180,17 +181,19 @@ impl Kernel {
     ) -> Attempt<()> {
         let loaded = self.prepare(stream.context(), launch)?;
         let memory = memory.iter().copied().chain(loaded.symbols.iter().map(Held::access));
-        stream.submit(memory, |raw| {
+        let mut enqueue = |raw| {
             let (grid, block, args) = (launch.grid().raw(), launch.block().raw(), args.as_mut_ptr());
-            if launch.grid().count() == 0 {
-                Ok(())
-            } else if launch.is_cooperative() || launch.cluster().is_some() {
+            if launch.is_cooperative() || launch.cluster().is_some() {
                 // SAFETY: the caller's promise.
                 unsafe { launch_with_attributes(loaded.address, stream.device(), raw, launch, args) }
             } else {
                 // SAFETY: the caller's promise.
                 unsafe { call!(cudaLaunchKernel(loaded.address, grid, block, args, launch.shared_bytes(), raw)) }
             }
+        };
+        stream.submit(memory.clone(), |raw| match launch.grid().count() {
+            0 => Ok(()),
+            _ => hooks::kernel(raw, (self.name, launch), memory, || enqueue(raw)),
         })
     }
 }

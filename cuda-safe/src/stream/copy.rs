@@ -8,6 +8,7 @@ use cuda_sys::{cudaMemcpyKind, cudaStream_t};
 use super::Stream;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{View, ViewMut, host_vec};
+use crate::profile::hooks;
 use crate::transfer::{self, enqueue_copy};
 
 /// The shape of a two-dimensional copy, in elements. A pitch is the distance from the start of a row to that of the next.
@@ -60,9 +61,9 @@ impl Rectangle {
         let [to_pitch, from_pitch, width] = [self.to_pitch, self.from_pitch, self.width].map(|count| count * size);
         let kind = cudaMemcpyKind::cudaMemcpyDefault;
         // SAFETY: the caller's promise.
-        unsafe {
+        hooks::copy(stream, (to.cast(), from.cast(), width * self.height), || unsafe {
             call!(cudaMemcpy2DAsync(to.cast(), to_pitch, from.cast(), from_pitch, width, self.height, kind, stream))
-        }
+        })
     }
 }
 
@@ -143,9 +144,12 @@ impl Stream {
                 }
                 // CUDA cannot capture this call.
                 self.live()?;
-                // SAFETY: as in `copy`.
-                self.submit_across_devices([from.access(), to.access()].into_iter(), |stream| unsafe {
-                    call!(cudaMemcpyPeerAsync(target, destination.raw(), origin, source.raw(), bytes, stream))
+                self.submit_across_devices([from.access(), to.access()].into_iter(), |stream| {
+                    // SAFETY: as in `copy`.
+                    hooks::copy(stream, (target, origin, bytes), || unsafe {
+                        let (to, from) = (target.cast(), origin.cast());
+                        call!(cudaMemcpyPeerAsync(to, destination.raw(), from, source.raw(), bytes, stream))
+                    })
                 })
             },
         )

@@ -3,12 +3,12 @@
 use std::any::type_name;
 
 use bytemuck::Pod;
-use cuda_sys::cudaStream_t;
+use cuda_sys::{cudaMemcpyKind, cudaStream_t};
 
 use super::Stream;
 use crate::error::{Attempt, Result, attempt};
 use crate::memory::ViewMut;
-use crate::transfer::enqueue_copy;
+use crate::profile::hooks;
 
 /// How many elements are set byte by byte, before copies take over.
 const SEED: usize = 4096;
@@ -23,10 +23,11 @@ impl Stream {
     /// Fills `to` with a pattern whose length divides the element's.
     pub(crate) fn fill_with_bytes<T: Pod>(&self, mut to: ViewMut<'_, T>, pattern: &[u8]) -> Result<()> {
         let (target, bytes) = (to.as_mut_ptr().cast(), to.view().bytes());
+        // SAFETY: the view has this size, and is kept until the work ends.
+        let fill = |stream| hooks::fill(stream, bytes, || unsafe { enqueue_fill(target, bytes, pattern, stream) });
         attempt(
             || format!("fill {} elements of {} on {}", to.len(), type_name::<T>(), self.device()),
-            // SAFETY: the view has this size, and is kept until the work ends.
-            || self.submit([to.access()], |stream| unsafe { enqueue_fill(target, bytes, pattern, stream) }),
+            || self.submit([to.access()], fill),
         )
     }
 }
@@ -58,7 +59,9 @@ unsafe fn enqueue_fill(to: *mut u8, bytes: usize, pattern: &[u8], stream: cudaSt
     while done < bytes {
         let more = done.min(bytes - done);
         // SAFETY: both ranges are within `bytes`, and one ends before the other starts.
-        unsafe { enqueue_copy(to.add(done), to, more, stream) }?;
+        unsafe {
+            call!(cudaMemcpyAsync(to.add(done).cast(), to.cast(), more, cudaMemcpyKind::cudaMemcpyDefault, stream))
+        }?;
         done += more;
     }
     Ok(())

@@ -3,6 +3,7 @@
 use cuda_sys::{cudaMemcpyKind, cudaStream_t};
 
 use crate::error::Attempt;
+use crate::profile::hooks;
 
 /// Queues a copy in any direction.
 ///
@@ -14,5 +15,7 @@ pub(crate) unsafe fn enqueue_copy(to: *mut u8, from: *const u8, bytes: usize, st
         return Ok(());
     }
     // SAFETY: the caller's promise.
-    unsafe { call!(cudaMemcpyAsync(to.cast(), from.cast(), bytes, cudaMemcpyKind::cudaMemcpyDefault, stream)) }
+    hooks::copy(stream, (to, from, bytes), || unsafe {
+        call!(cudaMemcpyAsync(to.cast(), from.cast(), bytes, cudaMemcpyKind::cudaMemcpyDefault, stream))
+    })
 }

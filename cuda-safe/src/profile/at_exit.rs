@@ -1,0 +1,92 @@
+//! `CUDA_SAFE_PROFILE`: a profiler that runs from the first call to the exit.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{self, Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+use std::{env, process};
+
+use super::ledger::Ledger;
+use super::{sessions, timing};
+use crate::sync::lock;
+
+/// How long the exit waits for work that the program did not wait for.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The session, and the file for its timeline.
+static PLAN: Mutex<Option<(u64, Option<PathBuf>)>> = Mutex::new(None);
+
+pub(super) fn obey_variable() {
+    let Some(value) = env::var_os("CUDA_SAFE_PROFILE").filter(|value| !value.is_empty() && value != "0") else {
+        return;
+    };
+    let file = value.as_bytes().to_ascii_lowercase().ends_with(b".json").then(|| file_named(&value));
+    if file.is_none() && value != "1" {
+        say(&format!(
+            "cuda-safe: CUDA_SAFE_PROFILE is {value:?}, which is taken as 1. Set it to 1 for tables, FILE.json for a \
+             timeline too, or 0\n"
+        ));
+    }
+    let ledger = if file.is_some() { Ledger::new() } else { Ledger::without_timeline() };
+    *lock(&PLAN) = Some((sessions::open_with(ledger), file));
+    register();
+}
+
+/// Handlers run in reverse order, so call this again once CUDA has registered those that shut it down.
+pub(super) fn register() {
+    if lock(&PLAN).is_some() {
+        // SAFETY: the handler can run at any time.
+        unsafe { libc::atexit(report) };
+    }
+}
+
+/// Fills in `%p`, and makes the path absolute in case the program changes its directory.
+fn file_named(pattern: &OsStr) -> PathBuf {
+    let (mut name, mut rest) = (Vec::new(), pattern.as_bytes());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
+        name.extend([&rest[..at], process::id().to_string().as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    name.extend(rest);
+    let name = PathBuf::from(OsString::from_vec(name));
+    path::absolute(&name).unwrap_or(name)
+}
+
+extern "C" fn report() {
+    if sessions::check_process().is_err() {
+        return;
+    }
+    let Some((session, file)) = lock(&PLAN).take() else { return };
+    timing::settle(Some(Instant::now() + PATIENCE));
+    let Some(profile) = sessions::close(session) else { return };
+    let mut text = format!("\ncuda-safe profile of process {}\n{profile}\n", process::id());
+    if let Some(file) = file.as_deref() {
+        let _ = writeln!(text, "{}", save(&profile, file));
+    }
+    say(&text);
+}
+
+/// Writes the timeline, and says how that went.
+fn save(profile: &super::Profile, file: &Path) -> String {
+    let name = file.display();
+    match (File::create(file).and_then(|file| profile.write_trace(file)), profile.left_off_timeline()) {
+        (Err(error), _) => format!(
+            "cuda-safe: cannot write the timeline to {name}: {error}. Set CUDA_SAFE_PROFILE to a file in a folder that \
+             you can write to"
+        ),
+        (Ok(()), 0) => format!("The timeline is in {name}. Open it at https://ui.perfetto.dev"),
+        (Ok(()), left_off) => format!(
+            "The start of the timeline is in {name}. It was full before the last {left_off} spans, which only the \
+             tables count"
+        ),
+    }
+}
+
+/// In one write, so that the reports of several processes stay apart. A closed stderr is no reason to fail.
+fn say(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}

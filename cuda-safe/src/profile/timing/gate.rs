@@ -1,0 +1,123 @@
+//! Holds a stream back until an operation and both of its events are queued.
+//!
+//! An idle device would otherwise take the first event at once, and the time would include the host's launch call and
+//! any pause of its thread. The stream waits for a word of host memory to reach a ticket, which the host then stores.
+//!
+//! A launch can block until the device has caught up, as under a debugger or while another thread frees memory. So a
+//! watchdog opens whatever stays closed, and the gate can delay a program but never hang it.
+
+use std::ffi::{c_uint, c_void};
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use cuda_sys::cudaStream_t;
+
+use super::unrecorded;
+use crate::library::Library;
+
+const PATIENCE: Duration = Duration::from_millis(10);
+/// Threads take words in turn, so that one rarely opens another's gate.
+const WORDS: usize = 64;
+
+/// `cuStreamWaitValue32`, which the runtime has no counterpart of. With flags 0 it waits until the word, in wrapping
+/// order, is at least the value.
+type WaitValue = unsafe extern "C" fn(cudaStream_t, u64, u32, c_uint) -> c_uint;
+
+pub(super) struct Gate {
+    wait_value: WaitValue,
+    words: Arc<Words>,
+    /// The device's address of `words.opened`.
+    address: u64,
+    turn: AtomicUsize,
+    watchdog: Thread,
+}
+
+/// Aligned so that its page is registered for nothing else.
+#[repr(C, align(4096))]
+struct Words {
+    opened: [AtomicU32; WORDS],
+    closed: [AtomicU32; WORDS],
+    retired: AtomicBool,
+}
+
+/// Opens the gate when dropped.
+pub(super) struct Closed<'a> {
+    words: &'a Words,
+    word: usize,
+    ticket: u32,
+}
+
+impl Gate {
+    /// A gate for the selected device, if there can be one.
+    pub(super) fn new() -> Option<Self> {
+        if crate::SIMULATED || std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0") {
+            return None;
+        }
+        // SAFETY: the runtime has already loaded the driver, and this is the function's type.
+        let wait_value = unsafe { Library::open(c"libcuda.so.1").ok()?.function(c"cuStreamWaitValue32_v2") }?;
+        let zeros = || [const { AtomicU32::new(0) }; WORDS];
+        let words = Arc::new(Words { opened: zeros(), closed: zeros(), retired: AtomicBool::new(false) });
+        let watched = words.clone();
+        let watchdog = thread::Builder::new().name("cuda-safe-gate".into()).spawn(move || watched.watch()).ok()?;
+        let mut gate =
+            Self { wait_value, words, address: 0, turn: AtomicUsize::new(0), watchdog: watchdog.thread().clone() };
+        let (host, mut address) = (gate.host_address(), ptr::null_mut());
+        // SAFETY: the words have this size, and are unregistered before they are freed.
+        unrecorded(unsafe { cuda_sys::cudaHostRegister(host, size_of::<Words>(), cuda_sys::cudaHostRegisterMapped) })
+            .ok()?;
+        // SAFETY: the memory is registered, and the pointer is valid for a write.
+        unrecorded(unsafe { cuda_sys::cudaHostGetDevicePointer(&mut address, host, 0) }).ok()?;
+        gate.address = address.addr() as u64;
+        Some(gate)
+    }
+
+    fn host_address(&self) -> *mut c_void {
+        Arc::as_ptr(&self.words).cast_mut().cast()
+    }
+
+    /// `stream` is live, and of this gate's device.
+    pub(super) fn close(&self, stream: cudaStream_t) -> Option<Closed<'_>> {
+        let word = self.turn.fetch_add(1, Ordering::Relaxed) % WORDS;
+        let ticket = self.words.closed[word].fetch_add(1, Ordering::SeqCst).wrapping_add(1);
+        let closed = Closed { words: &self.words, word, ticket };
+        self.watchdog.unpark();
+        // SAFETY: the stream is live, and the word stays registered until the device has finished its work.
+        let status = unsafe { (self.wait_value)(stream, self.address + (word * size_of::<u32>()) as u64, ticket, 0) };
+        (status == 0).then_some(closed)
+    }
+}
+
+/// A gate is dropped only if it was never used, or ahead of a reset, when the device's work has ended.
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.words.retired.store(true, Ordering::Release);
+        self.watchdog.unpark();
+        // SAFETY: no stream waits for the words. If they were never registered, the call fails harmlessly.
+        let _ = unrecorded(unsafe { cuda_sys::cudaHostUnregister(self.host_address()) });
+    }
+}
+
+impl Words {
+    fn open(&self, word: usize, ticket: u32) {
+        let advance = |opened: u32| (ticket.wrapping_sub(opened).cast_signed() > 0).then_some(ticket);
+        let _ = self.opened[word].fetch_update(Ordering::SeqCst, Ordering::SeqCst, advance);
+    }
+
+    fn watch(&self) {
+        while !self.retired.load(Ordering::Acquire) {
+            thread::park();
+            let tickets = self.closed.each_ref().map(|closed| closed.load(Ordering::SeqCst));
+            thread::sleep(PATIENCE);
+            tickets.into_iter().enumerate().for_each(|(word, ticket)| self.open(word, ticket));
+        }
+    }
+}
+
+impl Drop for Closed<'_> {
+    fn drop(&mut self) {
+        self.words.open(self.word, self.ticket);
+    }
+}

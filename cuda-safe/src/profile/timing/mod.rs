@@ -1,0 +1,108 @@
+//! Times work on a device, between two events.
+//!
+//! The events of finished work are read when its stream is next used, or by [`settle`], so timing makes nothing wait.
+//! Locks are taken in this order: `DEVICES`, a device's streams, one stream, a clock's anchor, the sessions.
+
+mod clock;
+mod gate;
+mod stopwatch;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Once};
+use std::time::Instant;
+
+use cuda_sys::{cudaError, cudaStream_t};
+
+use super::data::Track;
+use super::ledger::{Ledger, Subject};
+use super::{at_exit, sessions};
+use crate::error::Attempt;
+use crate::sync::lock;
+use clock::Clock;
+use stopwatch::Stopwatch;
+
+/// Nothing says when a stream is destroyed, so each time that this many more have been seen, the idle ones are forgotten.
+const SWEEP_EVERY: u32 = 256;
+
+static DEVICES: Mutex<BTreeMap<i32, Arc<Timer>>> = Mutex::new(BTreeMap::new());
+
+/// What times one device, until it is reset.
+struct Timer {
+    ordinal: i32,
+    clock: Clock,
+    streams: Mutex<Streams>,
+}
+
+#[derive(Default)]
+struct Streams {
+    by_handle: BTreeMap<usize, Arc<Stopwatch>>,
+    seen: u32,
+}
+
+/// Checks one of the profiler's own calls, which stay out of the profile.
+pub(super) fn unrecorded(code: cudaError) -> Attempt<()> {
+    crate::call::check("the profiler", code)
+}
+
+/// Runs `enqueue`, and times what it queues on `stream`, whose device is selected. A failure to time is no failure.
+pub(super) fn time(stream: cudaStream_t, subject: Subject, enqueue: impl FnOnce() -> Attempt<()>) -> Attempt<()> {
+    match Timer::of_selected_device() {
+        Some(timer) => timer.stopwatch(stream).time(&timer.clock, stream, subject, enqueue),
+        None => enqueue().inspect(|()| sessions::tell(Instant::now(), Ledger::count_untimed)),
+    }
+}
+
+/// Waits for the work queued so far, but not past `deadline`, and enters it.
+pub(super) fn settle(deadline: Option<Instant>) {
+    let now = Instant::now();
+    let timers: Vec<_> = lock(&DEVICES).values().cloned().collect();
+    for timer in timers {
+        // Without a selected device, the runtime would start a context on device 0.
+        // SAFETY: the call has no preconditions.
+        let _ = unrecorded(unsafe { cuda_sys::cudaSetDevice(timer.ordinal) });
+        timer.settle(now, deadline);
+    }
+}
+
+pub(super) fn forget_selected_device() {
+    let Some(timer) = selected_device().and_then(|ordinal| lock(&DEVICES).remove(&ordinal)) else { return };
+    timer.settle(Instant::now(), None);
+}
+
+fn selected_device() -> Option<i32> {
+    let mut ordinal = 0;
+    // SAFETY: the pointer is valid for a write.
+    unrecorded(unsafe { cuda_sys::cudaGetDevice(&mut ordinal) }).ok().map(|()| ordinal)
+}
+
+impl Timer {
+    fn of_selected_device() -> Option<Arc<Self>> {
+        static CUDA_HAS_STARTED: Once = Once::new();
+        let ordinal = selected_device()?;
+        let mut devices = lock(&DEVICES);
+        let timer = devices.entry(ordinal).or_insert_with(|| {
+            let timer = Arc::new(Self { ordinal, clock: Clock::start(ordinal), streams: Mutex::default() });
+            CUDA_HAS_STARTED.call_once(at_exit::register);
+            timer
+        });
+        Some(timer.clone())
+    }
+
+    fn stopwatch(&self, stream: cudaStream_t) -> Arc<Stopwatch> {
+        let mut streams = lock(&self.streams);
+        if let Some(stopwatch) = streams.by_handle.get(&stream.addr()) {
+            return stopwatch.clone();
+        }
+        streams.seen = streams.seen.wrapping_add(1);
+        if streams.seen.is_multiple_of(SWEEP_EVERY) {
+            streams.by_handle.retain(|_, watch| Arc::strong_count(watch) > 1 || !watch.is_idle(&self.clock));
+        }
+        let track = Track::Stream { device: self.ordinal as usize, stream: streams.seen };
+        streams.by_handle.entry(stream.addr()).or_insert(Arc::new(Stopwatch::new(track))).clone()
+    }
+
+    fn settle(&self, queued_by: Instant, deadline: Option<Instant>) {
+        let stopwatches: Vec<_> = lock(&self.streams).by_handle.values().cloned().collect();
+        stopwatches.iter().for_each(|stopwatch| stopwatch.settle(&self.clock, queued_by, deadline));
+    }
+}

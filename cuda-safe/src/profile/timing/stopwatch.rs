@@ -1,0 +1,125 @@
+//! The timed work of one stream.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, TryLockError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cuda_sys::{cudaError, cudaStream_t};
+
+use super::clock::{Clock, Stamp};
+use crate::error::Attempt;
+use crate::profile::data::{Direction, Kind, Track};
+use crate::profile::ledger::{Entry, Ledger, Subject};
+use crate::profile::sessions;
+use crate::sync::lock;
+
+/// With this much unfinished work the host waits for the oldest. The driver's own queue is shorter.
+const MAX_LAPS: usize = 4096;
+
+/// Locked from before the first event to after the second, so that no other thread's work comes between the two.
+pub(super) struct Stopwatch(Mutex<Laps>);
+
+struct Laps {
+    track: Track,
+    unread: VecDeque<Lap>,
+    spare: Vec<Stamp>,
+    last_end: Instant,
+}
+
+struct Lap {
+    subject: Subject,
+    queued: Instant,
+    start: Stamp,
+    end: Stamp,
+}
+
+impl Stopwatch {
+    pub(super) fn new(track: Track) -> Self {
+        Self(Mutex::new(Laps { track, unread: VecDeque::new(), spare: Vec::new(), last_end: Instant::now() }))
+    }
+
+    pub(super) fn time(
+        &self,
+        clock: &Clock,
+        stream: cudaStream_t,
+        subject: Subject,
+        enqueue: impl FnOnce() -> Attempt<()>,
+    ) -> Attempt<()> {
+        let mut laps = lock(&self.0);
+        if laps.unread.len() >= MAX_LAPS {
+            laps.unread[0].end.wait();
+        }
+        laps.read_finished(clock);
+        let mut stamp = || laps.spare.pop().or_else(Stamp::new);
+        let stamps = stamp().zip(stamp());
+        // A copy that involves the host may run inside its call, which would then wait at the gate.
+        let can_wait = !matches!(subject.kind, Kind::Copy(direction) if direction != Direction::DeviceToDevice);
+        let gate = can_wait.then(|| clock.close_gate(stream)).flatten();
+        let queued = Instant::now();
+        let stamps = stamps.filter(|(start, _)| start.record(stream));
+        enqueue()?;
+        let stamps = stamps.filter(|(_, end)| end.record(stream));
+        drop(gate);
+        match stamps {
+            Some((start, end)) => laps.unread.push_back(Lap { subject, queued, start, end }),
+            None => sessions::tell(queued, Ledger::count_untimed),
+        }
+        Ok(())
+    }
+
+    /// Enters what has finished, and says whether that was all.
+    pub(super) fn is_idle(&self, clock: &Clock) -> bool {
+        let mut laps = lock(&self.0);
+        laps.read_finished(clock);
+        laps.unread.is_empty()
+    }
+
+    /// Enters all that was queued by `queued_by`. What has not finished at `deadline` is counted as untimed.
+    pub(super) fn settle(&self, clock: &Clock, queued_by: Instant, deadline: Option<Instant>) {
+        loop {
+            let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+            // Another thread can hold the lock for as long as a copy waits for a kernel.
+            let laps = match self.0.try_lock() {
+                Ok(laps) => Some(laps),
+                Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+                Err(TryLockError::WouldBlock) => deadline.is_none().then(|| lock(&self.0)),
+            };
+            if let Some(mut laps) = laps {
+                laps.read_finished(clock);
+                if is_late {
+                    laps.unread.drain(..).for_each(|lap| sessions::tell(lap.queued, Ledger::count_untimed));
+                }
+                if laps.unread.front().is_none_or(|lap| lap.queued > queued_by) {
+                    return laps.spare.clear();
+                }
+            } else if is_late {
+                return sessions::tell(queued_by, Ledger::count_untimed);
+            }
+            thread::sleep(Duration::from_micros(100));
+        }
+    }
+}
+
+impl Laps {
+    fn read_finished(&mut self, clock: &Clock) {
+        while let Some(lap) = self.unread.front() {
+            let duration = clock.duration(&lap.start, &lap.end);
+            if duration.as_ref().is_err_and(|cause| cause.is(cudaError::cudaErrorNotReady)) {
+                return;
+            }
+            let Some(Lap { subject, queued, mut start, end }) = self.unread.pop_front() else { return };
+            if let Ok(duration) = duration {
+                // The two clocks are matched only to a few microseconds, but a stream's work never overlaps.
+                let began = clock.place(&mut start, queued, duration).max(self.last_end);
+                self.last_end = began + duration;
+                let resident_threads = clock.resident_threads;
+                let entry = Entry { subject, track: self.track, start: began, duration, resident_threads };
+                sessions::tell(queued, |ledger| ledger.enter(&entry));
+            } else {
+                sessions::tell(queued, Ledger::count_untimed);
+            }
+            self.spare.extend([start, end]);
+        }
+    }
+}
