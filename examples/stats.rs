@@ -1,38 +1,41 @@
-//! Lists the GPUs and their main properties.
+//! Lists the GPUs and their properties, what they are doing, or whether this program fits this machine.
 #![forbid(unsafe_code)]
 
 mod common;
 
 use clap::Parser;
 use common::{Outcome, say};
-use cuda_safe::Device;
+use cuda_safe::report::Report;
 
 /// Lists the GPUs and their main properties.
 #[derive(Parser)]
-struct Args {}
+struct Args {
+    /// List every property, as deviceQuery does
+    #[arg(long, group = "report")]
+    all: bool,
+    /// Show what the GPUs are doing now, as nvidia-smi does
+    #[arg(long, group = "report")]
+    usage: bool,
+    /// Show how this program was built and whether that fits this machine. It needs no GPU
+    #[arg(long, group = "report")]
+    env: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
 fn main() -> std::process::ExitCode {
     common::report(run(Args::parse()))
 }
 
-fn run(Args {}: Args) -> Outcome {
-    let devices = Device::all()?;
-    say!("Available CUDA devices - {}", devices.len());
-    for device in devices {
-        let props = device.props()?;
-        say!("\nCUDA Device #{}", device.ordinal());
-        for (label, value) in [
-            ("Name", props.name),
-            ("Total global memory (MB)", (props.total_memory >> 20).to_string()),
-            ("Total constant memory (KB)", (props.constant_memory >> 10).to_string()),
-            ("Shared memory per block (KB)", (props.shared_memory_per_block >> 10).to_string()),
-            ("Total registers per block", props.registers_per_block.to_string()),
-            ("Maximum threads per block", props.max_threads_per_block.to_string()),
-            ("Clock rate (kHz)", props.clock_rate_khz.to_string()),
-            ("Number of multi-processors", props.multiprocessors.to_string()),
-        ] {
-            say!("{label:<28} - {value}");
-        }
-    }
+// For the values themselves, call `Device::props`, `Device::usage` or `Environment::detect`.
+fn run(args: Args) -> Outcome {
+    let report = match args {
+        Args { all: true, .. } => Report::properties()?,
+        Args { usage: true, .. } => Report::usage()?,
+        Args { env: true, .. } => Report::environment(),
+        _ => Report::summary()?,
+    };
+    say!("{}", if args.json { report.to_json() } else { report.to_string() });
     Ok(())
 }

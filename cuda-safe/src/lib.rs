@@ -43,6 +43,7 @@ mod order;
 mod pipeline;
 mod process;
 pub mod profile;
+pub mod report;
 mod stream;
 mod sync;
 mod text;
@@ -54,7 +55,7 @@ pub use cuda_safe_macros::kernels;
 #[cfg(feature = "half")]
 pub use half;
 
-pub use device::{Device, DeviceProps, MemoryInfo, PoolStats, Sharing, Task};
+pub use device::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use graph::Graph;

@@ -15,7 +15,7 @@ use cuda_sys::{cudaDeviceAttr, cudaError};
 
 pub(crate) use context::Context;
 pub use pool::{MemoryInfo, PoolStats};
-pub use props::DeviceProps;
+pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
 
 use crate::error::{Attempt, Cause, ErrorKind, Result, attempt, refuse};
