@@ -19,6 +19,7 @@ mod devices;
 mod failures;
 mod graphs;
 mod memory;
+mod observe;
 mod ordering;
 mod overhead;
 mod pipeline;
