@@ -33,7 +33,7 @@ fn launch_and_wait() {
 }
 
 #[test]
-fn the_serial_kernel_tops_the_table_and_gets_the_advice() {
+fn the_tables_list_the_serial_kernel_and_a_gpu_gets_advice_on_it() {
     let n = scaled(1_000_000, 100_000).to_string();
     let report = run(example("add").args([&n, "--serial"]).envs(ON.iter().copied())).exited(0).stderr;
     let headings = report

@@ -100,7 +100,10 @@ fn a_program_that_runs_here_has_a_target_for_its_device() {
 #[test]
 fn the_environment_is_reported_with_no_device_and_names_the_fix() {
     let stats = |options: &[&str]| {
-        run(example("stats").args(options).env("CUDA_VISIBLE_DEVICES", "").env("CUDA_ODD", "\"\\\n").env("OTHER", "x"))
+        let mut stats = example("stats");
+        // Where there is Slurm, the advice is about that.
+        stats.env("PATH", "").env_remove("SLURM_JOB_ID");
+        run(stats.args(options).env("CUDA_VISIBLE_DEVICES", "").env("CUDA_ODD", "\"\\\n").env("OTHER", "x"))
     };
     assert_says(stats(&["--env"]).exited(0).stdout, &["Everything fits - no", "CUDA_VISIBLE_DEVICES is empty"]);
     let report = parse(&stats(&["--env", "--json"]).exited(0).stdout);
