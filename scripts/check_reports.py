@@ -40,11 +40,9 @@ FIELDS = {
     "registers_per_multiprocessor": "regsPerMultiprocessor",
     "max_threads_per_block": "maxThreadsPerBlock",
     "max_threads_per_multiprocessor": "maxThreadsPerMultiProcessor",
-    "max_blocks_per_multiprocessor": "maxBlocksPerMultiProcessor",
     "multiprocessors": "multiProcessorCount",
     "memory_bus_bits": "memoryBusWidth",
     "l2_cache": "l2CacheSize",
-    "max_pitch": "memPitch",
     "max_texture_1d": "maxTexture1D",
     "max_texture_2d": "maxTexture2D",
     "max_texture_3d": "maxTexture3D",
@@ -66,7 +64,8 @@ FIELDS = {
     "cooperative_launch": "cooperativeLaunch",
 }
 # Our key, and the number of the attribute, for what CuPy's struct lacks.
-ATTRIBUTES = {"kernel_time_limit": 17, "memory_pools": 115, "cluster_launch": 120}
+ATTRIBUTES = {"max_pitch": 11, "kernel_time_limit": 17, "max_blocks_per_multiprocessor": 106, "memory_pools": 115,
+              "cluster_launch": 120}
 
 
 @dataclass
@@ -125,14 +124,13 @@ def expected_properties(ordinal: int, examples: Path) -> Json:
     theirs = {key: props[field] for key, field in FIELDS.items() if field in props}
     theirs = {key: list(found) if isinstance(found, tuple) else found for key, found in theirs.items()}
     theirs |= {key: runtime.deviceGetAttribute(number, ordinal) for key, number in ATTRIBUTES.items()}
-    theirs.setdefault("max_blocks_per_multiprocessor", runtime.deviceGetAttribute(106, ordinal))
     memory_clock = amount(status, "max_clocks/mem_clock", 1e3)
     # At its peak, each core finishes one multiply-add a cycle.
     ffma = "sm__sass_thread_inst_executed_op_ffma_pred_on.avg.peak_sustained"
     cores = value(ncu(ffma, ["--launch-count=1"], examples / "add", "1")[0])
     return theirs | {
         "name": status.findtext("product_name"),
-        "uuid": status.findtext("uuid", "").removeprefix("GPU-"),
+        "uuid": status.findtext("uuid"),
         "pci_address": status.findtext("pci/pci_bus_id", "").lower().removeprefix("0000"),
         "compute_mode": status.findtext("compute_mode", "").lower().removesuffix("_process"),
         "compute_capability": f"{props['major']}.{props['minor']}",
@@ -183,7 +181,7 @@ def check_usage(examples: Path) -> Iterator[Comparison]:
     mig = status.findtext("mig_mode/current_mig")
     theirs = {
         "name": status.findtext("product_name"),
-        "uuid": status.findtext("uuid", "").removeprefix("GPU-"),
+        "uuid": status.findtext("uuid"),
         "gpu_percent": amount(status, "utilization/gpu_util"),
         "memory_percent": amount(status, "utilization/memory_util"),
         "temperature_celsius": amount(status, "temperature/gpu_temp"),
@@ -207,7 +205,7 @@ def check_kernel_times(examples: Path) -> Iterator[Comparison]:
     # `add` launches its kernel on one element and then on all; with --serial, the one-thread kernel comes last.
     serial = ("add_on_one_thread", 0, ["--kernel-name=add_serial"], ["--serial"])
     parallel: tuple[str, int, list[str], list[str]] = ("add_f32", 1, ["--launch-skip=1", "--launch-count=1"], [])
-    for (name, index, picked, options), n in [(serial, 3000), (serial, 10**6), (parallel, 26 * 10**6), (parallel, 10**8)]:
+    for (name, index, picked, options), n in [(serial, 3000), (serial, 10**6), (parallel, 4 * 10**7), (parallel, 10**8)]:
         program: list[str | Path] = [examples / "add", str(n), *options]
         ours = [span["dur"] for span in timeline(*program) if span["name"] == name][index]
         theirs = value(ncu("gpu__time_duration.sum", picked, *program)[0]) / 1e3
