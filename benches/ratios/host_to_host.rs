@@ -70,22 +70,21 @@ fn pinned(bench: &mut Bench, pipeline: &Pipeline, a: &[f32], b: &[f32]) {
     // SAFETY: both buffers have this length, and only this writes `uploaded`.
     let upload = || unsafe { memcpy(to, from, 2 * N, cudaMemcpyKind::cudaMemcpyHostToDevice) };
 
+    // The kernel reads and writes the pinned buffers in place.
     let add = || {
-        let inputs = inputs.read().unwrap();
-        add_slices(pipeline, &inputs[..N], &inputs[N..], &mut sums.write().unwrap()).unwrap();
+        cuda_kernels::add(&stream, inputs.slice(..N).unwrap(), inputs.slice(N..).unwrap(), &mut sums).unwrap();
+        stream.synchronize().unwrap();
     };
     if bench.row("add_pinned", 0.87, add, upload) {
         check_sums(a, b, &sums.read().unwrap());
         assert!(stream.to_vec(&uploaded).unwrap() == both);
     }
 
-    sums.write().unwrap().fill(f32::NAN);
-    let in_place = || {
-        cuda_kernels::add(&stream, inputs.slice(..N).unwrap(), inputs.slice(N..).unwrap(), &mut sums).unwrap();
-        stream.synchronize().unwrap();
-    };
-    if bench.measure("add_pinned_in_place", Duration::from_millis(200), in_place, upload).is_some() {
-        check_sums(a, b, &sums.read().unwrap());
+    let (inputs, mut sums) = (inputs.read().unwrap(), sums.write().unwrap());
+    sums.fill(f32::NAN);
+    let add = || add_slices(pipeline, &inputs[..N], &inputs[N..], &mut sums).unwrap();
+    if bench.measure("add_pinned_pipeline", Duration::from_millis(200), add, upload).is_some() {
+        check_sums(a, b, &sums);
     }
 }
 

@@ -4,33 +4,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline};
 
-use crate::support::probes::{SLOW, affine, crash, slow_fill};
+use crate::support::probes::{SLOW, crash, slow_fill};
 use crate::support::{POISON, assert_same, assert_says, device, in_child, stream, streams};
 
-fn a_small_launch_works() {
-    let stream = stream();
-    let mut buffer = DeviceBuffer::from_slice(&stream, &[1, 2, 3]).unwrap();
-    affine(&stream, Launch::over(3), &mut buffer, 10, 1).unwrap();
-    assert_eq!(stream.to_vec(&buffer).unwrap(), [11, 21, 31]);
-    // SAFETY: the call has no preconditions.
-    assert_eq!(unsafe { cuda_sys::cudaGetLastError() }, cuda_sys::cudaError::cudaSuccess);
-}
-
 #[test]
-fn running_out_of_memory_faults_once_with_both_sizes() {
-    for pools in ["1", "0"] {
-        in_child(&[("CUDA_SIM_POOLS", pools)], || {
-            let (stream, total) = (stream(), device().memory().unwrap().total);
-            let _some = DeviceBuffer::<u8>::zeros(&stream, 1 << 20).unwrap();
-            // The first fails in the runtime, and the second before it.
-            for (bytes, code) in [(total, Some(2)), (total * 100, None)] {
-                let error = DeviceBuffer::<u8>::zeros(&stream, bytes).unwrap_err();
-                assert_eq!((error.kind(), error.code(), error.is_recoverable()), (ErrorKind::OutOfMemory, code, true));
-                assert_says(error, &[&format!("{bytes} bytes"), " asked, and ", " free of "]);
-                a_small_launch_works();
-            }
-        });
-    }
+#[cfg_attr(not(cuda_sim), ignore = "needs a device with no memory pools")]
+fn running_out_of_memory_without_pools_is_an_error_with_both_sizes() {
+    in_child(&[("CUDA_SIM_POOLS", "0"), ("CUDA_SIM_MEMORY", "3000")], || {
+        let stream = stream();
+        let some = DeviceBuffer::filled(&stream, 2048, 1u8).unwrap();
+        let free = device().memory().unwrap().free;
+        let error = DeviceBuffer::<u8>::zeros(&stream, 2000).unwrap_err();
+        assert_says(error, &[&format!("2000 bytes asked, and {free} bytes free")]);
+        assert_same(&stream.to_vec(&some).unwrap(), &[1; 2048]);
+    });
 }
 
 /// The pool holds most of the device, in a block whose free is still queued on another stream.

@@ -60,13 +60,13 @@ fn a_launch_on_the_same_stream_allocates_nothing() {
 fn work_on_one_stream_uses_no_event() {
     if let Some(ran) = in_child(&[("CUDA_SIM_REPORT", "1")], || _ = launch_100_times()) {
         assert_says(&ran.stderr, &["calls cudaLaunchKernel 100\n"]);
-        assert!(!ran.stderr.contains("Event"), "{}", ran.stderr);
+        assert!(!ran.stderr.contains("EventRecord") && !ran.stderr.contains("WaitEvent"), "{}", ran.stderr);
     }
 }
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs the simulator's count of calls")]
-fn staging_pins_at_most_15_rings_of_8_mib_and_trimming_frees_them() {
+fn staging_pins_at_most_15_rings_of_8_mib_until_a_trim_or_the_exit() {
     let ran = in_child(&[("CUDA_SIM_REPORT", "1")], || {
         // Each level holds its ring while the next one runs.
         fn nest(pipeline: &Pipeline, depth: usize) -> cuda_safe::Result<()> {
@@ -75,9 +75,10 @@ fn staging_pins_at_most_15_rings_of_8_mib_and_trimming_frees_them() {
         let pipeline = Pipeline::new(&[device()]).unwrap();
         (0..2).for_each(|_| nest(&pipeline, 20).unwrap());
         device().trim().unwrap();
+        nest(&pipeline, 2).unwrap();
     });
     if let Some(ran) = ran {
-        assert_says(ran.stderr, &["calls cudaHostRegister 15\n", "live registered 0\n"]);
+        assert_says(ran.stderr, &["calls cudaHostRegister 17\n", "live registered 0\n"]);
     }
 }
 

@@ -167,6 +167,8 @@ impl Context {
     }
 
     fn out_of_memory(&self, cause: Cause, bytes: usize) -> Cause {
+        // A pool keeps what it gathered for the attempt.
+        let _ = self.pool.trim_to(0);
         let free = memory_info().map_or_else(|_| "an unknown amount".into(), |info| Bytes(info.free).to_string());
         let text = format!(
             "out of device memory: {} asked, and {free} free of {}. Drop other buffers, or work in pieces, as a \

@@ -5,10 +5,13 @@ use std::any::type_name;
 use std::fs;
 use std::path::Path;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use bytemuck::Pod;
 
 use crate::error::{Attempt, Bytes, Cause, ErrorKind, Result, attempt, refuse};
+use crate::process;
+use crate::transfer::{Cursor, copy_threads, run_on_crew};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -17,15 +20,16 @@ const ALWAYS_GRANTED: usize = 64 << 20;
 
 /// A vector of `len` elements whose bytes are all 0, made to receive results.
 ///
-/// Unlike `vec![0; len]` it asks for huge pages, which makes the first write several times faster, and a size that
-/// [does not fit](ensure_host_memory) is an error instead of an abort.
+/// Unlike `vec![0; len]` it asks for huge pages and has the [copy threads](crate::copy_threads) fault them in, which is
+/// several times faster than the first write doing so. A size that [does not fit](ensure_host_memory) is an error instead
+/// of an abort.
 pub fn host_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     attempt(
         || format!("allocate {len} elements of {} on the host", type_name::<T>()),
         || {
             ensure_host_memory(len.saturating_mul(size_of::<T>()))?;
             let mut vector = bytemuck::try_zeroed_vec::<T>(len).map_err(|()| allocator_refused())?;
-            ask_for_huge_pages(vector.as_mut_ptr().cast(), size_of_val(&*vector));
+            fault_in(bytemuck::cast_slice_mut(&mut vector))?;
             Ok(vector)
         },
     )
@@ -86,6 +90,27 @@ fn available(root: &Path) -> Option<usize> {
         Path::new(group.trim_start_matches('/')).ancestors().filter_map(left).min()
     });
     left_in_groups.chain(machine).min()
+}
+
+/// Gives zeroed memory its pages, a huge page to a thread. Threads that meet on one each clear a page, and all but one
+/// throw theirs away.
+fn fault_in(memory: &mut [u8]) -> Attempt<()> {
+    let (start, bytes) = (memory.as_mut_ptr(), memory.len());
+    if bytes < 2 * HUGE_PAGE || process::is_forked() {
+        return Ok(());
+    }
+    ask_for_huge_pages(start, bytes);
+    let (lead, start) = (start.addr() % HUGE_PAGE, AtomicPtr::new(start));
+    let cursor = Cursor::new(lead + bytes);
+    run_on_crew(copy_threads()?.min(bytes / HUGE_PAGE), &|_| {
+        while let Some(page) = cursor.take(HUGE_PAGE) {
+            for offset in (page.start.saturating_sub(lead)..page.end - lead).step_by(4096) {
+                // SAFETY: the byte is within the memory and 0 already, and no other thread has this page.
+                unsafe { start.load(Ordering::Relaxed).add(offset).write_volatile(0) };
+            }
+        }
+    });
+    Ok(())
 }
 
 /// Covers the whole huge pages within the range. It is only a hint, so failure is ignored.

@@ -53,12 +53,27 @@ pub(crate) struct Lanes(Mutex<Stock>);
 struct Stock {
     idle: Vec<Lane>,
     leased: usize,
+    released_at_exit: bool,
 }
 
 impl Lanes {
     pub(crate) fn release_idle(&self) {
         let idle = std::mem::take(&mut lock(&self.0).idle);
         drop(idle);
+    }
+
+    /// Leak checkers would blame the program for what is kept here. The handler is registered after the runtime's own,
+    /// and so runs while the runtime still works.
+    fn release_at_exit(&'static self) {
+        static ALL: Mutex<Vec<&Lanes>> = Mutex::new(Vec::new());
+        extern "C" fn release() {
+            if !process::is_forked() {
+                lock(&ALL).drain(..).for_each(Lanes::release_idle);
+            }
+        }
+        lock(&ALL).push(self);
+        // SAFETY: the handler does not unwind.
+        unsafe { libc::atexit(release) };
     }
 }
 
@@ -77,8 +92,11 @@ impl LeasedLane {
             return None;
         }
         stock.leased += 1;
-        let idle = stock.idle.pop();
+        let (idle, is_first) = (stock.idle.pop(), !std::mem::replace(&mut stock.released_at_exit, true));
         drop(stock);
+        if is_first {
+            lanes.release_at_exit();
+        }
         let lane = idle.or_else(|| Lane::new(context).ok());
         if lane.is_none() {
             lock(&lanes.0).leased -= 1;

@@ -26,6 +26,8 @@ use crate::stream::Stream;
 
 /// Under this size, waking threads costs more than they gain.
 const STAGE_FROM: usize = 1 << 20;
+/// Up to this size, a download is a tenth faster through a lane than through the driver's own staging.
+const BOUNCE_UP_TO: usize = 64 << 10;
 /// One thread beats the driver only on uploads too large for the cache.
 const STAGE_ALONE_FROM: usize = 64 << 20;
 
@@ -50,6 +52,14 @@ fn run(stream: &Stream, memory: Access<'_>, transfer: Transfer) -> Attempt<()> {
         1 => transfer.direction == Direction::Up && transfer.bytes >= STAGE_ALONE_FROM,
         _ => transfer.bytes >= STAGE_FROM,
     };
+    if threads > 0
+        && transfer.direction == Direction::Down
+        && (1..=BOUNCE_UP_TO).contains(&transfer.bytes)
+        && stream.live().is_ok()
+        && let Some(lane) = LeasedLane::take(stream.context())
+    {
+        return transfer.bounce(stream, memory, &lane);
+    }
     stream.submit_and_wait(memory, || {
         if worth_staging && !is_pinned(transfer.host, transfer.bytes) && transfer.stage(stream, threads)? {
             return Ok(());

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_copy, run_on_crew};
 use crate::error::Attempt;
+use crate::order::Access;
 use crate::stream::Stream;
 use crate::sync::lock;
 
@@ -52,6 +53,15 @@ impl Transfer {
         let (to, from) = if self.direction == Direction::Up { (device, host) } else { (host, device) };
         // SAFETY: the promises of the caller and to `new`.
         unsafe { enqueue_copy(to, from, part.len(), stream.timeline().raw()) }
+    }
+
+    /// Does a whole download that fits in a lane, on this thread.
+    pub(super) fn bounce(&self, stream: &Stream, memory: Access<'_>, lane: &LeasedLane) -> Attempt<()> {
+        // SAFETY: the lane is this thread's until after the wait.
+        stream.submit_and_wait(memory, || unsafe { self.enqueue(stream, lane.host(0), 0..self.bytes) })?;
+        // SAFETY: the bytes have arrived, and the promise made to `new`.
+        unsafe { self.host.copy_from_nonoverlapping(lane.host(0), self.bytes) };
+        Ok(())
     }
 
     /// Does the whole copy, or returns false and does nothing if no lane is to be had.
