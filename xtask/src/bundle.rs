@@ -29,7 +29,9 @@ pub fn run(mut args: Arguments) -> Result {
     cargo.env("CARGO_PROFILE_RELEASE_STRIP", "symbols");
     cargo.args(["build", "--release", "--workspace", "--examples", "--message-format=json-render-diagnostics"]);
     cargo.args(features.iter().map(|list| format!("--features={list}")));
-    cargo.args(["--test=suite", "--test=alone", "--test=bridge"].iter().filter(|_| tests)).args(bench.then_some("--bench=ratios"));
+    cargo
+        .args(["--test=suite", "--test=alone", "--test=bridge"].iter().filter(|_| tests))
+        .args(bench.then_some("--bench=ratios"));
     let programs: Vec<_> = shell::output(&mut cargo)?.lines().filter_map(program).collect();
 
     let (root, dist) = (shell::root(), shell::root().join("dist"));
