@@ -132,12 +132,15 @@ inline I to_integer(F value) {
     inline T name(T x, T y) { return cuda_sim::rounded<mode>([](T x, T y) { return x op y; }, x, y); }
 #define CUDA_SIM_FMA(name, mode, T) \
     inline T name(T x, T y, T z) { return cuda_sim::rounded<mode>([](T x, T y, T z) { return fma(x, y, z); }, x, y, z); }
+// A long double holds any integer exactly. The compiler's direct conversions assume the default mode.
+#define CUDA_SIM_FROM_INTEGER(name, mode, F, I) \
+    inline F name(I x) { return cuda_sim::rounded<mode>([](long double x) { return F(x); }, (long double)x); }
 #define CUDA_SIM_TO_INTEGER(name, mode, I, F) \
     inline I name(F x) { return cuda_sim::to_integer<I, mode>(x); }
 
 #define CUDA_SIM_CONVERSIONS(floating, F, integer, I) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_TO_INTEGER, __##floating##2##integer, I, F) \
-    CUDA_SIM_EACH_MODE(CUDA_SIM_UNARY, __##integer##2##floating, F, I, (long double)x)
+    CUDA_SIM_EACH_MODE(CUDA_SIM_FROM_INTEGER, __##integer##2##floating, F, I)
 #define CUDA_SIM_ARITHMETIC(letter, T) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##add, T, +) CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##sub, T, -) \
     CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##mul, T, *) CUDA_SIM_EACH_MODE(CUDA_SIM_BINARY, __##letter##div, T, /) \
