@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cuda_safe::{DeviceBuffer, Graph, Launch, Stream};
-use cuda_sys::{cudaError, cudaStream_t};
+use cuda_sys::{cudaError, cudaGraphExec_t, cudaStream_t};
 
 use super::harness::{Bench, check_sums, random_floats};
 use super::peers::{Cudarc, RawStream, ok};
@@ -18,6 +18,14 @@ cuda_safe::kernels! {
 
 unsafe extern "C" {
     fn peer_launch(a: *const f32, b: *const f32, c: *mut f32, n: u32, times: usize, stream: cudaStream_t) -> cudaError;
+    fn peer_graph(
+        a: *const f32,
+        b: *const f32,
+        c: *mut f32,
+        n: u32,
+        times: usize,
+        stream: cudaStream_t,
+    ) -> cudaGraphExec_t;
 }
 
 const N: usize = 256;
@@ -74,8 +82,24 @@ fn launches(bench: &mut Bench) {
         || (0..BATCH / GRAPH).try_for_each(|_| graph.launch(&stream)).and_then(|()| stream.synchronize()).unwrap();
     if let Some(medians) = bench.measure("graph", TIME, replay, || batch_in_cpp(&mut theirs)) {
         bench.add_row("graph", 3.5, medians.per(BATCH / GRAPH));
+        [&ours, &theirs].into_iter().for_each(check);
+    }
+
+    // The GPU sets the pace of a replay. This shows what the same graph gets from C++.
+    let mut theirs = poisoned();
+    let (a, b, c) = (gpu_a.view().as_ptr(), gpu_b.view().as_ptr(), theirs.view_mut().as_mut_ptr());
+    // SAFETY: the three hold `N` elements, and outlive the graph's launches.
+    let in_cpp = unsafe { peer_graph(a, b, c, N as u32, GRAPH, raw.0) };
+    let replay_in_cpp = || {
+        // SAFETY: the graph and the stream are live.
+        (0..BATCH / GRAPH).for_each(|_| ok(unsafe { cuda_sys::cudaGraphLaunch(in_cpp, raw.0) }));
+        raw.synchronize();
+    };
+    if bench.measure("graph_cpp", TIME / 2, replay, replay_in_cpp).is_some() {
         [ours, theirs].iter().for_each(check);
     }
+    // SAFETY: the graph is ours.
+    ok(unsafe { cuda_sys::cudaGraphExecDestroy(in_cpp) });
 }
 
 /// Neither side sets the memory.

@@ -13,6 +13,9 @@ mod gpu {
     pub mod kernel;
     pub mod peers;
 
+    // Links the C++ peers.
+    use cuda_safe_benches as _;
+
     pub fn run() -> cuda_safe::Result<()> {
         let mut bench = harness::Bench::new()?;
         host_to_host::rows(&mut bench);

@@ -27,7 +27,7 @@ fn callbacks_run_in_order_after_the_work_and_may_use_the_device() {
 #[test]
 fn a_panic_in_a_callback_is_an_error_and_later_ones_run() {
     let stream = stream();
-    let error = stream.then(|| panic!("on purpose {}", 1 + 1)).unwrap().wait().map(|()| ()).unwrap_err();
+    let error = stream.then::<()>(|| panic!("on purpose {}", 1 + 1)).unwrap().wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::CallbackPanicked);
     assert_says(error, &["on purpose 2"]);
     assert_eq!(stream.then(|| 5).unwrap().wait().unwrap(), 5);

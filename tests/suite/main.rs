@@ -3,22 +3,19 @@
 //! A test whose name has `faults` or `huge` is left out under compute-sanitizer. One with `no_driver` needs a build with
 //! real CUDA on a machine that has no driver.
 
-mod exercises;
-mod injection;
-mod interop;
-mod laplace;
-mod laplace_example;
-mod model;
-mod soak;
-mod support;
-
 mod add;
 mod callbacks;
 mod copies;
 mod devices;
+mod exercises;
 mod failures;
 mod graphs;
+mod injection;
+mod interop;
+mod laplace;
+mod laplace_example;
 mod memory;
+mod model;
 mod observe;
 mod ordering;
 mod overhead;
@@ -26,5 +23,7 @@ mod pipeline;
 mod process;
 mod setups;
 mod sizes;
+mod soak;
+mod support;
 mod task;
 mod tutorials;

@@ -59,7 +59,7 @@ fn a_launch_on_the_same_stream_allocates_nothing() {
 #[cfg_attr(not(cuda_sim), ignore = "needs the simulator's count of calls")]
 fn work_on_one_stream_uses_no_event() {
     if let Some(ran) = in_child(&[("CUDA_SIM_REPORT", "1")], || _ = launch_100_times()) {
-        assert_says(&ran.stderr, &["calls cudaLaunchKernel 100\n"]);
+        assert_says(&ran.stderr, &["calls cudaLaunchKernelExC 100\n"]);
         assert!(!ran.stderr.contains("EventRecord") && !ran.stderr.contains("WaitEvent"), "{}", ran.stderr);
     }
 }

@@ -107,7 +107,12 @@ fn a_users_kernel_updates_in_place_beside_columns_of_other_types() {
 fn work_on_a_stream_of_the_closures_own_is_waited_for() {
     let (data, mut copied, own) = (random(7, 3000), vec![POISON; 3000], stream());
     let pipeline = Pipeline::new(&[device()]).unwrap().with_max_chunk_len(NonZeroUsize::new(1000).unwrap());
-    pipeline.run((&data, Output(&mut copied)), |_, (from, to)| Result::<()>::Ok(slow_copy(&own, from, to))).unwrap();
+    pipeline
+        .run((&data, Output(&mut copied)), |_, (from, to)| {
+            slow_copy(&own, from, to);
+            Result::<()>::Ok(())
+        })
+        .unwrap();
     assert_same(&copied, &data);
 }
 

@@ -28,6 +28,8 @@ pub struct Device(&'static Slot);
 
 struct Slot {
     ordinal: c_int,
+    /// Whether no other device is visible, so that this one is always selected.
+    is_alone: bool,
     /// The key of the current context. Each reset moves on to a new one.
     resets: AtomicU64,
     contexts: OnceMap<Context>,
@@ -46,7 +48,7 @@ fn slots() -> Attempt<&'static [Slot]> {
     if count == 0 {
         return Err(Cause::Cuda { function: "cudaGetDeviceCount", code: cudaError::cudaErrorNoDevice });
     }
-    let slot = |ordinal| Slot { ordinal, resets: AtomicU64::new(0), contexts: OnceMap::new() };
+    let slot = |ordinal| Slot { ordinal, is_alone: count == 1, resets: AtomicU64::new(0), contexts: OnceMap::new() };
     Ok(SLOTS.get_or_init(|| (0..count).map(slot).collect()))
 }
 
@@ -116,6 +118,9 @@ impl Device {
     #[inline]
     pub(crate) fn select(self) -> Attempt<()> {
         process::check()?;
+        if self.0.is_alone {
+            return Ok(());
+        }
         let mut current = -1;
         // SAFETY: the pointer is valid for a write.
         unsafe { call!(cudaGetDevice(&mut current)) }?;

@@ -59,6 +59,7 @@ impl fmt::Display for Dim3 {
 ///
 /// A shape past the limits of the device or the kernel is an error at the launch. A grid of no blocks does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(alias = "cudaLaunchKernel")]
 pub struct Launch {
     grid: Dim3,
     block: Dim3,

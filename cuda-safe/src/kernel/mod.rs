@@ -181,16 +181,9 @@ impl Kernel {
     ) -> Attempt<()> {
         let loaded = self.prepare(stream.context(), launch)?;
         let memory = memory.iter().copied().chain(loaded.symbols.iter().map(Held::access));
-        let mut enqueue = |raw| {
-            let (grid, block, args) = (launch.grid().raw(), launch.block().raw(), args.as_mut_ptr());
-            if launch.is_cooperative() || launch.cluster().is_some() {
-                // SAFETY: the caller's promise.
-                unsafe { launch_with_attributes(loaded.address, stream.device(), raw, launch, args) }
-            } else {
-                // SAFETY: the caller's promise.
-                unsafe { call!(cudaLaunchKernel(loaded.address, grid, block, args, launch.shared_bytes(), raw)) }
-            }
-        };
+        // SAFETY: the caller's promise.
+        let mut enqueue =
+            |raw| unsafe { enqueue_launch(loaded.address, stream.device(), raw, launch, args.as_mut_ptr()) };
         stream.submit(memory.clone(), |raw| match launch.grid().count() {
             0 => Ok(()),
             _ => hooks::kernel(raw, (self.name, launch), memory, || enqueue(raw)),
@@ -198,10 +191,13 @@ impl Kernel {
     }
 }
 
+/// Plain launches take the extended call too, which is the faster of the two.
+///
 /// # Safety
 ///
 /// As for `cudaLaunchKernel`.
-unsafe fn launch_with_attributes(
+#[inline]
+unsafe fn enqueue_launch(
     function: *const c_void,
     device: Device,
     stream: cudaStream_t,

@@ -1,6 +1,9 @@
 //! Which streams are using which bytes of one allocation.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
+
+use spin::Yield;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::{Span, Timeline, UNBORROWED};
 use crate::error::{Attempt, ErrorKind, refuse};
@@ -10,8 +13,10 @@ use crate::sync::lock;
 /// The list of uses is compacted when it grows past this, or past twice what the last compaction left.
 const COMPACT_AT: usize = 32;
 
+/// A launch takes this lock twice for each buffer, and never holds it while the host waits for work. A spin lock unlocks
+/// with a plain store, which halves that cost.
 #[derive(Default)]
-pub(crate) struct Tracker(Mutex<State>);
+pub(crate) struct Tracker(SpinMutex<State, Yield>);
 
 #[derive(Default)]
 struct State {
@@ -47,9 +52,9 @@ impl Use {
 impl Tracker {
     /// Locks the state for a holder of a borrow, once no graph is being launched on this memory.
     #[inline]
-    fn lock_borrowed(&self) -> MutexGuard<'_, State> {
+    fn lock_borrowed(&self) -> SpinMutexGuard<'_, State, Yield> {
         loop {
-            let state = lock(&self.0);
+            let state = self.0.lock();
             if state.unborrowed == 0 {
                 return state;
             }
@@ -62,7 +67,7 @@ impl Tracker {
     /// let another operation finish first.
     #[inline]
     pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
-        let state = &mut *if borrowed { self.lock_borrowed() } else { lock(&self.0) };
+        let state = &mut *if borrowed { self.lock_borrowed() } else { self.0.lock() };
         if !borrowed {
             if state.guards.iter().any(|guard| guard.conflicts_with(span)) {
                 let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end \
@@ -86,7 +91,7 @@ impl Tracker {
     /// Ends what [`Self::enter`] began, and lists the use if it has a ticket. Returns whether this memory changes streams.
     #[inline]
     pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, span: Span, borrowed: bool) -> bool {
-        let state = &mut *lock(&self.0);
+        let state = &mut *self.0.lock();
         *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } -= 1;
         if let Some(ticket) = ticket {
             state.list(timeline, ticket, span);
@@ -105,7 +110,7 @@ impl Tracker {
         if process::is_forked() {
             return;
         }
-        let guards = &mut lock(&self.0).guards;
+        let guards = &mut self.0.lock().guards;
         if let Some(place) = guards.iter().rposition(|&guard| guard == span) {
             guards.swap_remove(place);
         }
@@ -114,7 +119,7 @@ impl Tracker {
     /// Blocks until no use conflicts with `span`.
     pub(crate) fn wait_on_host(&self, span: Span) -> Attempt<()> {
         process::check()?;
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         let conflicts: Vec<_> = state
             .uses
             .iter()
@@ -140,7 +145,7 @@ impl Tracker {
 
     /// The one stream that can still be using the memory, or else the one that used it last.
     pub(crate) fn sole_user(&self) -> Option<Arc<Timeline>> {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         let mut pending = state.uses.iter().filter(|earlier| earlier.is_pending());
         let first = pending.next().or(state.uses.last())?;
         pending.all(|other| other.is_on(&first.timeline)).then(|| first.timeline.clone())
@@ -148,7 +153,7 @@ impl Tracker {
 
     /// Makes `timeline` wait for every use.
     pub(crate) fn order_before(&self, timeline: &Timeline) -> Attempt<()> {
-        lock(&self.0).uses.iter().try_for_each(|earlier| timeline.wait_for(&earlier.timeline, earlier.ticket))
+        self.0.lock().uses.iter().try_for_each(|earlier| timeline.wait_for(&earlier.timeline, earlier.ticket))
     }
 }
 

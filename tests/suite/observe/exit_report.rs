@@ -65,7 +65,7 @@ fn a_json_name_gets_a_timeline_with_the_process_id() {
     assert_eq!(trace["otherData"]["simulated"], cuda_safe::SIMULATED.into());
     let events = items(&trace["traceEvents"]);
     let named = |name| events.iter().find(|event| text(&event["name"]) == name).unwrap();
-    let (launch, kernel) = (named("cudaLaunchKernel"), named("add_i32"));
+    let (launch, kernel) = (named("cudaLaunchKernelExC"), named("add_i32"));
     assert_eq!(number(&launch["pid"]).to_string(), pid);
     let labels = events.iter().filter(|event| text(&event["ph"]) == "M" && event["pid"] == kernel["pid"]);
     let device = if cuda_safe::SIMULATED { "Device 0 (simulated)" } else { "Device 0" };

@@ -65,7 +65,7 @@ fn each_operation_is_counted_once_by_name_with_its_bytes() {
         ];
         assert_eq!(counts(profile.activities()), expected.into());
         assert_eq!(row(profile.activities(), "[memcpy DtoH]").kind, Kind::Copy(Direction::DeviceToHost));
-        assert_eq!(row(profile.calls(), "cudaLaunchKernel").calls, 3);
+        assert_eq!(row(profile.calls(), "cudaLaunchKernelExC").calls, 3);
         assert!(profile.calls().iter().all(|row| !row.name.starts_with("cudaEvent")), "the profiler's calls show");
         assert!(profile.activities().is_sorted_by(|a, b| a.total >= b.total));
         assert_eq!(profile.untimed(), 0);
@@ -128,7 +128,7 @@ fn threads_that_share_a_stream_are_all_counted_and_never_overlap() {
         assert!(
             on_streams(&profile).windows(2).all(|pair| pair[0].track == pair[1].track && !overlap(pair[0], pair[1]))
         );
-        let launches = profile.timeline().iter().filter(|span| span.name == "cudaLaunchKernel");
+        let launches = profile.timeline().iter().filter(|span| span.name == "cudaLaunchKernelExC");
         assert_eq!(launches.map(|span| span.track).collect::<BTreeSet<_>>().len(), 4);
     });
 }
