@@ -3,7 +3,7 @@
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Stream};
 
 #[test]
-fn running_out_of_memory_faults_once_with_both_sizes() {
+fn running_out_of_memory_is_one_error_with_both_sizes() {
     let device = Device::new(0).unwrap();
     let (stream, total) = (Stream::new(device).unwrap(), device.memory().unwrap().total);
     let terms = DeviceBuffer::from_slice(&stream, &[1, 2, 3]).unwrap();

@@ -77,7 +77,7 @@ fn a_download_into_a_slice_of_pinned_memory_has_ended_when_it_returns() {
 }
 
 #[test]
-fn a_slice_that_is_partly_registered_uploads_though_the_direct_copy_faults() {
+fn a_slice_that_is_partly_registered_uploads() {
     let (stream, data) = (stream(), random::<u32>(3, 10_000));
     let buffer = device()
         .host_scope(|scope| scope.register(&data[..100]).and_then(|_| DeviceBuffer::from_slice(&stream, &data)));

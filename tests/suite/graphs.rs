@@ -60,7 +60,7 @@ fn a_replay_is_ordered_against_other_streams_and_outlives_its_graph() {
 }
 
 #[test]
-fn an_update_changes_arguments_buffers_or_the_whole_shape() {
+fn an_update_changes_arguments_and_buffers() {
     let (stream, data) = (stream(), random(3, LEN));
     let [mut first, mut second] = [(); 2].map(|()| DeviceBuffer::from_slice(&stream, &data).unwrap());
     let mut graph = Graph::capture(device(), |stream| affine(stream, Launch::over(LEN), &mut first, 3, 1)).unwrap();
@@ -76,7 +76,7 @@ fn an_update_changes_arguments_buffers_or_the_whole_shape() {
 }
 
 #[test]
-fn an_update_that_faults_in_place_builds_the_graph_anew() {
+fn an_update_of_another_shape_builds_the_graph_anew() {
     let stream = stream();
     let mut buffer = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
     let mut graph = Graph::capture(device(), |_| Result::<()>::Ok(())).unwrap();

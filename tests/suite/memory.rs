@@ -89,7 +89,7 @@ fn hints_and_prefetches_leave_managed_memory_as_it_is() {
 }
 
 #[test]
-fn registering_twice_faults_with_advice_and_constants_can_be_registered() {
+fn registering_twice_is_an_error_and_constants_can_be_registered() {
     static CONSTANT: [u32; 3] = [4, 5, 6];
     let (stream, data) = (stream(), random::<u32>(4, 100));
     let outcome = device().host_scope(|scope| {

@@ -74,7 +74,7 @@ fn a_launch_right_after_an_upload_or_zeroing_sees_no_stale_value() {
 
 /// No call returns a guard that a wait depends on. This forgets all that the calls do return, and drops the inputs.
 #[test]
-fn forgetting_what_calls_return_is_a_leak_at_worst_and_no_faults() {
+fn forgetting_what_calls_return_is_a_leak_at_worst() {
     let (stream, data) = (stream(), random(3, LEN));
     let (input, mut output) = (PinnedBuffer::from_slice(device(), &data).unwrap(), poisoned(&stream));
     mem::forget(input.read().unwrap());

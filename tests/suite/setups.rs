@@ -27,7 +27,7 @@ fn a_missing_stub_or_old_driver_is_named() {
 }
 
 #[test]
-fn a_list_of_visible_devices_that_faults_is_quoted() {
+fn a_wrong_list_of_visible_devices_is_quoted() {
     opening_fails(("CUDA_VISIBLE_DEVICES", ""), ErrorKind::NoDevice, &["CUDA_VISIBLE_DEVICES is empty", "Unset it"]);
     opening_fails(("CUDA_VISIBLE_DEVICES", "-1"), ErrorKind::NoDevice, &["is \"-1\"", "nvidia-smi -L"]);
     opening_fails(("CUDA_VISIBLE_DEVICES", "0,0"), ErrorKind::NoDevice, &["is \"0,0\"", "twice"]);
