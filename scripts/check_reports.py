@@ -17,11 +17,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import xml.etree.ElementTree as ElementTree
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import cupy
 from cupy.cuda import runtime
@@ -64,8 +64,13 @@ FIELDS = {
     "cooperative_launch": "cooperativeLaunch",
 }
 # Our key, and the number of the attribute, for what CuPy's struct lacks.
-ATTRIBUTES = {"max_pitch": 11, "kernel_time_limit": 17, "max_blocks_per_multiprocessor": 106, "memory_pools": 115,
-              "cluster_launch": 120}
+ATTRIBUTES = {
+    "max_pitch": 11,
+    "kernel_time_limit": 17,
+    "max_blocks_per_multiprocessor": 106,
+    "memory_pools": 115,
+    "cluster_launch": 120,
+}
 
 
 @dataclass
@@ -205,7 +210,12 @@ def check_kernel_times(examples: Path) -> Iterator[Comparison]:
     # `add` launches its kernel on one element and then on all; with --serial, the one-thread kernel comes last.
     serial = ("add_on_one_thread", 0, ["--kernel-name=add_serial"], ["--serial"])
     parallel: tuple[str, int, list[str], list[str]] = ("add_f32", 1, ["--launch-skip=1", "--launch-count=1"], [])
-    for (name, index, picked, options), n in [(serial, 3000), (serial, 10**6), (parallel, 4 * 10**7), (parallel, 10**8)]:
+    for (name, index, picked, options), n in [
+        (serial, 3000),
+        (serial, 10**6),
+        (parallel, 4 * 10**7),
+        (parallel, 10**8),
+    ]:
         program: list[str | Path] = [examples / "add", str(n), *options]
         ours = [span["dur"] for span in timeline(*program) if span["name"] == name][index]
         theirs = value(ncu("gpu__time_duration.sum", picked, *program)[0]) / 1e3
@@ -214,7 +224,9 @@ def check_kernel_times(examples: Path) -> Iterator[Comparison]:
 
 def check_ranges(examples: Path) -> Iterator[Comparison]:
     options = ["--nvtx", "--nvtx-include=one by one/"]
-    yield Comparison("launches in an NVTX range", 5, len(ncu("gpu__time_duration.sum", options, examples / "profile", "1")))
+    yield Comparison(
+        "launches in an NVTX range", 5, len(ncu("gpu__time_duration.sum", options, examples / "profile", "1"))
+    )
 
 
 def check_overlap(examples: Path) -> Iterator[Comparison]:

@@ -38,10 +38,14 @@ pub(super) fn obey_variable() {
 
 /// Handlers run in reverse order, so call this again once CUDA has registered those that shut it down.
 pub(super) fn register() {
-    if lock(&PLAN).is_some() {
-        // SAFETY: the handler can run at any time.
-        unsafe { libc::atexit(report) };
+    extern "C" fn handler() {
+        if sessions::check_process().is_ok() {
+            report();
+            timing::abandon();
+        }
     }
+    // SAFETY: the handler can run at any time, and more than once.
+    unsafe { libc::atexit(handler) };
 }
 
 /// Fills in `%p`, and makes the path absolute in case the program changes its directory.
@@ -56,10 +60,7 @@ fn file_named(pattern: &OsStr) -> PathBuf {
     path::absolute(&name).unwrap_or(name)
 }
 
-extern "C" fn report() {
-    if sessions::check_process().is_err() {
-        return;
-    }
+fn report() {
     let Some((session, file)) = lock(&PLAN).take() else { return };
     timing::settle(Some(Instant::now() + PATIENCE));
     let Some(profile) = sessions::close(session) else { return };

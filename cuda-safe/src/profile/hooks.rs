@@ -53,7 +53,7 @@ pub(crate) fn kernel<'a>(
 ) -> Attempt<()> {
     let describe = || {
         let mut shared = memory.filter_map(|access| access.allocation()).filter(|memory| memory.home().is_none());
-        let subject = match shared.any(|memory| device_of(memory.address()).is_none()) {
+        let subject = match shared.any(|memory| Place::of(memory.address()) == Place::Pinned) {
             true => Subject::new(format!("{name} (on host memory)"), Kind::KernelOnHostMemory),
             false => Subject::new(name, Kind::Kernel),
         };
@@ -69,14 +69,17 @@ pub(crate) fn copy(
     enqueue: impl FnOnce() -> Attempt<()>,
 ) -> Attempt<()> {
     let describe = || {
-        let (name, direction) = match (device_of(from), device_of(to)) {
-            (None, None) => ("[memcpy HtoH]", Direction::HostToHost),
-            (None, Some(_)) => ("[memcpy HtoD]", Direction::HostToDevice),
-            (Some(_), None) => ("[memcpy DtoH]", Direction::DeviceToHost),
-            (Some(source), Some(target)) if source == target => ("[memcpy DtoD]", Direction::DeviceToDevice),
-            (Some(_), Some(_)) => ("[memcpy PtoP]", Direction::PeerToPeer),
+        let (from, to) = (Place::of(from), Place::of(to));
+        let (name, direction) = match (from, to) {
+            (Place::Device(_), Place::Device(_)) if from == to => ("[memcpy DtoD]", Direction::DeviceToDevice),
+            (Place::Device(_), Place::Device(_)) => ("[memcpy PtoP]", Direction::PeerToPeer),
+            (_, Place::Device(_)) => ("[memcpy HtoD]", Direction::HostToDevice),
+            (Place::Device(_), _) => ("[memcpy DtoH]", Direction::DeviceToHost),
+            _ => ("[memcpy HtoH]", Direction::HostToHost),
         };
-        Subject { bytes: bytes as u64, ..Subject::new(name, Kind::Copy(direction)) }
+        let may_block =
+            [from, to].contains(&Place::Pageable) || matches!(direction, Direction::HostToHost | Direction::PeerToPeer);
+        Subject { bytes: bytes as u64, may_block, ..Subject::new(name, Kind::Copy(direction)) }
     };
     observe(stream, describe, enqueue)
 }
@@ -128,13 +131,28 @@ fn is_capturing(stream: cudaStream_t) -> bool {
     status != cudaStreamCaptureStatus::cudaStreamCaptureStatusNone
 }
 
-/// The device that has the memory at `address`, or `None` for the host.
-fn device_of(address: *const u8) -> Option<i32> {
-    let mut found = cuda_sys::cudaPointerAttributes::default();
-    // SAFETY: the call only looks the address up, and the other pointer is valid for a write.
-    unrecorded(unsafe { cuda_sys::cudaPointerGetAttributes(&mut found, address.cast()) }).ok()?;
-    matches!(found.type_, cudaMemoryType::cudaMemoryTypeDevice | cudaMemoryType::cudaMemoryTypeManaged)
-        .then_some(found.device)
+/// Where memory is. Managed memory counts as a device's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Pageable,
+    Pinned,
+    Device(i32),
+}
+
+impl Place {
+    fn of(address: *const u8) -> Self {
+        let mut found = cuda_sys::cudaPointerAttributes::default();
+        // SAFETY: the call only looks the address up, and the other pointer is valid for a write.
+        match unrecorded(unsafe { cuda_sys::cudaPointerGetAttributes(&mut found, address.cast()) })
+            .map(|()| found.type_)
+        {
+            Ok(cudaMemoryType::cudaMemoryTypeHost) => Self::Pinned,
+            Ok(cudaMemoryType::cudaMemoryTypeDevice | cudaMemoryType::cudaMemoryTypeManaged) => {
+                Self::Device(found.device)
+            }
+            _ => Self::Pageable,
+        }
+    }
 }
 
 /// For each capturing stream, how often each name has been recorded on it.

@@ -22,11 +22,13 @@ pub(super) struct Subject {
     pub(super) kind: Kind,
     pub(super) bytes: u64,
     pub(super) launch: Option<Launch>,
+    /// Whether the call that queues it may wait for it, as for a copy of pageable memory.
+    pub(super) may_block: bool,
 }
 
 impl Subject {
     pub(super) fn new(name: impl Into<Cow<'static, str>>, kind: Kind) -> Self {
-        Self { name: name.into(), kind, bytes: 0, launch: None }
+        Self { name: name.into(), kind, bytes: 0, launch: None, may_block: false }
     }
 }
 
@@ -117,7 +119,7 @@ impl Ledger {
         if let Track::Thread(id) = track {
             self.profile.threads.entry(id).or_insert_with(thread_name);
         }
-        let Subject { ref name, kind, bytes, launch } = *subject;
+        let Subject { ref name, kind, bytes, launch, .. } = *subject;
         let start = start.saturating_duration_since(self.began);
         self.profile.timeline.push(Span { name: name.clone(), kind, track, start, duration, bytes, launch });
     }

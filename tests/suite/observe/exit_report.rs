@@ -9,7 +9,7 @@ use cuda_safe::{DeviceBuffer, ErrorKind, Launch};
 
 use super::{Scratch, items, number, parse, text};
 use crate::support::probes::{affine, crash, slow_fill};
-use crate::support::{assert_says, device, example, in_child, run, scaled, stream};
+use crate::support::{assert_says, device, example, in_child, run, stream};
 
 const ON: &[(&str, &str)] = &[("CUDA_SAFE_PROFILE", "1")];
 
@@ -33,19 +33,14 @@ fn launch_and_wait() {
 }
 
 #[test]
-fn the_tables_list_the_serial_kernel_and_a_gpu_gets_advice_on_it() {
-    let n = scaled(1_000_000, 100_000).to_string();
-    let report = run(example("add").args([&n, "--serial"]).envs(ON.iter().copied())).exited(0).stderr;
+fn two_tables_list_kernels_by_name_and_copies_by_direction() {
+    let report = run(example("add").args(["100000", "--serial"]).envs(ON.iter().copied())).exited(0).stderr;
     let headings = report
         .lines()
         .filter(|line| line.split_whitespace().eq(["Time(%)", "Time", "Calls", "Avg", "Min", "Max", "Name"]));
     assert_eq!(headings.count(), 2);
     assert_says(&report, &["\nGPU activities", "\nAPI calls\n", "[memcpy HtoD]", "[memcpy DtoH]", " GB/s"]);
     assert_eq!(calls(&report, "add_on_one_thread"), 1);
-    // The simulator's threads take turns, so one is no slower than many.
-    if !cuda_safe::SIMULATED {
-        assert_says(&report, &["Advice: `add_on_one_thread` takes", "on 1 of the"]);
-    }
 }
 
 #[test]

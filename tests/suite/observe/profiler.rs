@@ -94,6 +94,17 @@ fn a_kernel_is_timed_without_the_work_that_it_waited_for() {
 }
 
 #[test]
+fn a_long_kernel_of_one_block_gets_advice() {
+    in_child(&[], || {
+        let (stream, props) = (stream(), device().props().unwrap());
+        let mut data = DeviceBuffer::zeros(&stream, 64).unwrap();
+        let threads = props.multiprocessors * props.max_threads_per_multiprocessor;
+        let advice = format!("Advice: `slow_fill_kernel` takes 100% of the GPU's time on 64 of the {threads} threads");
+        assert_says(profiled(|| slow_fill(&stream, &mut data, 1)), &[&advice]);
+    });
+}
+
+#[test]
 fn a_graph_counts_when_it_is_launched_and_not_when_it_is_captured() {
     in_child(&[], || {
         let stream = stream();

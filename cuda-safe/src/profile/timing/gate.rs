@@ -19,6 +19,7 @@ use super::unrecorded;
 use crate::library::Library;
 
 const PATIENCE: Duration = Duration::from_millis(10);
+const SCRATCH_BYTES: usize = 256;
 /// Threads take words in turn, so that one rarely opens another's gate.
 const WORDS: usize = 64;
 
@@ -31,6 +32,8 @@ pub(super) struct Gate {
     words: Arc<Words>,
     /// The device's address of `words.opened`.
     address: u64,
+    /// The address of device memory for [`Closed::warm_up`], or 0.
+    scratch: usize,
     turn: AtomicUsize,
     watchdog: Thread,
 }
@@ -45,7 +48,7 @@ struct Words {
 
 /// Opens the gate when dropped.
 pub(super) struct Closed<'a> {
-    words: &'a Words,
+    gate: &'a Gate,
     word: usize,
     ticket: u32,
 }
@@ -62,8 +65,14 @@ impl Gate {
         let words = Arc::new(Words { opened: zeros(), closed: zeros(), retired: AtomicBool::new(false) });
         let watched = words.clone();
         let watchdog = thread::Builder::new().name("cuda-safe-gate".into()).spawn(move || watched.watch()).ok()?;
-        let mut gate =
-            Self { wait_value, words, address: 0, turn: AtomicUsize::new(0), watchdog: watchdog.thread().clone() };
+        let mut gate = Self {
+            wait_value,
+            words,
+            address: 0,
+            scratch: 0,
+            turn: AtomicUsize::new(0),
+            watchdog: watchdog.thread().clone(),
+        };
         let (host, mut address) = (gate.host_address(), ptr::null_mut());
         // SAFETY: the words have this size, and are unregistered before they are freed.
         unrecorded(unsafe { cuda_sys::cudaHostRegister(host, size_of::<Words>(), cuda_sys::cudaHostRegisterMapped) })
@@ -71,7 +80,24 @@ impl Gate {
         // SAFETY: the memory is registered, and the pointer is valid for a write.
         unrecorded(unsafe { cuda_sys::cudaHostGetDevicePointer(&mut address, host, 0) }).ok()?;
         gate.address = address.addr() as u64;
+        // SAFETY: the pointer is valid for a write.
+        if unrecorded(unsafe { cuda_sys::cudaMalloc(&mut address, SCRATCH_BYTES) }).is_ok() {
+            gate.scratch = address.expose_provenance();
+        }
         Some(gate)
+    }
+
+    /// For the exit, when nothing uses the gate: frees what a leak checker would report, and waits for nothing.
+    pub(super) fn abandon(self) {
+        if let Some(scratch) = self.scratch() {
+            // SAFETY: the memory is ours, and no queued work uses it.
+            let _ = unrecorded(unsafe { cuda_sys::cudaFreeAsync(scratch, ptr::null_mut()) });
+        }
+        std::mem::forget(self);
+    }
+
+    fn scratch(&self) -> Option<*mut c_void> {
+        (self.scratch != 0).then(|| ptr::with_exposed_provenance_mut(self.scratch))
     }
 
     fn host_address(&self) -> *mut c_void {
@@ -82,7 +108,7 @@ impl Gate {
     pub(super) fn close(&self, stream: cudaStream_t) -> Option<Closed<'_>> {
         let word = self.turn.fetch_add(1, Ordering::Relaxed) % WORDS;
         let ticket = self.words.closed[word].fetch_add(1, Ordering::SeqCst).wrapping_add(1);
-        let closed = Closed { words: &self.words, word, ticket };
+        let closed = Closed { gate: self, word, ticket };
         self.watchdog.unpark();
         // SAFETY: the stream is live, and the word stays registered until the device has finished its work.
         let status = unsafe { (self.wait_value)(stream, self.address + (word * size_of::<u32>()) as u64, ticket, 0) };
@@ -97,6 +123,10 @@ impl Drop for Gate {
         self.watchdog.unpark();
         // SAFETY: no stream waits for the words. If they were never registered, the call fails harmlessly.
         let _ = unrecorded(unsafe { cuda_sys::cudaHostUnregister(self.host_address()) });
+        if let Some(scratch) = self.scratch() {
+            // SAFETY: the memory is ours, and no queued work uses it.
+            let _ = unrecorded(unsafe { cuda_sys::cudaFree(scratch) });
+        }
     }
 }
 
@@ -116,8 +146,19 @@ impl Words {
     }
 }
 
+impl Closed<'_> {
+    /// Queues a tiny memset. The first kernel after a pause or a large copy is up to 8 µs slow to start, which is no part
+    /// of its own time; this takes that instead.
+    pub(super) fn warm_up(&self, stream: cudaStream_t) {
+        if let Some(scratch) = self.gate.scratch() {
+            // SAFETY: the stream is live. The memory has this size, outlives the device's work, and is never read.
+            let _ = unrecorded(unsafe { cuda_sys::cudaMemsetAsync(scratch, 0, SCRATCH_BYTES, stream) });
+        }
+    }
+}
+
 impl Drop for Closed<'_> {
     fn drop(&mut self) {
-        self.words.open(self.word, self.ticket);
+        self.gate.words.open(self.word, self.ticket);
     }
 }

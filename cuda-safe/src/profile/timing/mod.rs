@@ -57,10 +57,21 @@ pub(super) fn settle(deadline: Option<Instant>) {
     let now = Instant::now();
     let timers: Vec<_> = lock(&DEVICES).values().cloned().collect();
     for timer in timers {
-        // Without a selected device, the runtime would start a context on device 0.
-        // SAFETY: the call has no preconditions.
-        let _ = unrecorded(unsafe { cuda_sys::cudaSetDevice(timer.ordinal) });
+        timer.select();
         timer.settle(now, deadline);
+    }
+}
+
+/// Gives back, at the exit, what was taken from each device that has no timed work left.
+pub(super) fn abandon() {
+    let timers = std::mem::take(&mut *lock(&DEVICES));
+    for timer in timers.into_values() {
+        timer.select();
+        let is_idle = |timer: &Timer| lock(&timer.streams).by_handle.values().all(|watch| watch.is_idle(&timer.clock));
+        match Arc::try_unwrap(timer) {
+            Ok(timer) if is_idle(&timer) => timer.clock.abandon(),
+            busy => std::mem::forget(busy),
+        }
     }
 }
 
@@ -86,6 +97,12 @@ impl Timer {
             timer
         });
         Some(timer.clone())
+    }
+
+    /// On a thread with no selected device, any other call would start a context on device 0.
+    fn select(&self) {
+        // SAFETY: the call has no preconditions.
+        let _ = unrecorded(unsafe { cuda_sys::cudaSetDevice(self.ordinal) });
     }
 
     fn stopwatch(&self, stream: cudaStream_t) -> Arc<Stopwatch> {

@@ -53,9 +53,12 @@ impl Stopwatch {
         laps.read_finished(clock);
         let mut stamp = || laps.spare.pop().or_else(Stamp::new);
         let stamps = stamp().zip(stamp());
-        // A copy that involves the host may run inside its call, which would then wait at the gate.
-        let can_wait = !matches!(subject.kind, Kind::Copy(direction) if direction != Direction::DeviceToDevice);
-        let gate = can_wait.then(|| clock.close_gate(stream)).flatten();
+        let gate = if subject.may_block { None } else { clock.close_gate(stream) };
+        if let Some(gate) = &gate
+            && !matches!(subject.kind, Kind::Copy(Direction::HostToDevice | Direction::DeviceToHost))
+        {
+            gate.warm_up(stream);
+        }
         let queued = Instant::now();
         let stamps = stamps.filter(|(start, _)| start.record(stream));
         enqueue()?;
@@ -88,7 +91,7 @@ impl Stopwatch {
             if let Some(mut laps) = laps {
                 laps.read_finished(clock);
                 if is_late {
-                    laps.unread.drain(..).for_each(|lap| sessions::tell(lap.queued, Ledger::count_untimed));
+                    return laps.unread.iter().for_each(|lap| sessions::tell(lap.queued, Ledger::count_untimed));
                 }
                 if laps.unread.front().is_none_or(|lap| lap.queued > queued_by) {
                     return laps.spare.clear();
