@@ -87,8 +87,8 @@ impl Device {
         attempt(|| format!("wait for {self}"), || self.context()?.synchronize())
     }
 
-    /// Destroys this device's context and all that it holds. Later calls start a new one. It does not recover from a
-    /// [fault](ErrorKind::Fault): only a new process does.
+    /// Destroys this device's context and all that it holds. Later calls start a new one. After a
+    /// [fault](ErrorKind::Fault) it returns that fault, from which only a new process recovers.
     ///
     /// # Safety
     ///
@@ -104,6 +104,9 @@ impl Device {
                     context.release();
                 }
                 slots()?.iter().for_each(|slot| Self(slot).forget_peer(self));
+                // After a fault the reset would succeed, and later calls would blame another process for holding the GPU.
+                // SAFETY: the call has no preconditions.
+                unsafe { call!(cudaDeviceSynchronize()) }?;
                 // SAFETY: the caller promises that nothing of the context is in use.
                 unsafe { call!(cudaDeviceReset()) }
             },

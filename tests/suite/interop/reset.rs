@@ -2,9 +2,9 @@
 
 use std::mem;
 
-use cuda_safe::{Device, DeviceBuffer, Graph, Launch, Output, PinnedBuffer, Pipeline, Stream};
+use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline, Stream};
 
-use crate::support::probes::affine;
+use crate::support::probes::{affine, crash};
 use crate::support::{POISON, assert_same, device, in_child, random};
 
 /// Uses all that a context caches: its pool, a loaded kernel, the stream for frees, and the staging memory.
@@ -60,5 +60,17 @@ fn a_reset_frees_what_faults_of_the_program_leaked() {
         unsafe { device().reset() }.unwrap();
         assert!(!is_allocated());
         use_everything(device(), 9);
+    });
+}
+
+#[test]
+fn a_reset_does_not_hide_faults() {
+    in_child(&[], || {
+        let stream = Stream::new(device()).unwrap();
+        crash(&stream, Launch::new(1, 1), &mut DeviceBuffer::zeros(&stream, 1).unwrap(), 0).unwrap();
+        drop(stream);
+        // SAFETY: all that was made on the device has been dropped.
+        assert_eq!(unsafe { device().reset() }.unwrap_err().kind(), ErrorKind::Fault);
+        assert_eq!(Stream::new(device()).unwrap_err().kind(), ErrorKind::Fault);
     });
 }
