@@ -34,6 +34,8 @@ pub(crate) struct Timeline {
     marks: Mutex<VecDeque<(u64, RawEvent)>>,
     /// For some other timelines, by id, the last ticket that this one has waited for.
     waited: Mutex<[(u64, u64); 16]>,
+    /// A bit for this stream's device, and for each whose work it has waited for, directly or not.
+    sources: AtomicU64,
 }
 
 // SAFETY: a stream may be used from any thread, and from several at once.
@@ -77,6 +79,7 @@ impl Timeline {
             completed: AtomicU64::new(0),
             marks: Mutex::default(),
             waited: Mutex::default(),
+            sources: AtomicU64::new(bit(context.device)),
         })
     }
 
@@ -136,6 +139,7 @@ impl Timeline {
         self.device().select()?;
         // SAFETY: the stream is live, and `other` keeps the event so.
         unsafe { call!(cudaStreamWaitEvent(self.raw, event, 0)) }?;
+        self.sources.fetch_or(other.sources.load(Ordering::Acquire), Ordering::AcqRel);
         lock(&self.waited)[slot] = (other.id, covers);
         Ok(())
     }
@@ -152,8 +156,7 @@ impl Timeline {
         let (covers, event) = self.mark(ticket)?;
         // SAFETY: this timeline keeps the event live.
         unsafe { call!(cudaEventSynchronize(event)) }?;
-        self.completed.fetch_max(covers, Ordering::AcqRel);
-        Ok(())
+        self.note_completed(covers)
     }
 
     pub(crate) fn synchronize(&self) -> Attempt<()> {
@@ -161,8 +164,7 @@ impl Timeline {
         let covers = self.issued.load(Ordering::Acquire);
         // SAFETY: the stream is live.
         unsafe { call!(cudaStreamSynchronize(self.raw)) }?;
-        self.completed.fetch_max(covers, Ordering::AcqRel);
-        Ok(())
+        self.note_completed(covers)
     }
 
     /// Like [`Self::synchronize`], but nothing is running afterwards even if it reports a failure.
@@ -176,10 +178,31 @@ impl Timeline {
         // SAFETY: the stream is live.
         let idle = finished(unsafe { call!(cudaStreamQuery(self.raw)) })?;
         if idle {
-            self.completed.fetch_max(covers, Ordering::AcqRel);
+            self.note_completed(covers)?;
         }
         Ok(idle)
     }
+
+    /// Notes that the work up to `ticket` has ended, unless its input may be wrong: a wait for another device also ends
+    /// when that device faults. This device is selected, before and afterwards.
+    fn note_completed(&self, ticket: u64) -> Attempt<()> {
+        let others = self.sources.load(Ordering::Acquire) & !bit(self.device());
+        if others != 0 {
+            for source in Device::all()?.into_iter().filter(|&device| others & bit(device) != 0) {
+                source.select()?;
+                // SAFETY: the default stream is always live. Any query reports its device's fault.
+                finished(unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) })?;
+            }
+            self.device().select()?;
+        }
+        self.completed.fetch_max(ticket, Ordering::AcqRel);
+        Ok(())
+    }
+}
+
+/// The devices past the 63rd share one.
+fn bit(device: Device) -> u64 {
+    1 << device.ordinal().min(63)
 }
 
 impl Drop for Timeline {

@@ -120,3 +120,16 @@ fn dropping_borrowed_memory_waits_for_one_device_when_another_faults() {
         assert!(healthy.is_done().unwrap());
     });
 }
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn faults_come_out_of_a_wait_on_another_device_that_needed_the_result() {
+    in_child(&[("CUDA_SIM_CHECK", "0"), ("CUDA_SIM_DEVICES", "2"), ("CUDA_SIM_LAZY", "1")], || {
+        let (faulty, far) = (stream(), Device::new(1).unwrap());
+        let [copier, reader] = [(); 2].map(|()| Stream::new(far).unwrap());
+        let [mut from, mut to] = [&faulty, &copier].map(|stream| DeviceBuffer::zeros(stream, 1).unwrap());
+        crash(&faulty, cuda_safe::Launch::new(1, 1), &mut from, 0).unwrap();
+        copier.copy_peer(&from, &mut to).unwrap();
+        assert_eq!(reader.to_vec(&to).unwrap_err().kind(), ErrorKind::Fault);
+    });
+}
