@@ -104,11 +104,12 @@ impl Device {
                     context.release();
                 }
                 slots()?.iter().for_each(|slot| Self(slot).forget_peer(self));
+                crate::profile::hooks::before_reset();
                 // After a fault the reset would succeed, and later calls would blame another process for holding the GPU.
                 // SAFETY: the call has no preconditions.
                 unsafe { call!(cudaDeviceSynchronize()) }?;
                 // SAFETY: the caller promises that nothing of the context is in use.
-                unsafe { call!(cudaDeviceReset()) }
+                unsafe { call!("cudaDeviceReset", cuda_sys::cudaDeviceReset()) }
             },
         )
     }
