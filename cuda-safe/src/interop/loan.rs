@@ -77,7 +77,8 @@ impl<'env> Loan<'env> {
         attempt(
             || format!("lend {len} elements on {}", self.stream.device()),
             || {
-                let wait = || self.stream.submit([access], |_| Ok(()));
+                // Listing a use can destroy or poll a stream of another device, which selects that one.
+                let wait = || self.stream.submit([access], |_| Ok(())).and_then(|()| self.stream.device().select());
                 let (Some(allocation), Ok(_)) = (access.allocation(), self.stream.live()) else { return wait() };
                 allocation.tracker.host_enters(access.span())?;
                 wait().inspect_err(|_| allocation.tracker.host_leaves(access.span()))?;

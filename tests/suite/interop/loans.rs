@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph};
+use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
 
 use crate::support::probes::{slow_copy, slow_fill};
 use crate::support::{POISON, assert_same, assert_says, device, random, raw, stream, streams};
@@ -74,4 +74,20 @@ fn a_graph_may_use_the_part_of_a_buffer_that_is_not_lent() {
     let graph = Graph::capture(device(), |stream| stream.fill(low, 3)).unwrap();
     stream.lend(|loan| loan.write(high).and_then(|_| graph.launch(&stream))).unwrap();
     assert_eq!(stream.to_vec(&buffer).unwrap(), [3, POISON]);
+}
+
+/// The buffer is the last to know of the other device's stream, which is destroyed once the loan is listed.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn lending_a_buffer_that_another_device_used_leaves_the_streams_device_selected() {
+    let (mut pinned, other) =
+        (PinnedBuffer::zeros(device(), LEN).unwrap(), Stream::new(Device::new(1).unwrap()).unwrap());
+    other.fill(&mut pinned, 7u32).and_then(|()| other.synchronize()).unwrap();
+    drop(other);
+    let mut selected = -1;
+    // SAFETY: the pointer is valid for a write.
+    stream()
+        .lend(|loan| loan.read(&pinned).map(|_| raw::ok(unsafe { cuda_sys::cudaGetDevice(&mut selected) })))
+        .unwrap();
+    assert_eq!(selected, 0);
 }
