@@ -87,7 +87,7 @@ pub trait Managed: sealed::Managed {}
 
 /// An element type that DLPack has a name for: the integers and floats, and with the feature `half` its two types.
 pub trait Element: Pod {
-    /// That name.
+    /// That name. A tensor refuses a type whose size is not the name's.
     const DTYPE: DLDataType;
 }
 

@@ -29,7 +29,7 @@ impl<T: Element> Tensor<T> {
         let len = buffer.len();
         attempt(
             || format!("give {len} elements the shape {shape:?}"),
-            || match count(shape)? {
+            || match check_element::<T>().and_then(|()| count(shape))? {
                 count if count == len => Ok(Self { buffer, shape: shape.into(), read_only: false }),
                 count => refuse(ErrorKind::InvalidInput, format!("that shape has {count} elements")),
             },
@@ -172,7 +172,18 @@ fn compact_strides(shape: &[usize]) -> impl Iterator<Item = i64> {
     (1..=shape.len()).map(|next| shape[next..].iter().map(|&size| size.max(1) as i64).product())
 }
 
+/// Any crate can implement [`Element`], and both sides of an exchange size the memory by its name.
+fn check_element<T: Element>() -> Attempt<()> {
+    let bits = size_of::<T>().saturating_mul(8);
+    if bits == usize::from(T::DTYPE.bits) * usize::from(T::DTYPE.lanes) {
+        return Ok(());
+    }
+    let text = format!("{} has {bits} bits, and its DTYPE is {}. Make the two agree", type_name::<T>(), T::DTYPE);
+    refuse(ErrorKind::InvalidInput, text)
+}
+
 fn check_kind<T: Element>(raw: &DLTensor, device: Device) -> Attempt<()> {
+    check_element::<T>()?;
     match raw.device {
         DLDevice { device_type: DEVICE_CUDA, device_id: id } if id != device.raw() => {
             refuse(ErrorKind::WrongDevice, format!("it is on device {id}. Use a stream of device {id}"))

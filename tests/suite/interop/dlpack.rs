@@ -4,8 +4,8 @@ use std::mem::offset_of;
 use std::{ptr, slice};
 
 use cuda_safe::interop::Tensor;
-use cuda_safe::interop::dlpack::{DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLTensor};
-use cuda_safe::{DeviceBuffer, Result, Stream};
+use cuda_safe::interop::dlpack::{DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLTensor, Element};
+use cuda_safe::{DeviceBuffer, Pod, Result, Stream, Zeroable};
 
 use super::{Drops, Token};
 use crate::support::probes::{slow_copy, slow_fill};
@@ -200,4 +200,17 @@ fn a_shape_must_fit_the_buffer() {
     assert_says(shaped(0, &[0, usize::MAX]).unwrap_err(), &["overflows"]);
     assert_says(shaped(1, &[1; 65]).unwrap_err(), &["at most 64"]);
     assert!(shaped(1, &[]).unwrap().shape().is_empty());
+}
+
+#[test]
+fn an_element_whose_name_has_another_size_is_refused() {
+    #[derive(Clone, Copy, Pod, Zeroable)]
+    #[bytemuck(crate = "cuda_safe::bytemuck")]
+    #[repr(C)]
+    struct Byte(u8);
+    impl Element for Byte {
+        const DTYPE: DLDataType = UINT32;
+    }
+    let buffer = DeviceBuffer::<Byte>::zeros(&stream(), 6).unwrap();
+    assert_says(Tensor::new(buffer, &[6]).unwrap_err(), &["Byte", "8 bits", "uint32"]);
 }
