@@ -25,5 +25,6 @@ mod setups;
 mod sizes;
 mod soak;
 mod support;
+mod symbols;
 mod task;
 mod tutorials;

@@ -1,7 +1,8 @@
 //! `__constant__` and `__device__` variables.
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::{fmt, ptr, slice};
 
 use bytemuck::Pod;
@@ -12,7 +13,7 @@ use crate::error::{Attempt, Result, attempt};
 use crate::memory::{Allocation, DeviceBuffer, Source};
 use crate::order::{Held, Span};
 use crate::stream::Stream;
-use crate::sync::OnceMap;
+use crate::sync::{OnceMap, lock};
 use crate::transfer::enqueue_copy;
 
 /// A `__constant__` or `__device__` variable declared in `kernels!`. Each device has its own copy.
@@ -32,6 +33,9 @@ pub struct RawSymbol {
     memory: OnceMap<Arc<Allocation>>,
 }
 
+/// By context and address. A file that two modules include gives one variable two symbols, which must share its order.
+static VARIABLES: Mutex<BTreeMap<(u64, usize), Arc<Allocation>>> = Mutex::new(BTreeMap::new());
+
 impl RawSymbol {
     fn hold(&self, context: &'static Context, writes: bool) -> Attempt<(Held, *mut u8)> {
         let memory = self.memory.get_or_make(context.id, || {
@@ -41,7 +45,8 @@ impl RawSymbol {
             // SAFETY: `symbol` is a device variable's, and the pointer is valid for a write.
             unsafe { call!(cudaGetSymbolAddress(&mut address, symbol)) }?;
             // SAFETY: the variable has this size, and lives as long as its context.
-            Ok(unsafe { Allocation::new(context, Source::Foreign(Box::new(())), address, self.bytes) })
+            let new = || unsafe { Allocation::new(context, Source::Foreign(Box::new(())), address, self.bytes) };
+            Ok(lock(&VARIABLES).entry((context.id, address.addr())).or_insert_with(new).clone())
         })?;
         Ok((Held::new(memory.clone(), Span::new(0..self.bytes, writes)), memory.address()))
     }

@@ -1,0 +1,7 @@
+cuda_safe::kernels! {
+    #[source = "tests/suite/symbols/setting.cu"]
+    unsafe extern "CUDA" {
+        #[name = "setting"]
+        pub static SETTING: u32;
+    }
+}

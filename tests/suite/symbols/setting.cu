@@ -1,0 +1,3 @@
+#include <cstdint>
+
+__device__ uint32_t setting;
