@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use cuda_safe::{DeviceBuffer, ErrorKind, ManagedBuffer, PinnedBuffer, PitchedBuffer, Pod, Rectangle, Stream};
+use cuda_safe::{
+    DeviceBuffer, ErrorKind, ManagedBuffer, Output, PinnedBuffer, Pipeline, PitchedBuffer, Pod, Rectangle, Stream,
+};
 
 use crate::support::{POISON, assert_same, assert_says, device, in_child, random, scaled, stream};
 
@@ -82,6 +84,24 @@ fn a_slice_that_is_partly_registered_uploads() {
     let buffer = device()
         .host_scope(|scope| scope.register(&data[..100]).and_then(|_| DeviceBuffer::from_slice(&stream, &data)));
     assert_same(&stream.to_vec(&buffer.unwrap()).unwrap(), &data);
+}
+
+#[test]
+fn partly_registered_slices_go_through_pitched_buffers_and_pipelines_though_the_direct_copy_faults() {
+    let (stream, data) = (stream(), random::<u32>(4, 10_000));
+    let (mut matrix, mut rows) = (PitchedBuffer::zeros(&stream, 100, 100).unwrap(), vec![POISON; 10_000]);
+    let mut pinned = PinnedBuffer::from_slice(device(), &rows).unwrap();
+    let outcome = device().host_scope(|scope| {
+        // With both ends registered, the slice looks pinned.
+        scope.register(&data[..150])?;
+        scope.register(&data[9000..])?;
+        matrix.upload(&stream, &data)?;
+        let pipeline = Pipeline::new(&[device()])?;
+        pipeline.run((&data, Output(&mut pinned.write()?)), |chunk, (from, to)| chunk.stream().copy(from, to))
+    });
+    outcome.and_then(|()| matrix.download(&stream, &mut rows)).unwrap();
+    assert_same(&rows, &data);
+    assert_same(&pinned.read().unwrap(), &data);
 }
 
 #[test]

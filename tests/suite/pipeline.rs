@@ -159,8 +159,14 @@ fn copies_and_pipelines_nest_inside_it() {
 fn bad_operands_are_refused() {
     assert_says(add_slices(&pipeline(), &[1; 3], &[1; 4], &mut [0; 3]).unwrap_err(), &["[3, 4, 3]"]);
     assert_eq!(Pipeline::new(&[]).unwrap_err().kind(), ErrorKind::InvalidInput);
-    let keep_a_chunk = pipeline().run(&mut vec![0u8; 9], |chunk, view| {
-        Graph::capture(chunk.stream().device(), |stream| stream.fill(view, 1)).map(drop)
-    });
-    assert_eq!(keep_a_chunk.unwrap_err().kind(), ErrorKind::NotCapturable);
+}
+
+#[test]
+fn a_graph_cannot_keep_a_chunk() {
+    let mut pinned = PinnedBuffer::zeros(device(), 9).unwrap();
+    for slice in [&mut [0u8; 9][..], &mut pinned.write().unwrap()] {
+        let outcome = pipeline()
+            .run(slice, |chunk, view| Graph::capture(chunk.stream().device(), |stream| stream.fill(view, 1)).map(drop));
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::NotCapturable);
+    }
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::call::insist;
 use crate::device::{Context, Device};
@@ -20,6 +21,7 @@ pub(crate) struct Allocation {
     bytes: usize,
     context: &'static Context,
     source: Source,
+    lent: AtomicBool,
     pub(crate) tracker: Tracker,
 }
 
@@ -72,7 +74,8 @@ impl Allocation {
         bytes: usize,
     ) -> Arc<Self> {
         let address = if bytes == 0 { ptr::without_provenance_mut(ALIGNMENT) } else { address.cast() };
-        Arc::new(Self { address, bytes, context, source, tracker: Tracker::default() })
+        let lent = matches!(source, Source::Registered(_)).into();
+        Arc::new(Self { address, bytes, context, source, lent, tracker: Tracker::default() })
     }
 
     pub(crate) fn address(&self) -> *mut u8 {
@@ -105,7 +108,11 @@ impl Allocation {
 
     /// Whether the memory goes back to its owner at a set time, so that nothing else may keep it.
     pub(crate) fn is_lent(&self) -> bool {
-        matches!(self.source, Source::Registered(_))
+        self.lent.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn mark_lent(&self) {
+        self.lent.store(true, Ordering::Relaxed);
     }
 
     /// Queues the free behind every use, without blocking the host or holding up a stream that has other work.

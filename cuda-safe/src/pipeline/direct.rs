@@ -7,7 +7,7 @@ use super::{Chunk, Job, Place, Route};
 use crate::error::{Attempt, Error, Result};
 use crate::memory::DeviceBuffer;
 use crate::stream::Stream;
-use crate::transfer::enqueue_copy;
+use crate::transfer::enqueue_slice_copy;
 
 /// One chunk going up, one being computed and one going down.
 const DEPTH: usize = 3;
@@ -49,7 +49,7 @@ fn allocate<E>(job: &Job<'_, E>, route: &Route, len: usize) -> Result<Vec<Device
         (bytes, true) => unsafe { DeviceBuffer::uninit(&route.upload, bytes) },
         (bytes, false) => DeviceBuffer::zeros(&route.compute, bytes),
     };
-    job.columns.iter().map(buffer).collect()
+    job.columns.iter().map(|column| buffer(column).inspect(|buffer| buffer.0.allocation.mark_lent())).collect()
 }
 
 /// Queues one chunk. The caller drains the streams while the slices are still borrowed.
@@ -64,13 +64,15 @@ fn pass<E: From<Error>>(
         let mut to = buffer.slice_mut(..bytes)?;
         let device = to.as_mut_ptr();
         // SAFETY: both sides have this size, and are kept until the stream is drained.
-        route.upload.submit([to.access()], |stream| unsafe { enqueue_copy(device, host, bytes, stream) })
+        route.upload.submit([to.access()], |stream| unsafe { enqueue_slice_copy(device, host, bytes, stream) })
     };
     let download = |(column, buffer): (&super::Column, &DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
         let from = buffer.slice(..bytes)?;
         // SAFETY: as above, and no other chunk uses this part of the slice.
-        route.download.submit([from.access()], |stream| unsafe { enqueue_copy(host, from.as_ptr(), bytes, stream) })
+        route
+            .download
+            .submit([from.access()], |stream| unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) })
     };
     let columns = || job.columns.iter();
     columns()

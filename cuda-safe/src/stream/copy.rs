@@ -3,13 +3,13 @@
 use std::any::type_name;
 
 use bytemuck::Pod;
-use cuda_sys::{cudaMemcpyKind, cudaStream_t};
+use cuda_sys::{cudaError, cudaMemcpyKind, cudaStream_t};
 
 use super::Stream;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{View, ViewMut, host_vec};
 use crate::profile::hooks;
-use crate::transfer::{self, enqueue_copy};
+use crate::transfer::{self, enqueue_copy, enqueue_slice_copy};
 
 /// The shape of a two-dimensional copy, in elements. A pitch is the distance from the start of a row to that of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,17 +52,30 @@ impl Rectangle {
         }
         // CUDA takes no pitch past 2 GiB. Rows that far apart are few, so they go one by one.
         if self.from_pitch.max(self.to_pitch) > i32::MAX as usize / size {
-            // SAFETY: each row is within the extents.
-            return (0..self.height).try_for_each(|row| unsafe {
-                let (to, from) = (to.add(row * self.to_pitch), from.add(row * self.from_pitch));
-                enqueue_copy(to.cast(), from.cast(), self.width * size, stream)
-            });
+            // SAFETY: the caller's promise.
+            return unsafe { self.enqueue_rows(to, from, stream) };
         }
         let [to_pitch, from_pitch, width] = [self.to_pitch, self.from_pitch, self.width].map(|count| count * size);
         let kind = cudaMemcpyKind::cudaMemcpyDefault;
         // SAFETY: the caller's promise.
-        hooks::copy(stream, (to.cast(), from.cast(), width * self.height), || unsafe {
+        match hooks::copy(stream, (to.cast(), from.cast(), width * self.height), || unsafe {
             call!(cudaMemcpy2DAsync(to.cast(), to_pitch, from.cast(), from_pitch, width, self.height, kind, stream))
+        }) {
+            // Nor does it take a slice that is only partly registered.
+            // SAFETY: the caller's promise.
+            Err(cause) if cause.is(cudaError::cudaErrorInvalidValue) => unsafe { self.enqueue_rows(to, from, stream) },
+            outcome => outcome,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::enqueue`].
+    unsafe fn enqueue_rows<T>(self, to: *mut T, from: *const T, stream: cudaStream_t) -> Attempt<()> {
+        // SAFETY: each row is within the extents.
+        (0..self.height).try_for_each(|row| unsafe {
+            let (to, from) = (to.add(row * self.to_pitch), from.add(row * self.from_pitch));
+            enqueue_slice_copy(to.cast(), from.cast(), self.width * size_of::<T>(), stream)
         })
     }
 }

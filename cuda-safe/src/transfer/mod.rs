@@ -10,11 +10,10 @@ mod staged;
 mod streaming;
 
 use bytemuck::Pod;
-use cuda_sys::cudaError;
 
 pub(crate) use crew::{Cursor, run_on_crew};
 pub use crew::{copy_threads, set_copy_threads};
-pub(crate) use enqueue::enqueue_copy;
+pub(crate) use enqueue::{enqueue_copy, enqueue_slice_copy};
 pub(crate) use lane::{LANE_BYTES, Lanes, LeasedLane};
 use staged::{Direction, Transfer};
 pub(crate) use streaming::copy_past_cache;
@@ -64,10 +63,6 @@ fn run(stream: &Stream, memory: Access<'_>, transfer: Transfer) -> Attempt<()> {
         if worth_staging && !is_pinned(transfer.host, transfer.bytes) && transfer.stage(stream, threads)? {
             return Ok(());
         }
-        match transfer.enqueue_directly(stream) {
-            // CUDA refuses a slice that starts in registered memory and runs past it.
-            Err(cause) if cause.is(cudaError::cudaErrorInvalidValue) && transfer.stage(stream, 1)? => Ok(()),
-            outcome => outcome,
-        }
+        transfer.enqueue_directly(stream)
     })
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_copy, run_on_crew};
+use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_slice_copy, run_on_crew};
 use crate::error::Attempt;
 use crate::order::Access;
 use crate::stream::Stream;
@@ -52,7 +52,7 @@ impl Transfer {
         let device = self.device.wrapping_add(part.start);
         let (to, from) = if self.direction == Direction::Up { (device, host) } else { (host, device) };
         // SAFETY: the promises of the caller and to `new`.
-        unsafe { enqueue_copy(to, from, part.len(), stream.timeline().raw()) }
+        unsafe { enqueue_slice_copy(to, from, part.len(), stream.timeline().raw()) }
     }
 
     /// Does a whole download that fits in a lane, on this thread.
