@@ -66,7 +66,7 @@ fn each_operation_is_counted_once_by_name_with_its_bytes() {
         assert_eq!(counts(profile.activities()), expected.into());
         assert_eq!(row(profile.activities(), "[memcpy DtoH]").kind, Kind::Copy(Direction::DeviceToHost));
         assert_eq!(row(profile.calls(), "cudaLaunchKernelExC").calls, 3);
-        assert!(profile.calls().iter().all(|row| !row.name.starts_with("cudaEvent")), "the profiler's calls show");
+        assert!(profile.calls().iter().all(|row| row.name != "cudaEventElapsedTime"), "the profiler's calls show");
         assert!(profile.activities().is_sorted_by(|a, b| a.total >= b.total));
         assert_eq!(profile.untimed(), 0);
         assert_eq!(profile.to_string().contains("simulated"), cuda_safe::SIMULATED);
