@@ -6,10 +6,6 @@ use crate::error::{Attempt, Cause};
 
 /// Calls a function of `cuda_sys` and checks its status. The caller supplies the `unsafe` block and its reason.
 macro_rules! call {
-    (cudaDeviceReset()) => {{
-        $crate::profile::hooks::before_reset();
-        call!("cudaDeviceReset", cuda_sys::cudaDeviceReset())
-    }};
     ($function:ident($($argument:expr),* $(,)?)) => {
         call!(stringify!($function), cuda_sys::$function($($argument),*))
     };
