@@ -105,11 +105,11 @@ fn a_users_kernel_updates_in_place_beside_columns_of_other_types() {
 
 #[test]
 fn work_on_a_stream_of_the_closures_own_is_waited_for() {
-    let (data, mut copied, own) = (random(7, 3000), vec![POISON; 3000], stream());
+    let (data, mut copied) = (random(7, 3000), vec![POISON; 3000]);
     let pipeline = Pipeline::new(&[device()]).unwrap().with_max_chunk_len(NonZeroUsize::new(1000).unwrap());
     pipeline
         .run((&data, Output(&mut copied)), |_, (from, to)| {
-            slow_copy(&own, from, to);
+            slow_copy(&stream(), from, to);
             Result::<()>::Ok(())
         })
         .unwrap();

@@ -68,8 +68,16 @@ impl Context {
             return unsafe { call!(cudaDeviceSynchronize()) };
         }
         drop(captures);
-        let timelines: Vec<_> = lock(&self.timelines).iter().filter_map(Weak::upgrade).collect();
-        timelines.iter().try_for_each(|timeline| timeline.synchronize())
+        self.live_timelines().iter().try_for_each(|timeline| timeline.synchronize())
+    }
+
+    /// Whether any live stream has work left.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.live_timelines().iter().any(|timeline| matches!(timeline.is_idle(), Ok(false)))
+    }
+
+    fn live_timelines(&self) -> Vec<Arc<Timeline>> {
+        lock(&self.timelines).iter().filter_map(Weak::upgrade).collect()
     }
 
     pub(crate) fn capture_begins(&self) {

@@ -61,20 +61,20 @@ impl Lanes {
         let idle = std::mem::take(&mut lock(&self.0).idle);
         drop(idle);
     }
+}
 
-    /// Leak checkers would blame the program for what is kept here. The handler is registered after the runtime's own,
-    /// and so runs while the runtime still works.
-    fn release_at_exit(&'static self) {
-        static ALL: Mutex<Vec<&Lanes>> = Mutex::new(Vec::new());
-        extern "C" fn release() {
-            if !process::is_forked() {
-                lock(&ALL).drain(..).for_each(Lanes::release_idle);
-            }
+/// Leak checkers would blame the program for the lanes that are kept. The handler is registered after the runtime's own,
+/// and so runs while the runtime still works. Unregistering waits for the device, so a busy one keeps its lanes.
+fn release_at_exit(context: &'static Context) {
+    static ALL: Mutex<Vec<&Context>> = Mutex::new(Vec::new());
+    extern "C" fn release() {
+        if !process::is_forked() {
+            lock(&ALL).drain(..).filter(|context| !context.is_busy()).for_each(|context| context.lanes.release_idle());
         }
-        lock(&ALL).push(self);
-        // SAFETY: the handler does not unwind.
-        unsafe { libc::atexit(release) };
     }
+    lock(&ALL).push(context);
+    // SAFETY: the handler does not unwind.
+    unsafe { libc::atexit(release) };
 }
 
 /// A lane that one thread is using. Its holder waits for any copies that bypass the lane's tracker before dropping it.
@@ -95,7 +95,7 @@ impl LeasedLane {
         let (idle, is_first) = (stock.idle.pop(), !std::mem::replace(&mut stock.released_at_exit, true));
         drop(stock);
         if is_first {
-            lanes.release_at_exit();
+            release_at_exit(context);
         }
         let lane = idle.or_else(|| Lane::new(context).ok());
         if lane.is_none() {

@@ -115,13 +115,6 @@ impl Clock {
         Some(())
     }
 
-    /// See [`Gate::abandon`].
-    pub(super) fn abandon(self) {
-        if let Some(gate) = self.gate {
-            gate.abandon();
-        }
-    }
-
     pub(super) fn close_gate(&self, stream: cudaStream_t) -> Option<Closed<'_>> {
         self.gate.as_ref()?.close(stream)
     }

@@ -87,15 +87,6 @@ impl Gate {
         Some(gate)
     }
 
-    /// For the exit, when nothing uses the gate: frees what a leak checker would report, and waits for nothing.
-    pub(super) fn abandon(self) {
-        if let Some(scratch) = self.scratch() {
-            // SAFETY: the memory is ours, and no queued work uses it.
-            let _ = unrecorded(unsafe { cuda_sys::cudaFreeAsync(scratch, ptr::null_mut()) });
-        }
-        std::mem::forget(self);
-    }
-
     fn scratch(&self) -> Option<*mut c_void> {
         (self.scratch != 0).then(|| ptr::with_exposed_provenance_mut(self.scratch))
     }
@@ -116,7 +107,7 @@ impl Gate {
     }
 }
 
-/// A gate is dropped only if it was never used, or ahead of a reset, when the device's work has ended.
+/// A gate is dropped only if it was never used, or ahead of a reset or the exit, when the timed work has ended.
 impl Drop for Gate {
     fn drop(&mut self) {
         self.words.retired.store(true, Ordering::Release);

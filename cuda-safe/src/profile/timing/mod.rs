@@ -69,7 +69,7 @@ pub(super) fn abandon() {
         timer.select();
         let is_idle = |timer: &Timer| lock(&timer.streams).by_handle.values().all(|watch| watch.is_idle(&timer.clock));
         match Arc::try_unwrap(timer) {
-            Ok(timer) if is_idle(&timer) => timer.clock.abandon(),
+            Ok(timer) if is_idle(&timer) => drop(timer),
             busy => std::mem::forget(busy),
         }
     }
