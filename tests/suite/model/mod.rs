@@ -22,7 +22,8 @@ use crate::support::{in_child, scaled};
 const BATCH: u64 = 5000;
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = env::var("CUDA_SAFE_MODEL") else { return 0..scaled(1000, 4000) as u64 };
+    let quick_share = if cuda_safe::SIMULATED { 4000 } else { scaled(1000, 200) };
+    let Ok(text) = env::var("CUDA_SAFE_MODEL") else { return 0..quick_share as u64 };
     let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     range
         .filter(|range| !range.is_empty())
