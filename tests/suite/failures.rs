@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline};
+use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline, Stream};
 
 use crate::support::probes::{SLOW, crash, slow_fill};
 use crate::support::{POISON, assert_same, assert_says, device, in_child, stream, streams};
@@ -106,4 +106,24 @@ fn a_kernel_that_faults_in_a_pipeline_stops_it() {
             );
         });
     }
+}
+
+/// The second device's work comes after the first's, but after a fault a wait for it returns at once.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn a_host_scope_waits_for_one_device_when_a_later_one_faults() {
+    let fault = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:1:700,cudaHostUnregister:*:700");
+    in_child(&[("CUDA_SIM_DEVICES", "2"), ("CUDA_SIM_LAZY", "1"), fault], || {
+        let (healthy, faulty) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+        let mut host = vec![POISON; 1000];
+        let outcome = faulty.device().host_scope(|scope| {
+            let mut view = scope.register_mut(&mut host)?;
+            slow_fill(&healthy, &mut view, 7);
+            // The later ticket makes the first wait this stream's, and the error makes it this stream's only one.
+            (0..2).try_for_each(|_| faulty.fill(&mut view, 7))?;
+            view.slice(..1001).map(drop)
+        });
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::InvalidInput);
+        assert_same(&host, &[7; 1000]);
+    });
 }

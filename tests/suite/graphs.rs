@@ -1,7 +1,9 @@
 //! Graphs replay their work in order with everything else, and keep their buffers.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Barrier;
 use std::thread;
+use std::time::Duration;
 
 use cuda_kernels::add;
 use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, PinnedBuffer, Result};
@@ -164,4 +166,32 @@ fn replays_on_other_threads_never_overlap_the_owners_work() {
         (0..rounds).for_each(|_| affine(&stream, Launch::over(LEN), &mut counts, 1, 1).unwrap());
     });
     assert_same(&stream().to_vec(&counts).unwrap(), &[3 * rounds; LEN]);
+}
+
+/// Each download blocks behind a slow kernel, so there is hardly a moment when none is under way.
+#[test]
+fn threads_that_keep_downloading_do_not_hold_up_a_replay_for_ever() {
+    const READERS: usize = 4;
+    let mut counts = DeviceBuffer::zeros(&stream(), LEN).unwrap();
+    let graph = Graph::capture(device(), |stream| affine(stream, Launch::over(LEN), &mut counts, 1, 1)).unwrap();
+    let started = Barrier::new(READERS + 1);
+    let sees_the_replay = || {
+        let stream = stream();
+        let mut own = DeviceBuffer::zeros(&stream, 1).unwrap();
+        let mut look = || {
+            slow_fill(&stream, &mut own, 0);
+            stream.to_vec(&counts).unwrap() == [3; LEN]
+        };
+        started.wait();
+        (0..150).any(|_| look())
+    };
+    thread::scope(|scope| {
+        let (readers, stream) = ([(); READERS].map(|()| scope.spawn(sees_the_replay)), stream());
+        started.wait();
+        for _ in 0..3 {
+            thread::sleep(Duration::from_millis(100));
+            graph.launch(&stream).unwrap();
+        }
+        assert_eq!(readers.map(|reader| reader.join().unwrap()), [true; READERS]);
+    });
 }

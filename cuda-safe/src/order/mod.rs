@@ -129,21 +129,40 @@ impl<'a, I: Accesses<'a>> Claim<'a, I> {
     #[inline]
     pub(crate) fn begin(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Self> {
         timeline.device().select()?;
-        'retry: loop {
-            let turn = memory.clone().any(|access| !access.borrowed).then(|| lock(&UNBORROWED));
-            let mut claim = Self { timeline, memory: memory.clone(), entered: 0, leaves_work: false, _turn: turn };
-            for access in memory.clone() {
-                if let Some(allocation) = access.allocation
-                    && !allocation.tracker.enter(timeline, access.span, access.borrowed)?
-                {
-                    drop(claim);
-                    std::thread::sleep(Duration::from_micros(20));
-                    continue 'retry;
-                }
-                claim.entered += 1;
+        match Self::try_begin(timeline, memory.clone())? {
+            Some(claim) => Ok(claim),
+            None => Self::begin_later(timeline, memory),
+        }
+    }
+
+    /// Gives `None`, and holds nothing, if another operation must go first.
+    #[inline(always)]
+    fn try_begin(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Option<Self>> {
+        let turn = memory.clone().any(|access| !access.borrowed).then(|| lock(&UNBORROWED));
+        let mut claim = Self { timeline, memory: memory.clone(), entered: 0, leaves_work: false, _turn: turn };
+        for access in memory {
+            if let Some(allocation) = access.allocation
+                && !allocation.tracker.enter(timeline, access.span, access.borrowed)?
+            {
+                return Ok(None);
             }
-            claim.leaves_work = true;
-            return Ok(claim);
+            claim.entered += 1;
+        }
+        claim.leaves_work = true;
+        Ok(Some(claim))
+    }
+
+    /// Borrowers that overlap could keep a graph out for ever, so new ones give way to it.
+    #[cold]
+    #[inline(never)]
+    fn begin_later(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Self> {
+        let unborrowed = memory.clone().filter(|access| !access.borrowed).filter_map(|access| access.allocation);
+        let _wants: Vec<_> = unborrowed.map(|allocation| allocation.tracker.want()).collect();
+        loop {
+            std::thread::sleep(Duration::from_micros(20));
+            if let Some(claim) = Self::try_begin(timeline, memory.clone())? {
+                return Ok(claim);
+            }
         }
     }
 

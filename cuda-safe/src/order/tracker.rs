@@ -20,7 +20,7 @@ pub(crate) struct Tracker(SpinMutex<State, Yield>);
 
 #[derive(Default)]
 struct State {
-    /// Every unfinished use is covered by an entry here, or is ordered before an entry that writes its bytes.
+    /// Every unfinished use is covered by an entry here, or is ordered before an entry of its device that writes its bytes.
     uses: Vec<Use>,
     compacted_len: usize,
     /// Whether some use has had to wait for another stream.
@@ -28,6 +28,8 @@ struct State {
     /// Operations between their two steps that borrow this memory, and those that do not. Never both.
     borrowing: usize,
     unborrowed: usize,
+    /// Operations with no borrow that are waiting for the borrowers to leave. No new one enters meanwhile.
+    wanted: usize,
     /// The host's live guards and loans.
     guards: Vec<Span>,
 }
@@ -63,8 +65,8 @@ impl Tracker {
         }
     }
 
-    /// Makes `timeline` wait for the uses that conflict with `span`. Returns false if the caller, who has no borrow, must
-    /// let another operation finish first.
+    /// Makes `timeline` wait for the uses that conflict with `span`. Returns false if the caller must let another
+    /// operation go first.
     #[inline]
     pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
         let state = &mut *if borrowed { self.lock_borrowed() } else { self.0.lock() };
@@ -77,6 +79,8 @@ impl Tracker {
             if state.borrowing > 0 {
                 return Ok(false);
             }
+        } else if state.wanted > 0 {
+            return Ok(false);
         }
         for earlier in &state.uses {
             if !earlier.is_on(timeline) && earlier.span.conflicts_with(span) && earlier.is_pending() {
@@ -97,6 +101,12 @@ impl Tracker {
             state.list(timeline, ticket, span);
         }
         state.travels
+    }
+
+    /// Keeps new borrowers out for as long as the result lives.
+    pub(super) fn want(&self) -> Want<'_> {
+        self.0.lock().wanted += 1;
+        Want(self)
     }
 
     /// Notes that the host holds a guard, which graphs must respect. [`Self::wait_on_host`] comes next.
@@ -157,11 +167,20 @@ impl Tracker {
     }
 }
 
+pub(super) struct Want<'a>(&'a Tracker);
+
+impl Drop for Want<'_> {
+    fn drop(&mut self) {
+        self.0.0.lock().wanted -= 1;
+    }
+}
+
 impl State {
     #[inline]
     fn list(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
         // The new use replaces those within it that it is ordered after and at least as strict as. Two threads can list
-        // their reads on one stream out of order, hence the comparison of tickets.
+        // their reads on one stream out of order, hence the comparison of tickets. It never stands in for another
+        // device's use, since a fault would end the wait for it while that one still runs.
         let mut updated = false;
         self.uses.retain_mut(|earlier| {
             let same_stream = earlier.is_on(timeline);
@@ -170,7 +189,10 @@ impl State {
                 updated = true;
                 return true;
             }
-            let follows = span.writes || (same_stream && !earlier.span.writes && earlier.ticket <= ticket);
+            let follows = match same_stream {
+                true => span.writes || (!earlier.span.writes && earlier.ticket <= ticket),
+                false => span.writes && earlier.timeline.device() == timeline.device(),
+            };
             earlier.is_pending() && !(follows && span.contains(earlier.span))
         });
         if !updated {
