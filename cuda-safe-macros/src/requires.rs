@@ -121,6 +121,12 @@ impl Exact<'_> {
                     _ => None,
                 }
             }
+            Expr::Path(path)
+                if (path.qself.is_some() || path.path.segments.len() > 1)
+                    && path.path.segments.last().is_some_and(|last| can_overflow(&last.ident)) =>
+            {
+                refuse("this is checked for overflow only as a method or an operator: write it like `n.pow(2)`")
+            }
             Expr::Macro(call) if leaves(call.mac.tokens.clone()).iter().any(is_arithmetic) => {
                 refuse("arithmetic inside a macro cannot be checked for overflow: write the comparison out")
             }
@@ -129,10 +135,15 @@ impl Exact<'_> {
     }
 }
 
+fn can_overflow(function: &Ident) -> bool {
+    let others = ["abs", "div_ceil", "sum", "product", "add", "sub", "mul", "div", "rem", "shl", "shr", "neg"];
+    CHECKED.iter().chain(&others).any(|name| function == name)
+}
+
 fn is_arithmetic(token: &TokenTree) -> bool {
     match token {
         TokenTree::Punct(punct) => "+-*/%<".contains(punct.as_char()),
-        TokenTree::Ident(word) => word == "as" || CHECKED.iter().any(|name| word == name),
+        TokenTree::Ident(word) => word == "as" || can_overflow(word),
         _ => false,
     }
 }
@@ -149,4 +160,25 @@ impl VisitMut for Exact<'_> {
     }
 
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_refused(condition: &str) -> bool {
+        let mut condition = syn::parse_str(condition).unwrap();
+        Exact(&private("exact")).visit_expr_mut(&mut condition);
+        condition.to_token_stream().to_string().contains("compile_error")
+    }
+
+    #[test]
+    fn arithmetic_that_would_escape_the_check_is_refused() {
+        for escapes in ["usize::pow(n, 2) == 0", "<i32>::abs(n) > 0", "Mul::mul(a, b) > 0", "matches!(n.abs(), 1)"] {
+            assert!(is_refused(escapes), "{escapes}");
+        }
+        for checked in ["n.pow(2) == sum", "usize::MAX > n * 2", "launch == Launch::over(n)", "matches!(n, 1 | 2)"] {
+            assert!(!is_refused(checked), "{checked}");
+        }
+    }
 }

@@ -36,7 +36,11 @@ fn a_panic_in_a_callback_is_an_error_and_later_ones_run() {
 #[test]
 fn a_callback_that_waits_for_a_later_one_gets_an_error_instead_of_hanging() {
     let nested = stream().then(|| stream().then(|| ()).unwrap().wait());
-    assert_says(nested.unwrap().wait().unwrap().unwrap_err(), &["cannot wait for a later one"]);
+    let awaited = stream().then(|| pollster::block_on(stream().then(|| ()).unwrap()));
+    for outcome in [nested, awaited] {
+        assert_says(outcome.unwrap().wait().unwrap().unwrap_err(), &["cannot wait for a later one"]);
+    }
+    stream().then(|| (&stream()).into_future().wait()).unwrap().wait().unwrap().unwrap();
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub struct Pending<R>(Arc<Shared<R>>);
 struct Shared<R> {
     state: Mutex<State<R>>,
     ready: Condvar,
+    /// The name of the courier that will resolve it.
+    courier: &'static str,
 }
 
 enum State<R> {
@@ -40,12 +42,21 @@ enum State<R> {
 }
 
 thread_local! {
-    static IN_COURIER: Cell<bool> = const { Cell::new(false) };
+    /// The name of the courier that this thread is, if any.
+    static THIS_COURIER: Cell<&'static str> = const { Cell::new("") };
 }
 
 impl<R> Pending<R> {
-    fn new(state: State<R>) -> Self {
-        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new() }))
+    fn new(courier: &Courier, state: State<R>) -> Self {
+        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new(), courier: courier.name }))
+    }
+
+    fn refuse_own_courier(&self) -> Result<()> {
+        if THIS_COURIER.get() != self.0.courier {
+            return Ok(());
+        }
+        let text = "a callback cannot wait for a later one, which runs only after it. Use Stream::synchronize";
+        Err(Cause::new(ErrorKind::InvalidInput, text).during(WAITING))
     }
 
     /// Sleeps until the outcome is there.
@@ -56,10 +67,7 @@ impl<R> Pending<R> {
             if let Some(outcome) = state.take() {
                 return outcome;
             }
-            if IN_COURIER.get() {
-                let text = "a callback cannot wait for a later one, which runs only after it. Use Stream::synchronize";
-                return Err(Cause::new(ErrorKind::InvalidInput, text).during(WAITING));
-            }
+            self.refuse_own_courier()?;
             state = self.0.ready.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
     }
@@ -97,6 +105,10 @@ impl<R> Future for Pending<R> {
         if let Some(outcome) = state.take() {
             return Poll::Ready(outcome);
         }
+        // A waker may poll its task in place, and that blocks nothing.
+        if self.0.courier == CALLBACKS.name {
+            self.refuse_own_courier()?;
+        }
         // The old waker is the executor's code, so it is dropped outside the lock.
         let _old = mem::replace(&mut *state, State::Waiting(Some(waker)));
         drop(state);
@@ -128,8 +140,9 @@ impl Courier {
             return Ok(sender.clone());
         }
         let (sender, receiver) = mpsc::channel::<(Job, cudaError)>();
+        let name = self.name;
         let serve = move || {
-            IN_COURIER.set(true);
+            THIS_COURIER.set(name);
             for (job, status) in receiver {
                 // Wakers and destructors can panic too, and so could dropping that panic.
                 mem::forget(catch_unwind(AssertUnwindSafe(|| job(status))));
@@ -168,7 +181,7 @@ impl Stream {
         }
 
         self.live()?;
-        let pending = Pending::new(State::Waiting(None));
+        let pending = Pending::new(courier, State::Waiting(None));
         let shared = pending.0.clone();
         let job: Job = Box::new(move |code| {
             let outcome = catch_unwind(AssertUnwindSafe(|| match code {
@@ -199,7 +212,7 @@ fn panicked(panic: &(dyn Any + Send)) -> Cause {
 }
 
 fn awaitable(start: impl FnOnce() -> Attempt<Pending<()>>) -> Pending<()> {
-    attempt(|| WAITING, start).unwrap_or_else(|error| Pending::new(State::Ready(Err(error))))
+    attempt(|| WAITING, start).unwrap_or_else(|error| Pending::new(&WAKERS, State::Ready(Err(error))))
 }
 
 impl IntoFuture for &Stream {
