@@ -48,7 +48,7 @@ pub fn rows(bench: &mut Bench) {
 }
 
 impl Rig {
-    /// Every fourth power of two from 4 B to 1 GiB, which takes in the sizes at which the method changes.
+    /// From 4 B to 1 GiB in steps of four times, which takes in the sizes at which the method changes.
     fn sweep(&mut self, bench: &mut Bench, cores: &str) -> Vec<Medians> {
         let mut all = Vec::new();
         for len in (0..=MOST.ilog2()).step_by(2).map(|shift| 1 << shift) {

@@ -18,10 +18,10 @@ mod gpu {
 
     pub fn run() -> cuda_safe::Result<()> {
         let mut bench = harness::Bench::new()?;
+        calls::rows(&mut bench);
         host_to_host::rows(&mut bench);
         copies::rows(&mut bench);
         kernel::rows(&mut bench);
-        calls::rows(&mut bench);
         course::rows(&mut bench);
         bench.finish();
         Ok(())

@@ -21,7 +21,7 @@ fn round_trip(stream: &Stream, len: usize) {
 #[test]
 fn slices_of_every_size_arrive_intact() {
     let stream = stream();
-    for len in [0, 1, 4095, (1 << 20) - 3, 1 << 20, (1 << 20) + 1, 3_333_333, scaled(300_000_007, 21_000_001)] {
+    for len in [0, 1, 4095, 65_534, 65_535, (4 << 20) - 3, 4 << 20, (4 << 20) + 1, scaled(300_000_007, 21_000_001)] {
         round_trip(&stream, len);
     }
 }
@@ -50,7 +50,7 @@ fn more_threads_than_staging_rings_copy_at_once() {
     let stream = &stream();
     thread::scope(|scope| {
         for extra in 0..20 {
-            scope.spawn(move || round_trip(stream, scaled(20_000_000, 1_100_000) + extra));
+            scope.spawn(move || round_trip(stream, scaled(20_000_000, 4_200_000) + extra));
         }
     });
 }

@@ -19,7 +19,7 @@ fn stream_on(ordinal: usize) -> Stream {
 fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
     let ran = in_child(&[TWO, ("CUDA_SIM_REPORT", "1")], || {
         Device::new(0).unwrap().props().unwrap();
-        let (stream, data) = (stream_on(1), random::<u32>(1, 1 << 19));
+        let (stream, data) = (stream_on(1), random::<u32>(1, 1 << 20));
         let (buffer, event) = (DeviceBuffer::from_slice(&stream, &data).unwrap(), stream.record().unwrap());
         let mut pinned = PinnedBuffer::zeros(stream.device(), data.len()).unwrap();
         thread::scope(|scope| {

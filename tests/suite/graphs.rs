@@ -9,7 +9,7 @@ use cuda_kernels::add;
 use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, PinnedBuffer, Result};
 
 use crate::support::probes::{affine, slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, device, random, scaled, stream, streams};
+use crate::support::{POISON, assert_same, device, in_child, random, scaled, stream, streams};
 
 const LEN: usize = 1000;
 
@@ -171,27 +171,30 @@ fn replays_on_other_threads_never_overlap_the_owners_work() {
 /// Each download blocks behind a slow kernel, so there is hardly a moment when none is under way.
 #[test]
 fn threads_that_keep_downloading_do_not_hold_up_a_replay_for_ever() {
-    const READERS: usize = 4;
-    let mut counts = DeviceBuffer::zeros(&stream(), LEN).unwrap();
-    let graph = Graph::capture(device(), |stream| affine(stream, Launch::over(LEN), &mut counts, 1, 1)).unwrap();
-    let started = Barrier::new(READERS + 1);
-    let sees_the_replay = || {
-        let stream = stream();
-        let mut own = DeviceBuffer::zeros(&stream, 1).unwrap();
-        let mut look = || {
-            slow_fill(&stream, &mut own, 0);
-            stream.to_vec(&counts).unwrap() == [3; LEN]
+    // Alone, since the launches of all graphs take turns, and those of other tests can be slow.
+    in_child(&[], || {
+        const READERS: usize = 4;
+        let mut counts = DeviceBuffer::zeros(&stream(), LEN).unwrap();
+        let graph = Graph::capture(device(), |stream| affine(stream, Launch::over(LEN), &mut counts, 1, 1)).unwrap();
+        let started = Barrier::new(READERS + 1);
+        let sees_the_replay = || {
+            let stream = stream();
+            let mut own = DeviceBuffer::zeros(&stream, 1).unwrap();
+            let mut look = || {
+                slow_fill(&stream, &mut own, 0);
+                stream.to_vec(&counts).unwrap() == [3; LEN]
+            };
+            started.wait();
+            (0..150).any(|_| look())
         };
-        started.wait();
-        (0..150).any(|_| look())
-    };
-    thread::scope(|scope| {
-        let (readers, stream) = ([(); READERS].map(|()| scope.spawn(sees_the_replay)), stream());
-        started.wait();
-        for _ in 0..3 {
-            thread::sleep(Duration::from_millis(100));
-            graph.launch(&stream).unwrap();
-        }
-        assert_eq!(readers.map(|reader| reader.join().unwrap()), [true; READERS]);
+        thread::scope(|scope| {
+            let (readers, stream) = ([(); READERS].map(|()| scope.spawn(sees_the_replay)), stream());
+            started.wait();
+            for _ in 0..3 {
+                thread::sleep(Duration::from_millis(100));
+                graph.launch(&stream).unwrap();
+            }
+            assert_eq!(readers.map(|reader| reader.join().unwrap()), [true; READERS]);
+        });
     });
 }

@@ -146,7 +146,7 @@ fn an_error_or_a_panic_midway_stops_it_and_it_can_run_again() {
 
 #[test]
 fn copies_and_pipelines_nest_inside_it() {
-    let (pipeline, big) = (in_chunks_of(1), random::<u8>(9, 1 << 20));
+    let (pipeline, big) = (in_chunks_of(1), random::<u8>(9, 4 << 20));
     let outcome = pipeline.run(&vec![0u8; scaled(24, 3)], |chunk, _| {
         adds_right(&self::pipeline(), 1000);
         assert_same(&chunk.stream().to_vec(&DeviceBuffer::from_slice(chunk.stream(), &big)?)?, &big);

@@ -23,8 +23,8 @@ use crate::memory::{View, ViewMut, is_pinned};
 use crate::order::Access;
 use crate::stream::Stream;
 
-/// Under this size, waking threads costs more than they gain.
-const STAGE_FROM: usize = 1 << 20;
+/// Under this size, waking threads can cost more than they gain.
+const STAGE_FROM: usize = 4 << 20;
 /// Up to this size, a download is a tenth faster through a lane than through the driver's own staging.
 const BOUNCE_UP_TO: usize = 64 << 10;
 /// One thread beats the driver only on uploads too large for the cache.

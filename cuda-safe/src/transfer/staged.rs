@@ -12,6 +12,8 @@ use crate::sync::lock;
 /// Each copy leaves the bus idle for a few microseconds, so chunks are large; but nothing moves until the first is staged.
 const MIN_CHUNK: usize = 256 << 10;
 const MAX_CHUNK: usize = 2 << 20;
+/// In a busy virtual machine, waking a thread takes the caller as long as copying a quarter of this.
+const BYTES_PER_THREAD: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -66,7 +68,7 @@ impl Transfer {
 
     /// Does the whole copy, or returns false and does nothing if no lane is to be had.
     pub(super) fn stage(&self, stream: &Stream, threads: usize) -> Attempt<bool> {
-        let seats = threads.min(self.bytes.div_ceil(MIN_CHUNK));
+        let seats = threads.min(self.bytes.div_ceil(BYTES_PER_THREAD));
         let chunk = (self.bytes / (4 * seats.max(1))).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
         // Otherwise every thread would spin for as long as the stream's earlier work takes.
         stream.timeline().synchronize()?;

@@ -148,7 +148,7 @@ pub fn interop() -> Result<()> {
 pub fn staged_copies() -> Result<()> {
     set_copy_threads(2);
     let (_, first, second) = two_streams()?;
-    let data = random::<u32>(1, 1 << 18);
+    let data = random::<u32>(1, 1 << 20);
     let buffer = DeviceBuffer::from_slice(&first, &data)?;
     let mut result = vec![POISON; data.len()];
     second.download(&buffer, &mut result)?;

@@ -9,7 +9,7 @@ use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Str
 
 use super::Drops;
 use crate::support::probes::{slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, random, stream, streams};
+use crate::support::{POISON, assert_same, assert_says, device, in_child, random, stream, streams};
 
 const LEN: usize = 1000;
 
@@ -20,22 +20,25 @@ fn handle(stream: &Stream) -> *mut c_void {
 
 #[test]
 fn work_on_a_borrowed_stream_follows_its_owners_and_is_ordered_with_ours() {
-    let ([theirs, ours], drops) = (streams(), Drops::default());
-    let [mut from, mut to] = [(); 2].map(|()| DeviceBuffer::filled(&ours, LEN, POISON).unwrap());
-    let (raw, mut busy) = (handle(&theirs), DeviceBuffer::zeros(&theirs, 1).unwrap());
-    slow_fill(&theirs, &mut busy, 1);
-    let their_work = theirs.record().unwrap();
-    // SAFETY: `theirs` outlives the token, as the test asserts.
-    let borrowed = unsafe { Stream::from_raw(device(), raw, drops.token()) }.unwrap();
-    slow_fill(&ours, &mut from, 5);
-    borrowed.copy(&from, &mut to).unwrap();
-    drop(borrowed);
-    assert_eq!(drops.count(), 0, "the buffers still need the stream");
-    assert_same(&ours.to_vec(&to).unwrap(), &[5; LEN]);
-    assert!(their_work.is_done().unwrap());
-    drop((from, to));
-    assert_eq!(drops.count(), 1);
-    theirs.synchronize().expect("the stream is not ours to destroy");
+    // Alone, since another test that waits for the device holds every stream meanwhile.
+    in_child(&[], || {
+        let ([theirs, ours], drops) = (streams(), Drops::default());
+        let [mut from, mut to] = [(); 2].map(|()| DeviceBuffer::filled(&ours, LEN, POISON).unwrap());
+        let (raw, mut busy) = (handle(&theirs), DeviceBuffer::zeros(&theirs, 1).unwrap());
+        slow_fill(&theirs, &mut busy, 1);
+        let their_work = theirs.record().unwrap();
+        // SAFETY: `theirs` outlives the token, as the test asserts.
+        let borrowed = unsafe { Stream::from_raw(device(), raw, drops.token()) }.unwrap();
+        slow_fill(&ours, &mut from, 5);
+        borrowed.copy(&from, &mut to).unwrap();
+        drop(borrowed);
+        assert_eq!(drops.count(), 0, "the buffers still need the stream");
+        assert_same(&ours.to_vec(&to).unwrap(), &[5; LEN]);
+        assert!(their_work.is_done().unwrap());
+        drop((from, to));
+        assert_eq!(drops.count(), 1);
+        theirs.synchronize().expect("the stream is not ours to destroy");
+    });
 }
 
 #[test]

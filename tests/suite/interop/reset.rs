@@ -10,7 +10,7 @@ use crate::support::{POISON, assert_same, device, in_child, random};
 /// Uses all that a context caches: its pool, a loaded kernel, the stream for frees, and the staging memory.
 fn use_everything(device: Device, seed: u64) {
     let [first, second] = [(); 2].map(|()| Stream::new(device).unwrap());
-    let data = random::<u32>(seed, 300_000);
+    let data = random::<u32>(seed, 1_100_000);
     let mut buffer = DeviceBuffer::from_slice(&first, &data).unwrap();
     let graph = Graph::capture(device, |stream| affine(stream, Launch::new(4, 64), &mut buffer, 5, 2)).unwrap();
     graph.launch(&second).unwrap();
