@@ -1,6 +1,6 @@
 //! Draws the host-to-host add against the number of host threads, from the benchmark's output:
 //!
-//! `cargo bench -p cuda-safe-benches --bench chart -- "$PWD/measurements.tsv" "$PWD/docs/threads.svg"`
+//! `cargo bench -p cuda-safe-benches --bench chart -- "$PWD/docs/measurements.tsv" "$PWD/docs/threads.svg"`
 
 use std::error::Error;
 use std::{env, fs};
@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let font = ("sans-serif", 16);
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .x_labels(12)
         .label_style(font)
         .x_desc("host threads")
