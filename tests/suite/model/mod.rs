@@ -83,6 +83,8 @@ fn run_batch(batch: Range<u64>, forgetting: bool, lazy: bool) {
     let ran = in_child(&variables, || {
         let machine = machine();
         seeds.into_iter().for_each(|seed| check(seed, machine));
+        // A program can end with work queued, and a device that is busy at the exit keeps its staging memory.
+        Device::all().unwrap()[..machine.devices].iter().for_each(|device| device.synchronize().unwrap());
     });
     if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
         let census = Census::of(&ran);
