@@ -9,14 +9,17 @@ use cuda_sys::cudaEvent_t;
 use crate::call::{finished, insist};
 use crate::device::Device;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::order::Timeline;
+use crate::order::{Sources, Timeline};
 use crate::stream::Stream;
 
 /// A point in a stream's work, made by [`Stream::record`]. Wait for it, `.await` it, or time the work between two.
 ///
 /// Buffers order their own uses, so events are needed only for timing and for orders that no buffer implies.
 #[doc(alias = "cudaEvent_t")]
-pub struct Event(pub(crate) RawEvent);
+pub struct Event {
+    handle: RawEvent,
+    sources: Sources,
+}
 
 impl Stream {
     /// Marks the end of the work queued so far.
@@ -26,9 +29,9 @@ impl Stream {
             || format!("record an event on {}", self.device()),
             || {
                 let timeline = self.live()?;
-                let event = RawEvent::new(self.device(), cuda_sys::cudaEventDefault)?;
-                event.record(timeline)?;
-                Ok(Event(event))
+                let handle = RawEvent::new(self.device(), cuda_sys::cudaEventDefault)?;
+                handle.record(timeline)?;
+                Ok(Event { handle, sources: timeline.sources().clone() })
             },
         )
     }
@@ -39,9 +42,9 @@ impl Stream {
         attempt(
             || format!("make a stream of {} wait for an event", self.device()),
             || {
-                self.live()?;
-                // SAFETY: the stream and the event are live.
-                self.submit([], |stream| unsafe { call!(cudaStreamWaitEvent(stream, event.0.raw, 0)) })
+                let timeline = self.live()?;
+                // SAFETY: the event is live.
+                self.submit([], |_| unsafe { timeline.wait_for_event(event.handle.raw, &event.sources) })
             },
         )
     }
@@ -50,13 +53,18 @@ impl Stream {
 impl Event {
     /// The device of the stream that recorded it.
     pub fn device(&self) -> Device {
-        self.0.device
+        self.handle.device
     }
 
     /// Blocks until the work before the event has ended.
     #[doc(alias = "cudaEventSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        attempt(|| format!("wait for an event of {}", self.device()), || self.0.synchronize())
+        attempt(|| format!("wait for an event of {}", self.device()), || self.wait_on_host())
+    }
+
+    fn wait_on_host(&self) -> Attempt<()> {
+        self.handle.synchronize()?;
+        self.sources.check()
     }
 
     /// Whether the work before the event has ended.
@@ -67,7 +75,11 @@ impl Event {
             || {
                 self.device().select()?;
                 // SAFETY: the event is live.
-                finished(unsafe { call!(cudaEventQuery(self.0.raw)) })
+                let is_done = finished(unsafe { call!(cudaEventQuery(self.handle.raw)) })?;
+                if is_done {
+                    self.sources.check()?;
+                }
+                Ok(is_done)
             },
         )
     }
@@ -82,11 +94,11 @@ impl Event {
                 if start.device() != self.device() {
                     return refuse(ErrorKind::WrongDevice, "each device has its own clock. Time each device apart");
                 }
-                start.0.synchronize()?;
-                self.0.synchronize()?;
+                start.wait_on_host()?;
+                self.wait_on_host()?;
                 let mut ms = 0.0;
                 // SAFETY: the events are live, and the pointer is valid for a write.
-                unsafe { call!(cudaEventElapsedTime(&mut ms, start.0.raw, self.0.raw)) }?;
+                unsafe { call!(cudaEventElapsedTime(&mut ms, start.handle.raw, self.handle.raw)) }?;
                 Duration::try_from_secs_f64(f64::from(ms) / 1e3).or_else(|_| {
                     refuse(ErrorKind::InvalidInput, format!("the start came {} ms after the end. Swap the two", -ms))
                 })

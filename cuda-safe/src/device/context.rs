@@ -7,7 +7,7 @@ use super::Device;
 use super::pool::{Pool, memory_info};
 use crate::error::Attempt;
 use crate::kernel::Limits;
-use crate::order::Timeline;
+use crate::order::{Sources, Timeline};
 use crate::sync::lock;
 use crate::transfer::Lanes;
 
@@ -19,6 +19,8 @@ pub(crate) struct Context {
     pub(crate) total_memory: usize,
     pub(crate) pool: Pool,
     pub(crate) lanes: Lanes,
+    /// Those of all its streams, live or not.
+    pub(crate) sources: Sources,
     /// The devices whose memory this one's kernels may use.
     pub(super) peers: Mutex<Vec<Device>>,
     timelines: Mutex<Vec<Weak<Timeline>>>,
@@ -38,6 +40,7 @@ impl Context {
             total_memory,
             pool: Pool::new(device, total_memory)?,
             lanes: Lanes::default(),
+            sources: Sources::new(device),
             peers: Mutex::default(),
             timelines: Mutex::default(),
             captures: Mutex::default(),

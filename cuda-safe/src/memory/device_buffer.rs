@@ -9,7 +9,6 @@ use super::view::Elements;
 use super::{Allocation, Source, View, checked_bytes};
 use crate::device::Device;
 use crate::error::{Result, attempt};
-use crate::order::{Access, Span};
 use crate::stream::Stream;
 
 /// An array in a device's memory, taken from its [pool](Device::pool_stats).
@@ -74,12 +73,11 @@ impl<T: Pod> DeviceBuffer<T> {
                 // SAFETY: the memory is new, and from that source.
                 let allocation = unsafe { Allocation::new(context, source, address, bytes) };
                 // Pool memory exists only from this point of the stream on, which other streams must wait for.
-                let listed = stream.submit([Access::borrowed(&allocation, Span::new(0..bytes, true))], |_| Ok(()));
-                if listed.is_err() {
-                    let _ = stream.timeline().drain();
+                if bytes > 0 {
+                    allocation.tracker.list_allocation(stream.timeline(), bytes);
                 }
                 // SAFETY: it has the size of `len` elements, and CUDA's alignment is enough for them.
-                listed.map(|()| Self(unsafe { Elements::new(allocation, len) }))
+                Ok(Self(unsafe { Elements::new(allocation, len) }))
             },
         )
     }

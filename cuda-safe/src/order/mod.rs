@@ -10,6 +10,7 @@
 //!
 //! Locks are taken in this order: `UNBORROWED`, one tracker, one timeline's marks.
 
+mod sources;
 mod timeline;
 mod tracker;
 
@@ -17,6 +18,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+pub(crate) use sources::Sources;
 pub(crate) use timeline::Timeline;
 pub(crate) use tracker::Tracker;
 

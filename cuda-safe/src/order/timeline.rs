@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use cuda_sys::{cudaEvent_t, cudaStream_t};
 
+use super::Sources;
 use crate::call::{finished, insist};
 use crate::device::{Context, Device};
 use crate::error::Attempt;
@@ -34,8 +35,7 @@ pub(crate) struct Timeline {
     marks: Mutex<VecDeque<(u64, RawEvent)>>,
     /// For some other timelines, by id, the last ticket that this one has waited for.
     waited: Mutex<[(u64, u64); 16]>,
-    /// A bit for this stream's device, and for each whose work it has waited for, directly or not.
-    sources: AtomicU64,
+    sources: Sources,
 }
 
 // SAFETY: a stream may be used from any thread, and from several at once.
@@ -79,7 +79,7 @@ impl Timeline {
             completed: AtomicU64::new(0),
             marks: Mutex::default(),
             waited: Mutex::default(),
-            sources: AtomicU64::new(bit(context.device)),
+            sources: Sources::new(context.device),
         })
     }
 
@@ -93,6 +93,10 @@ impl Timeline {
 
     pub(crate) fn device(&self) -> Device {
         self.context.device
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.sources
     }
 
     /// The ticket of work that has just been queued.
@@ -136,12 +140,24 @@ impl Timeline {
             return Ok(());
         }
         let (covers, event) = other.mark(ticket)?;
-        self.device().select()?;
-        // SAFETY: the stream is live, and `other` keeps the event so.
-        unsafe { call!(cudaStreamWaitEvent(self.raw, event, 0)) }?;
-        self.sources.fetch_or(other.sources.load(Ordering::Acquire), Ordering::AcqRel);
+        // SAFETY: `other` keeps the event live.
+        unsafe { self.wait_for_event(event, &other.sources) }?;
         lock(&self.waited)[slot] = (other.id, covers);
         Ok(())
+    }
+
+    /// Makes later work on this stream wait for `event`, whose work has these sources. It selects this device.
+    ///
+    /// # Safety
+    ///
+    /// The event is live.
+    pub(crate) unsafe fn wait_for_event(&self, event: cudaEvent_t, sources: &Sources) -> Attempt<()> {
+        self.device().select()?;
+        // These come first, since another thread's wait or event can take in the call as soon as it is made.
+        self.sources.add(sources);
+        self.context.sources.add(sources);
+        // SAFETY: the stream is live, and the caller's promise.
+        unsafe { call!(cudaStreamWaitEvent(self.raw, event, 0)) }
     }
 
     /// Blocks until the work with this ticket has ended.
@@ -183,26 +199,12 @@ impl Timeline {
         Ok(idle)
     }
 
-    /// Notes that the work up to `ticket` has ended, unless its input may be wrong: a wait for another device also ends
-    /// when that device faults. This device is selected, before and afterwards.
+    /// Notes that the work up to `ticket` has ended, unless its input may be wrong.
     fn note_completed(&self, ticket: u64) -> Attempt<()> {
-        let others = self.sources.load(Ordering::Acquire) & !bit(self.device());
-        if others != 0 {
-            for source in Device::all()?.into_iter().filter(|&device| others & bit(device) != 0) {
-                source.select()?;
-                // SAFETY: the default stream is always live. Any query reports its device's fault.
-                finished(unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) })?;
-            }
-            self.device().select()?;
-        }
+        self.sources.check()?;
         self.completed.fetch_max(ticket, Ordering::AcqRel);
         Ok(())
     }
-}
-
-/// The devices past the 63rd share one.
-fn bit(device: Device) -> u64 {
-    1 << device.ordinal().min(63)
 }
 
 impl Drop for Timeline {

@@ -103,6 +103,11 @@ impl Tracker {
         state.travels
     }
 
+    /// Lists the allocation itself, which has just been queued on `timeline`, as a write.
+    pub(crate) fn list_allocation(&self, timeline: &Arc<Timeline>, bytes: usize) {
+        self.0.lock().list(timeline, timeline.issue(), Span::new(0..bytes, true));
+    }
+
     /// Keeps new borrowers out for as long as the result lives.
     pub(super) fn want(&self) -> Want<'_> {
         self.0.lock().wanted += 1;

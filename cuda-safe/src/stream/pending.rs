@@ -180,14 +180,15 @@ impl Stream {
             mem::forget(sender.send((job, status)));
         }
 
-        self.live()?;
+        let sources = self.live()?.sources().clone();
         let pending = Pending::new(courier, State::Waiting(None));
         let shared = pending.0.clone();
         let job: Job = Box::new(move |code| {
-            let outcome = catch_unwind(AssertUnwindSafe(|| match code {
-                cudaError::cudaSuccess => Ok(callback()),
-                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }.during(WAITING)),
-            }));
+            let ended = match code {
+                cudaError::cudaSuccess => sources.check(),
+                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }),
+            };
+            let outcome = catch_unwind(AssertUnwindSafe(|| attempt(|| WAITING, || ended).map(|()| callback())));
             match outcome {
                 Ok(outcome) => shared.resolve(outcome),
                 Err(panic) => shared.resolve(Err(panicked(&*panic).during("finish a callback"))),

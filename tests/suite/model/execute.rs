@@ -1,7 +1,7 @@
 //! Runs a program through the library.
 
 use std::sync::Barrier;
-use std::{mem, thread};
+use std::{env, mem, thread};
 
 use cuda_safe::{
     Device, DeviceBuffer, ErrorKind, Graph, HostMut, HostRef, ManagedBuffer, PinnedBuffer, Result, Stream, ViewMut,
@@ -79,14 +79,14 @@ impl Buffer {
     }
 }
 
-struct World {
-    streams: Vec<Stream>,
+pub struct World {
+    pub streams: Vec<Stream>,
     buffers: Vec<Buffer>,
     graphs: Vec<Option<Graph>>,
 }
 
-/// An error comes with the number of its operation.
-pub fn observe(program: &Program) -> Result<Observed, String> {
+/// Also gives what the program has left. An error comes with the number of its operation.
+pub fn observe(program: &Program) -> Result<(Observed, World), String> {
     let streams: Result<_> = program.streams.iter().map(|&device| Stream::new(Device::new(device)?)).collect();
     let mut world = World { streams: streams.map_err(|error| error.to_string())?, buffers: vec![], graphs: vec![] };
     let mut observed = Observed::new();
@@ -95,7 +95,7 @@ pub fn observe(program: &Program) -> Result<Observed, String> {
         world.apply(op, &mut seen).map_err(|error| format!("operation {number}: {error}"))?;
         observed.extend(seen.into_iter().map(|values| (number, values)));
     }
-    Ok(observed)
+    Ok((observed, world))
 }
 
 fn finish<T>(value: T, end: End) {
@@ -114,7 +114,13 @@ fn record(stream: &Stream, buffers: &mut [Buffer], work: &[Work]) -> Result<()> 
 }
 
 /// Starts `first` on a new thread and `second` on this one, as nearly at once as can be.
+///
+/// racecheck can lose track of launches that two threads make at once. It only looks inside a block, so there they take
+/// turns.
 fn together<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    if env::var_os("CUDA_SAFE_SANITIZER").is_some_and(|tool| tool == "racecheck") {
+        return (thread::scope(|scope| scope.spawn(first).join().unwrap()), second());
+    }
     let start = Barrier::new(2);
     thread::scope(|scope| {
         let first = scope.spawn(|| (start.wait(), first()).1);

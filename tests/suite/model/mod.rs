@@ -5,6 +5,7 @@
 mod choose;
 mod execute;
 mod expected;
+mod fault;
 mod generate;
 mod program;
 mod steps;
@@ -13,7 +14,9 @@ use std::env;
 use std::ops::Range;
 
 use choose::Machine;
-use cuda_safe::Device;
+use cuda_safe::{Device, ErrorKind};
+use execute::World;
+use fault::Fault;
 
 use crate::support::census::{self, Census};
 use crate::support::{in_child, scaled};
@@ -49,12 +52,12 @@ fn machine() -> Machine {
     Machine { devices: devices.len().min(2), peers }
 }
 
-fn check(seed: u64, machine: Machine) {
+fn check(seed: u64, machine: Machine) -> World {
     let program = generate::program(seed, machine, forgets(seed));
     let expected = expected::observe(&program);
     let problem = match execute::observe(&program) {
-        Ok(observed) if observed == expected => return,
-        Ok(observed) => match observed.iter().zip(&expected).find(|(observed, expected)| observed != expected) {
+        Ok((observed, world)) if observed == expected => return world,
+        Ok((observed, _)) => match observed.iter().zip(&expected).find(|(observed, expected)| observed != expected) {
             Some(((number, saw), (_, model))) => format!("operation {number} saw {saw:?}, and the model {model:?}"),
             None => format!("it made {} observations, and the model {}", observed.len(), expected.len()),
         },
@@ -82,7 +85,7 @@ fn run_batch(batch: Range<u64>, forgetting: bool, lazy: bool) {
     let variables = [("CUDA_SAFE_MODEL_BATCH", &*name), ("CUDA_SIM_LAZY", if lazy { "1" } else { "0" }), census::ASK];
     let ran = in_child(&variables, || {
         let machine = machine();
-        seeds.into_iter().for_each(|seed| check(seed, machine));
+        seeds.into_iter().for_each(|seed| drop(check(seed, machine)));
         // A program can end with work queued, and a device that is busy at the exit keeps its staging memory.
         Device::all().unwrap()[..machine.devices].iter().for_each(|device| device.synchronize().unwrap());
     });
@@ -104,4 +107,19 @@ fn random_programs_agree_with_the_model() {
 #[test]
 fn random_programs_that_forget_have_no_faults_but_leaks() {
     run(true);
+}
+
+/// A fault ends a process's use of its device, so each of these programs has its own, and only some seeds run.
+#[test]
+fn random_programs_that_end_in_faults_get_them_from_any_wait() {
+    for seed in seeds().step_by(if cuda_safe::SIMULATED { 9 } else { 99 }) {
+        let (name, lazy) = (seed.to_string(), if is_lazy(seed) { "1" } else { "0" });
+        // A lost context skips its queued allocations, and the checker would report other devices' uses of them.
+        in_child(&[("CUDA_SAFE_MODEL_BATCH", &name), ("CUDA_SIM_LAZY", lazy), ("CUDA_SIM_CHECK", "0")], || {
+            let world = check(seed, machine());
+            let fault = Fault::new(seed, world.streams.len());
+            let outcome = fault.run(&world.streams).unwrap().map_err(|error| error.kind());
+            assert_eq!(outcome, Err(ErrorKind::Fault), "seed {seed}: {fault:?} on {:?}", world.streams);
+        });
+    }
 }

@@ -1,0 +1,51 @@
+//! Which devices some work depends on.
+//!
+//! A wait for another device also ends when that device faults. The waiting device then goes on with wrong input, and
+//! CUDA calls that a success. So whatever tells the host that work has ended also asks after the sources of that work.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::call::finished;
+use crate::device::Device;
+use crate::error::Attempt;
+
+/// A device, and each one whose work it has waited for, directly or not.
+pub(crate) struct Sources {
+    own: Device,
+    bits: AtomicU64,
+}
+
+impl Sources {
+    pub(crate) fn new(own: Device) -> Self {
+        Self { own, bits: AtomicU64::new(bit(own)) }
+    }
+
+    pub(crate) fn add(&self, other: &Self) {
+        self.bits.fetch_or(other.bits.load(Ordering::Acquire), Ordering::AcqRel);
+    }
+
+    /// Returns the fault of any of the other devices. If that takes a call, it selects the own device.
+    pub(crate) fn check(&self) -> Attempt<()> {
+        let others = self.bits.load(Ordering::Acquire) & !bit(self.own);
+        if others == 0 {
+            return Ok(());
+        }
+        for source in Device::all()?.into_iter().filter(|&device| others & bit(device) != 0) {
+            source.select()?;
+            // SAFETY: the default stream is always live. Any query reports its device's fault.
+            finished(unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) })?;
+        }
+        self.own.select()
+    }
+}
+
+impl Clone for Sources {
+    fn clone(&self) -> Self {
+        Self { own: self.own, bits: AtomicU64::new(self.bits.load(Ordering::Acquire)) }
+    }
+}
+
+/// The devices past the 63rd share one.
+fn bit(device: Device) -> u64 {
+    1 << device.ordinal().min(63)
+}
