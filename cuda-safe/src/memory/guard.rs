@@ -56,6 +56,32 @@ impl<T: Pod> Elements<T> {
     }
 }
 
+/// Gives a buffer the host's access. Its `zeros` is the only way to make one, in memory that the host can use.
+macro_rules! guarded {
+    ($buffer:ident) => {
+        impl<T: bytemuck::Pod> $buffer<T> {
+            /// A buffer with a copy of `data`.
+            pub fn from_slice(device: $crate::Device, data: &[T]) -> $crate::Result<Self> {
+                let mut buffer = Self::zeros(device, data.len())?;
+                buffer.write()?.copy_from_slice(data);
+                Ok(buffer)
+            }
+
+            /// Waits for the work that writes this buffer, and lends its elements to the host.
+            pub fn read(&self) -> $crate::Result<$crate::HostRef<'_, T>> {
+                // SAFETY: the host can use the memory, which was zeroed when it was made.
+                unsafe { self.0.read() }
+            }
+
+            /// Waits for all work that uses this buffer, and lends its elements to the host.
+            pub fn write(&mut self) -> $crate::Result<$crate::HostMut<'_, T>> {
+                // SAFETY: as in `read`.
+                unsafe { self.0.write() }
+            }
+        }
+    };
+}
+
 impl<T> Guard<'_, T> {
     fn as_slice(&self) -> &[T] {
         // SAFETY: the elements are initialised, earlier writers have ended, and no new one starts while the guard lives.

@@ -7,7 +7,7 @@ use cuda_sys::{compat, cudaCpuDeviceId, cudaDeviceAttr, cudaMemAttachGlobal, cud
 
 use super::pinned::zeroed;
 use super::view::Elements;
-use super::{HostMut, HostRef, Source, View};
+use super::{Source, View};
 use crate::device::Device;
 use crate::error::{Result, attempt};
 use crate::stream::Stream;
@@ -20,6 +20,7 @@ use crate::stream::Stream;
 pub struct ManagedBuffer<T>(Elements<T>);
 
 viewable!(ManagedBuffer);
+guarded!(ManagedBuffer);
 
 /// A hint about how a [`ManagedBuffer`] will be used. Hints change speed, never results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,25 +54,6 @@ impl<T: Pod> ManagedBuffer<T> {
             },
         )
         .map(Self)
-    }
-
-    /// A buffer with a copy of `data`.
-    pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
-        let mut buffer = Self::zeros(device, data.len())?;
-        buffer.write()?.copy_from_slice(data);
-        Ok(buffer)
-    }
-
-    /// Waits for the work that writes this buffer, and lends its elements to the host.
-    pub fn read(&self) -> Result<HostRef<'_, T>> {
-        // SAFETY: the host can use managed memory, and this was zeroed when it was made.
-        unsafe { self.0.read() }
-    }
-
-    /// Waits for all work that uses this buffer, and lends its elements to the host.
-    pub fn write(&mut self) -> Result<HostMut<'_, T>> {
-        // SAFETY: as in `read`.
-        unsafe { self.0.write() }
     }
 
     /// Queues moving the pages to the stream's device, which is much faster than a kernel faulting them in.

@@ -5,6 +5,7 @@ mod view;
 
 mod allocation;
 mod device_buffer;
+#[macro_use]
 mod guard;
 mod host;
 mod managed;

@@ -7,7 +7,7 @@ use std::ptr;
 use bytemuck::Pod;
 
 use super::view::Elements;
-use super::{Allocation, HostMut, HostRef, Source, View, checked_bytes, ensure_host_memory};
+use super::{Allocation, Source, View, checked_bytes, ensure_host_memory};
 use crate::device::Device;
 use crate::error::{Attempt, Result, attempt};
 
@@ -19,6 +19,7 @@ use crate::error::{Attempt, Result, attempt};
 pub struct PinnedBuffer<T>(Elements<T>);
 
 viewable!(PinnedBuffer);
+guarded!(PinnedBuffer);
 
 impl<T: Pod> PinnedBuffer<T> {
     /// A buffer of `len` elements whose bytes are all 0. Its memory belongs to the context of `device`.
@@ -30,25 +31,6 @@ impl<T: Pod> PinnedBuffer<T> {
             || unsafe { zeroed(device, len, Source::Pinned, |to, bytes| call!(cudaHostAlloc(to, bytes, flags))) },
         )
         .map(Self)
-    }
-
-    /// A buffer with a copy of `data`.
-    pub fn from_slice(device: Device, data: &[T]) -> Result<Self> {
-        let mut buffer = Self::zeros(device, data.len())?;
-        buffer.write()?.copy_from_slice(data);
-        Ok(buffer)
-    }
-
-    /// Waits for the work that writes this buffer, and lends its elements to the host.
-    pub fn read(&self) -> Result<HostRef<'_, T>> {
-        // SAFETY: this is host memory, zeroed when it was made.
-        unsafe { self.0.read() }
-    }
-
-    /// Waits for all work that uses this buffer, and lends its elements to the host.
-    pub fn write(&mut self) -> Result<HostMut<'_, T>> {
-        // SAFETY: as in `read`.
-        unsafe { self.0.write() }
     }
 
     #[inline]
