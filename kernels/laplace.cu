@@ -96,9 +96,10 @@ __global__ void __launch_bounds__(32, 8)
       for (int c = 0; c < each; c++) {
         // A plain `*` could be fused into the next stage's sum, which changes subnormal results.
         const double old = stage.centre[c], mean = __dmul_rn(0.25, stage.partial[c] + row[c]);
-        result[c] = inner_row < moving[c] ? mean : old;
-        const Bits change = magnitude(result[c] - old);
-        stage.residual = is_measured & (change > stage.residual) ? change : stage.residual;
+        const bool moves = inner_row < moving[c];
+        result[c] = moves ? mean : old;
+        const Bits change = magnitude(mean - old);
+        stage.residual = is_measured & moves & (change > stage.residual) ? change : stage.residual;
         stage.partial[c] = (c + 1 < each ? row[c + 1] : right) + (c > 0 ? row[c - 1] : left) + old;
       }
 #pragma unroll

@@ -1,13 +1,15 @@
 //! Host callbacks and `.await`.
 
+use std::num::NonZeroUsize;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
-use cuda_safe::{DeviceBuffer, ErrorKind};
+use cuda_safe::{DeviceBuffer, ErrorKind, Pipeline, copy_threads};
 
 use crate::support::probes::slow_fill;
-use crate::support::{POISON, assert_says, stream};
+use crate::support::{POISON, assert_says, device, in_child, stream};
 
 #[test]
 fn callbacks_run_in_order_after_the_work_and_may_use_the_device() {
@@ -41,6 +43,26 @@ fn a_callback_that_waits_for_a_later_one_gets_an_error_instead_of_hanging() {
         assert_says(outcome.unwrap().wait().unwrap().unwrap_err(), &["cannot wait for a later one"]);
     }
     stream().then(|| (&stream()).into_future().wait()).unwrap().wait().unwrap().unwrap();
+}
+
+#[test]
+fn the_threads_of_a_callbacks_pipeline_cannot_hang_on_a_later_callback() {
+    in_child(&[], || {
+        let (sender, receiver) = mpsc::channel();
+        let run = move || {
+            // Each thread takes one chunk.
+            let seats = copy_threads().unwrap().clamp(1, 2);
+            let (pipeline, all_in) = (Pipeline::new(&[device()]).unwrap(), Barrier::new(seats));
+            let outcome = pipeline.with_max_chunk_len(NonZeroUsize::MIN).run(&vec![0u32; seats], |chunk, _| {
+                all_in.wait();
+                chunk.stream().then(|| ())?.wait()
+            });
+            sender.send(outcome).unwrap();
+        };
+        stream().then(run).unwrap();
+        let outcome = receiver.recv_timeout(Duration::from_secs(120)).expect("the run hangs");
+        assert_says(outcome.unwrap_err(), &["cannot wait for a later one"]);
+    });
 }
 
 #[test]

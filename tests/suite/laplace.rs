@@ -145,6 +145,18 @@ fn a_nan_or_an_infinity_never_counts_as_converged_but_for_an_unused_corner() {
 }
 
 #[test]
+fn fixed_cells_that_are_not_finite_are_no_change() {
+    for side in [1, 3, 5, 7] {
+        let mut grid = Grid::random(3, 3, 1.0);
+        grid.cells[side] = f64::INFINITY;
+        grid.check(1, exactly(1));
+    }
+    let mut no_interior = Grid::random(2, 3, 1.0);
+    no_interior.cells[2] = f64::NAN;
+    no_interior.check(1, Stop { iterations: 5, tolerance: 0.0 });
+}
+
+#[test]
 fn wrong_sizes_and_settings_are_refused() {
     let refusal = |devices: &[Device], len, width, height, tolerance| {
         solve(devices, &mut vec![0.0; len], width, height, Stop { iterations: 1, tolerance }).unwrap_err()

@@ -9,6 +9,7 @@ mod copies;
 mod devices;
 mod exercises;
 mod failures;
+mod faults;
 mod graphs;
 mod injection;
 mod interop;

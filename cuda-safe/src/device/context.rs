@@ -48,7 +48,7 @@ impl Context {
     }
 
     /// Frees what the context holds, ahead of a reset.
-    pub(super) fn release(&self) {
+    pub(super) fn release(&'static self) {
         let _ = self.synchronize();
         self.lanes.release_idle();
         self.pool.destroy();
@@ -63,15 +63,20 @@ impl Context {
         timelines.push(Arc::downgrade(timeline));
     }
 
-    pub(crate) fn synchronize(&self) -> Attempt<()> {
+    pub(crate) fn synchronize(&'static self) -> Attempt<()> {
         self.device.select()?;
         let captures = lock(&self.captures);
         if *captures == 0 {
             // SAFETY: the call has no preconditions.
-            return unsafe { call!(cudaDeviceSynchronize()) };
+            unsafe { call!(cudaDeviceSynchronize()) }?;
+            drop(captures);
+        } else {
+            drop(captures);
+            // With no other stream live, this one is there to report a fault.
+            let reaper = self.reaper().map(drop);
+            self.live_timelines().iter().map(|timeline| timeline.drain()).fold(reaper, Attempt::and)?;
         }
-        drop(captures);
-        self.live_timelines().iter().try_for_each(|timeline| timeline.synchronize())
+        self.sources.check()
     }
 
     /// Whether any live stream has work left.

@@ -84,14 +84,7 @@ impl Device {
     /// CUDA forbids that while a graph is being captured. During a capture this waits for each live stream instead.
     #[doc(alias = "cudaDeviceSynchronize")]
     pub fn synchronize(self) -> Result<()> {
-        attempt(
-            || format!("wait for {self}"),
-            || {
-                let context = self.context()?;
-                context.synchronize()?;
-                context.sources.check()
-            },
-        )
+        attempt(|| format!("wait for {self}"), || self.context()?.synchronize())
     }
 
     /// Destroys this device's context and all that it holds. Later calls start a new one. After a

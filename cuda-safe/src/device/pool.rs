@@ -144,7 +144,7 @@ impl Pool {
 
 impl Context {
     /// Allocates from the pool in the order of `stream`, or plainly without one. The device is selected.
-    pub(crate) fn allocate(&self, bytes: usize, stream: Option<cudaStream_t>) -> Attempt<*mut c_void> {
+    pub(crate) fn allocate(&'static self, bytes: usize, stream: Option<cudaStream_t>) -> Attempt<*mut c_void> {
         if bytes > self.total_memory {
             return Err(self.out_of_memory(Cause::new(ErrorKind::OutOfMemory, ""), bytes));
         }
@@ -180,7 +180,7 @@ impl Context {
     }
 
     /// Waits first, because memory whose free is still queued cannot be given back.
-    fn trim(&self) -> Attempt<()> {
+    fn trim(&'static self) -> Attempt<()> {
         self.synchronize()?;
         self.pool.trim_to(0)
     }

@@ -136,15 +136,25 @@ impl Cause {
         Self::Explained { kind, code: self.code(), text: text.into() }
     }
 
+    /// Puts `preface` before the explanation.
+    #[cold]
+    pub(crate) fn after(self, preface: &str) -> Self {
+        let (kind, code) = (self.kind(), self.code());
+        Self::Explained { kind, code, text: format!("{preface}: {}", self.explanation()) }
+    }
+
+    fn explanation(self) -> String {
+        match self {
+            Self::Cuda { function, code } => explain::text(function, code),
+            Self::Explained { text, .. } => text,
+        }
+    }
+
     /// `operation` completes the sentence "cannot …".
     #[cold]
     pub(crate) fn during(self, operation: impl Into<String>) -> Error {
         let (kind, code) = (self.kind(), self.code());
-        let explanation = match self {
-            Self::Cuda { function, code } => explain::text(function, code),
-            Self::Explained { text, .. } => text,
-        };
-        Error(Box::new(Details { kind, code, operation: operation.into(), explanation }))
+        Error(Box::new(Details { kind, code, operation: operation.into(), explanation: self.explanation() }))
     }
 }
 

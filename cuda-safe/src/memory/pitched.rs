@@ -63,8 +63,11 @@ impl<T: Pod> PitchedBuffer<T> {
     /// Copies out to a row-major host matrix with no padding, and blocks until that has ended.
     pub fn download(&self, stream: &Stream, to: &mut [T]) -> Result<()> {
         let (shape, from) = (self.shape(self.pitch, self.width, to.len())?, self.view());
-        // SAFETY: as in `upload`.
-        let copy = || unsafe { shape.enqueue(to.as_mut_ptr(), from.as_ptr(), stream.timeline().raw()) };
+        let copy = || {
+            stream.timeline().confirm_sources()?;
+            // SAFETY: as in `upload`.
+            unsafe { shape.enqueue(to.as_mut_ptr(), from.as_ptr(), stream.timeline().raw()) }
+        };
         attempt(|| format!("download {shape:?} on {}", stream.device()), || stream.submit_and_wait(from.access(), copy))
     }
 

@@ -9,7 +9,7 @@ use crate::call::finished;
 use crate::device::Device;
 use crate::error::Attempt;
 
-/// A device, and each one whose work it has waited for, directly or not.
+/// A device, and each one whose work it has ever waited for, directly or not.
 pub(crate) struct Sources {
     own: Device,
     bits: AtomicU64,
@@ -24,18 +24,27 @@ impl Sources {
         self.bits.fetch_or(other.bits.load(Ordering::Acquire), Ordering::AcqRel);
     }
 
+    fn others(&self) -> u64 {
+        self.bits.load(Ordering::Acquire) & !bit(self.own)
+    }
+
+    pub(super) fn has_others(&self) -> bool {
+        self.others() != 0
+    }
+
     /// Returns the fault of any of the other devices. If that takes a call, it selects the own device.
     pub(crate) fn check(&self) -> Attempt<()> {
-        let others = self.bits.load(Ordering::Acquire) & !bit(self.own);
+        let others = self.others();
         if others == 0 {
             return Ok(());
         }
-        for source in Device::all()?.into_iter().filter(|&device| others & bit(device) != 0) {
-            source.select()?;
+        let ask = |source: Device| {
             // SAFETY: the default stream is always live. Any query reports its device's fault.
-            finished(unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) })?;
-        }
-        self.own.select()
+            let query = source.select().and_then(|()| unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) });
+            finished(query).map(drop).map_err(|cause| cause.after(&format!("it depends on {source}, which failed")))
+        };
+        let answer = Device::all()?.into_iter().filter(|&device| others & bit(device) != 0).try_for_each(ask);
+        answer.and(self.own.select())
     }
 }
 

@@ -183,6 +183,16 @@ impl Timeline {
         self.note_completed(covers)
     }
 
+    /// Like [`Self::synchronize`], but makes no call if the host has seen all the work end.
+    pub(crate) fn finish(&self) -> Attempt<()> {
+        self.wait_on_host(self.issued.load(Ordering::Acquire))
+    }
+
+    /// Comes before a copy to a plain slice, which would get wrong data if another device had faulted.
+    pub(crate) fn confirm_sources(&self) -> Attempt<()> {
+        if self.sources.has_others() { self.synchronize() } else { Ok(()) }
+    }
+
     /// Like [`Self::synchronize`], but nothing is running afterwards even if it reports a failure.
     pub(crate) fn drain(&self) -> Attempt<()> {
         insist(|| self.synchronize())

@@ -6,6 +6,7 @@ use spin::Yield;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::{Span, Timeline, UNBORROWED};
+use crate::call::insist;
 use crate::error::{Attempt, ErrorKind, refuse};
 use crate::process;
 use crate::sync::lock;
@@ -131,7 +132,7 @@ impl Tracker {
         }
     }
 
-    /// Blocks until no use conflicts with `span`.
+    /// Blocks until no use conflicts with `span`, even if it reports a failure.
     pub(crate) fn wait_on_host(&self, span: Span) -> Attempt<()> {
         process::check()?;
         let mut state = self.0.lock();
@@ -149,13 +150,14 @@ impl Tracker {
         drop(state);
         let mut latest_first = conflicts;
         latest_first.sort_by_key(|earlier| std::cmp::Reverse(earlier.ticket));
-        // A fault on one device does not stop the work of another, so every use is waited for.
-        latest_first.iter().map(|earlier| earlier.timeline.wait_on_host(earlier.ticket)).fold(Ok(()), Attempt::and)
+        // A fault on one device does not stop the work of another, so each use is waited for, and tried again, by itself.
+        let wait = |earlier: &Use| insist(|| earlier.timeline.wait_on_host(earlier.ticket));
+        latest_first.iter().map(wait).fold(Ok(()), Attempt::and)
     }
 
     /// Blocks until nothing is using the memory, even if it reports a failure.
     pub(crate) fn drain(&self) -> Attempt<()> {
-        crate::call::insist(|| self.wait_on_host(Span::new(0..usize::MAX, true)))
+        self.wait_on_host(Span::new(0..usize::MAX, true))
     }
 
     /// The one stream that can still be using the memory, or else the one that used it last.

@@ -69,10 +69,11 @@ fn pass<E: From<Error>>(
     let download = |(column, buffer): (&super::Column, &DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
         let from = buffer.slice(..bytes)?;
-        // SAFETY: as above, and no other chunk uses this part of the slice.
-        route
-            .download
-            .submit([from.access()], |stream| unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) })
+        route.download.submit([from.access()], |stream| {
+            route.download.timeline().confirm_sources()?;
+            // SAFETY: as above, and no other chunk uses this part of the slice.
+            unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) }
+        })
     };
     let columns = || job.columns.iter();
     columns()

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::{Chunk, Job, Place, Route};
-use crate::error::{Error, Result};
+use crate::error::{Attempt, Error, Result};
 use crate::order::Span;
 use crate::sync::lock;
 use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, run_on_crew};
@@ -46,7 +46,11 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         if !lanes.is_empty() {
             // However this thread ends, the others take no more chunks.
             let _stop = StopOnDrop(&cursor);
-            if let Err(error) = feed(job, &layout, &lanes, &cursor) {
+            let fed = feed(job, &layout, &lanes, &cursor).inspect_err(|_| cursor.stop());
+            // A chunk's work can go on after its last use of the lane.
+            let streams = lanes.iter().flat_map(|lane| &lane.streams);
+            let ended = streams.map(|stream| stream.timeline().finish()).fold(Ok(()), Attempt::and);
+            if let Err(error) = fed.and(ended.map_err(|cause| job.error(cause))) {
                 lock(&failure).get_or_insert(error);
             }
         }

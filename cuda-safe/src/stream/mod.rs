@@ -12,6 +12,7 @@ use cuda_sys::cudaStream_t;
 
 pub use copy::Rectangle;
 pub use pending::Pending;
+pub(crate) use pending::THIS_COURIER;
 
 use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};

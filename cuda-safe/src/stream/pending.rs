@@ -42,8 +42,8 @@ enum State<R> {
 }
 
 thread_local! {
-    /// The name of the courier that this thread is, if any.
-    static THIS_COURIER: Cell<&'static str> = const { Cell::new("") };
+    /// The name of the courier that this thread is, or is working for, if any.
+    pub(crate) static THIS_COURIER: Cell<&'static str> = const { Cell::new("") };
 }
 
 impl<R> Pending<R> {

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use crate::error::{Cause, ErrorKind, Result};
+use crate::stream::THIS_COURIER;
 use crate::sync::lock;
 
 /// More threads than this only contend for the bus.
@@ -87,6 +88,8 @@ struct Job {
     work: *const (dyn Fn(usize) + Sync),
     working: AtomicUsize,
     caller: Thread,
+    /// A wait that would never end on the caller's thread would not on one that the caller waits for, either.
+    courier: &'static str,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -116,6 +119,7 @@ pub(crate) fn run_on_crew(seats: usize, work: &(dyn Fn(usize) + Sync)) {
         work: erased,
         working: AtomicUsize::new(0),
         caller: thread::current(),
+        courier: THIS_COURIER.get(),
         panic: Mutex::default(),
     });
     let mut crew = lock(&CREW);
@@ -157,6 +161,7 @@ fn serve() {
         };
         job.working.fetch_add(1, Ordering::Relaxed);
         drop(crew);
+        THIS_COURIER.set(job.courier);
         // SAFETY: this thread was counted while the invitation stood, so the caller is still waiting.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { (*job.work)(seat) })) {
             // Dropping a second panic here could itself panic, and leave the caller waiting.

@@ -41,6 +41,9 @@ impl Transfer {
     }
 
     pub(super) fn enqueue_directly(&self, stream: &Stream) -> Attempt<()> {
+        if self.direction == Direction::Down {
+            stream.timeline().confirm_sources()?;
+        }
         // SAFETY: the promise made to `new`.
         unsafe { self.enqueue(stream, self.host, 0..self.bytes) }
     }

@@ -7,11 +7,10 @@ mod scenarios;
 
 use std::env;
 
-use cuda_safe::{Device, DeviceBuffer, ErrorKind, Result, Stream};
+use cuda_safe::{Device, DeviceBuffer, Result, Stream};
 
 use crate::support::census::{self, Census};
-use crate::support::probes::{crash, slow_fill};
-use crate::support::{Ran, device, in_child, stream};
+use crate::support::{Ran, in_child};
 
 const FAIL: &str = "CUDA_SIM_FAIL";
 
@@ -91,45 +90,3 @@ macro_rules! scenarios {
 }
 
 scenarios!(buffers, host_memory, graphs, events_and_callbacks, devices, interop, staged_copies, pipelines);
-
-#[test]
-fn a_host_scope_reports_faults_of_its_work() {
-    in_child(&[("CUDA_SIM_CHECK", "0")], || {
-        let (stream, mut data) = (stream(), vec![0; 4]);
-        let launch = cuda_safe::Launch::new(1, 1);
-        let outcome = device().host_scope(|scope| crash(&stream, launch, scope.register_mut(&mut data)?, 10_000_000));
-        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Fault);
-    });
-}
-
-#[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
-fn dropping_borrowed_memory_waits_for_one_device_when_another_faults() {
-    in_child(&[("CUDA_SIM_CHECK", "0"), ("CUDA_SIM_DEVICES", "2")], || {
-        let (faulty, healthy) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
-        faulty.device().enable_peer_access(healthy.device()).unwrap();
-        let mut memory = DeviceBuffer::<u32>::zeros(&healthy, 2).unwrap();
-        // SAFETY: `memory` outlives the borrowed buffer, and is not used meanwhile.
-        let mut borrowed = unsafe { DeviceBuffer::from_raw(&healthy, memory.view_mut().as_mut_ptr(), 2, ()) }.unwrap();
-        let (mut low, high) = borrowed.split_at_mut(1).unwrap();
-        // Many uses give this stream the later ticket, so it is waited for first.
-        (0..10).for_each(|_| faulty.fill(&mut low, 0).unwrap());
-        slow_fill(&healthy, high, 7);
-        crash(&faulty, cuda_safe::Launch::new(1, 1), low, 0).unwrap();
-        drop(borrowed);
-        assert!(healthy.is_done().unwrap());
-    });
-}
-
-#[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
-fn faults_come_out_of_a_wait_on_another_device_that_needed_the_result() {
-    in_child(&[("CUDA_SIM_CHECK", "0"), ("CUDA_SIM_DEVICES", "2"), ("CUDA_SIM_LAZY", "1")], || {
-        let (faulty, far) = (stream(), Device::new(1).unwrap());
-        let [copier, reader] = [(); 2].map(|()| Stream::new(far).unwrap());
-        let [mut from, mut to] = [&faulty, &copier].map(|stream| DeviceBuffer::zeros(stream, 1).unwrap());
-        crash(&faulty, cuda_safe::Launch::new(1, 1), &mut from, 0).unwrap();
-        copier.copy_peer(&from, &mut to).unwrap();
-        assert_eq!(reader.to_vec(&to).unwrap_err().kind(), ErrorKind::Fault);
-    });
-}
