@@ -2,11 +2,15 @@
 //!
 //! Run one call after the other, the program stops at the trap. So it must get the fault, whichever way it waits.
 
-use cuda_safe::{DeviceBuffer, PinnedBuffer, Result, Stream};
+use cuda_safe::{DeviceBuffer, Event, Output, PinnedBuffer, Pipeline, Result, Stream};
 use fastrand::Rng;
 
 use super::steps::one_thread;
 use crate::support::probes::{SLOW, crash};
+use crate::support::{POISON, assert_same};
+
+/// Enough elements that a download goes straight to its slice.
+const LONG: usize = 1 << 15;
 
 #[derive(Debug)]
 pub struct Fault {
@@ -34,8 +38,10 @@ enum Wait {
     EventAwait,
     Elapsed,
     Download,
+    LongDownload,
     Guard,
     Scope,
+    Pipeline,
 }
 
 impl Fault {
@@ -44,20 +50,9 @@ impl Fault {
         let mut rng = Rng::with_seed(!seed);
         let link = |rng: &mut Rng| (rng.usize(..streams), if rng.bool() { Link::Copy } else { Link::Event });
         let route = (0..rng.usize(..4)).map(|_| link(&mut rng)).collect();
-        let waits = [
-            Device,
-            Stream,
-            StreamPoll,
-            StreamAwait,
-            Callback,
-            Event,
-            EventPoll,
-            EventAwait,
-            Elapsed,
-            Download,
-            Guard,
-            Scope,
-        ];
+        let by_stream = [Device, Stream, StreamPoll, StreamAwait, Callback];
+        let by_event = [Event, EventPoll, EventAwait, Elapsed, Pipeline];
+        let waits = [&by_stream[..], &by_event, &[Download, LongDownload, Guard, Scope]].concat();
         Self { stream: rng.usize(..streams), route, wait: rng.choice(waits).unwrap() }
     }
 
@@ -68,6 +63,8 @@ impl Fault {
         let mut buffers = stops.iter().map(|stream| DeviceBuffer::zeros(stream, 1)).collect::<Result<Vec<_>>>()?;
         let last = stops[self.route.len()];
         let mut pinned = PinnedBuffer::zeros(last.device(), 1)?;
+        // Only from its second run on can a pipeline's wait for a chunk leave out the work that follows.
+        pipeline_then(last, &last.record()?)?;
         crash(stops[0], one_thread(), &mut buffers[0], SLOW / 10)?;
         let followed = self.route.iter().enumerate().try_for_each(|(from, (_, link))| match link {
             Link::Copy => {
@@ -93,6 +90,13 @@ impl Wait {
             Self::EventAwait => pollster::block_on(stream.record()?.into_future()),
             Self::Elapsed => stream.record().and_then(|start| stream.record()?.elapsed_since(&start)).map(drop),
             Self::Download => stream.to_vec(result).map(drop),
+            Self::LongDownload => {
+                let (long, mut values) = (DeviceBuffer::zeros(stream, LONG)?, vec![POISON; LONG]);
+                let outcome = stream.download(&long, &mut values);
+                assert_same(&values, &vec![POISON; LONG]);
+                outcome
+            }
+            Self::Pipeline => pipeline_then(stream, &stream.record()?),
             Self::Guard => stream.copy(result, &mut *pinned).and_then(|()| pinned.read().map(drop)),
             Self::Scope => {
                 let mut values = vec![0];
@@ -100,6 +104,14 @@ impl Wait {
             }
         }
     }
+}
+
+/// Runs a pipeline on the device of `stream`, whose chunk ends by waiting for `event`.
+fn pipeline_then(stream: &Stream, event: &Event) -> Result<()> {
+    Pipeline::new(&[stream.device()])?.run(Output(&mut [0u32]), |chunk, to| {
+        chunk.stream().fill(to, 1)?;
+        chunk.stream().wait(event)
+    })
 }
 
 fn poll(is_done: impl Fn() -> Result<bool>) -> Result<()> {
