@@ -4,19 +4,11 @@ use std::hint::black_box;
 use std::sync::Mutex;
 
 use cuda_safe::{
-    Device, DeviceBuffer, ErrorKind, Graph, Launch, Output, Pipeline, PitchedBuffer, Result, Stream, ViewMut,
-    set_copy_threads,
+    Device, DeviceBuffer, ErrorKind, Graph, Output, Pipeline, PitchedBuffer, Result, Stream, ViewMut, set_copy_threads,
 };
 
-use crate::support::probes::{SLOW, affine, crash, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, in_child, stream};
-
-/// A lost context skips its queued allocations, and the checker would report other devices' uses of them.
-const UNCHECKED: (&str, &str) = ("CUDA_SIM_CHECK", "0");
-
-fn one_thread() -> Launch {
-    Launch::new(1, 1)
-}
+use crate::support::probes::{SLOW, affine, crash, one_thread, slow_fill};
+use crate::support::{POISON, UNCHECKED, assert_same, assert_says, device, in_child, stream};
 
 fn zeros(stream: &Stream, len: usize) -> DeviceBuffer<u32> {
     let buffer = DeviceBuffer::zeros(stream, len).unwrap();

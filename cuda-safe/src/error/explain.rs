@@ -5,11 +5,12 @@ use std::ffi::{CStr, c_char};
 use cuda_sys::{build_info, cudaError};
 
 use super::{ErrorKind, setting};
+use crate::report::driver_cuda_version;
 
 pub(super) fn kind(code: cudaError) -> ErrorKind {
     match code {
         cudaError::cudaErrorStubLibrary => ErrorKind::NoDriver,
-        cudaError::cudaErrorInsufficientDriver if driver_version().is_none() => ErrorKind::NoDriver,
+        cudaError::cudaErrorInsufficientDriver if driver_cuda_version().is_err() => ErrorKind::NoDriver,
         cudaError::cudaErrorInsufficientDriver
         | cudaError::cudaErrorCallRequiresNewerDriver
         | cudaError::cudaErrorUnsupportedPtxVersion
@@ -57,7 +58,7 @@ fn advice(code: cudaError, summary: String) -> String {
             linking. Take the `stubs` folder out of LD_LIBRARY_PATH, and run on a machine with an NVIDIA driver"
             .into(),
         cudaError::cudaErrorInsufficientDriver | cudaError::cudaErrorCallRequiresNewerDriver => {
-            match driver_version() {
+            match driver_cuda_version().ok() {
                 None => format!("this machine has no NVIDIA driver. {}", setting::how_to_get_a_driver()),
                 Some(driver) => format!(
                     "the NVIDIA driver supports CUDA {driver}, and this program was built with CUDA {toolkit}. \
@@ -93,14 +94,6 @@ fn advice(code: cudaError, summary: String) -> String {
         ),
         _ => summary,
     }
-}
-
-/// The newest CUDA release that the driver supports, if there is a driver.
-fn driver_version() -> Option<String> {
-    let mut version = 0;
-    // SAFETY: the pointer is valid for a write.
-    unsafe { call!(cudaDriverGetVersion(&mut version)) }.ok()?;
-    (version > 0).then(|| format!("{}.{}", version / 1000, version % 1000 / 10))
 }
 
 /// # Safety

@@ -1,7 +1,7 @@
 //! What each report says.
 
 use super::environment::{driver_cuda_version, runtime_version};
-use super::layout::{Line, Raw, Report, Shown, Value};
+use super::layout::{Line, Raw, Report, Shown, Value, array};
 use super::{Environment, Process, Reading, Unavailable, Usage, Version};
 use crate::device::{Device, DeviceProps};
 use crate::error::Result;
@@ -75,8 +75,7 @@ impl Report {
 }
 
 fn words(words: &[String]) -> Shown<Raw> {
-    let json: Vec<_> = words.iter().map(Value::json).collect();
-    Shown(Raw(format!("[{}]", json.join(", "))), if words.is_empty() { "the CPU".into() } else { words.join(", ") })
+    Shown(Raw(array(words.iter().map(Value::json))), if words.is_empty() { "the CPU".into() } else { words.join(", ") })
 }
 
 impl Value for Version {
@@ -208,7 +207,7 @@ fn peer_access(devices: &[Device]) -> Result<Line> {
         };
         let (json, text): (Vec<_>, Vec<_>) = devices.iter().map(cell).collect::<Result<_>>()?;
         let text = format!("from #{} to  {}", device.ordinal(), text.join("  ").trim_end());
-        Ok(Shown(Raw(format!("[{}]", json.join(", "))), text))
+        Ok(Shown(Raw(array(json.into_iter())), text))
     };
     Ok(Line::list("peer_access", "Peer access", &devices.iter().map(row).collect::<Result<Vec<_>>>()?, ""))
 }

@@ -147,7 +147,8 @@ pub(super) fn runtime_version() -> Reading<Version> {
     version_from(|number| unsafe { call!(cudaRuntimeGetVersion(number)) })
 }
 
-pub(super) fn driver_cuda_version() -> Reading<Version> {
+/// The newest CUDA release that the driver supports.
+pub(crate) fn driver_cuda_version() -> Reading<Version> {
     // SAFETY: the pointer is valid for a write.
     version_from(|number| unsafe { call!(cudaDriverGetVersion(number)) })
 }

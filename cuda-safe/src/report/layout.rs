@@ -82,7 +82,7 @@ fn object(members: impl Iterator<Item = (String, String)>, indent: &str) -> Stri
     format!("{{{}\n{}}}", members.join(","), &indent[2..])
 }
 
-fn array(items: impl Iterator<Item = String>) -> String {
+pub(super) fn array(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 

@@ -16,6 +16,7 @@ mod layout;
 mod targets;
 mod usage;
 
+pub(crate) use environment::driver_cuda_version;
 pub use environment::{Environment, Version, VisibleDevice};
 pub use layout::Report;
 pub use usage::{Process, Reading, Unavailable, Usage};

@@ -9,7 +9,7 @@ use cuda_safe::{
     Rectangle, Result, Stream, set_copy_threads,
 };
 
-use crate::support::probes::{AFFINE, affine};
+use crate::support::probes::{AFFINE, affine, one_thread};
 use crate::support::{POISON, assert_same, random};
 
 cuda_safe::kernels! {
@@ -26,10 +26,6 @@ cuda_safe::kernels! {
 fn two_streams() -> Result<(Device, Stream, Stream)> {
     let device = Device::new(0)?;
     Ok((device, Stream::new(device)?, Stream::new(device)?))
-}
-
-fn one_thread() -> Launch {
-    Launch::new(1, 1)
 }
 
 pub fn buffers() -> Result<()> {

@@ -9,7 +9,8 @@ use cuda_safe::{
 
 use super::expected::differences;
 use super::program::{End, Kind, Observed, Op, Program, Rival, Share, Step, Work};
-use super::steps::{self, Holding, blend, one_thread, scale};
+use super::steps::{self, Holding, blend, scale};
+use crate::support::probes::one_thread;
 
 enum Buffer {
     Device(DeviceBuffer<u32>),

@@ -5,8 +5,7 @@
 use cuda_safe::{DeviceBuffer, Event, Output, PinnedBuffer, Pipeline, Result, Stream};
 use fastrand::Rng;
 
-use super::steps::one_thread;
-use crate::support::probes::{SLOW, crash};
+use crate::support::probes::{SLOW, crash, one_thread};
 use crate::support::{POISON, assert_same};
 
 /// Enough elements that a download goes straight to its slice.

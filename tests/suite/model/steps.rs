@@ -1,8 +1,9 @@
 //! Runs the steps of a program, with the views that one thread holds.
 
-use cuda_safe::{Graph, Launch, Result, Stream, View, ViewMut};
+use cuda_safe::{Graph, Result, Stream, View, ViewMut};
 
 use super::program::{Part, Step, Work};
+use crate::support::probes::one_thread;
 use crate::support::{POISON, raw};
 
 cuda_safe::kernels! {
@@ -14,10 +15,6 @@ cuda_safe::kernels! {
         #[requires(launch.threads() == launch.block().x as u64 && from.len() == to.len())]
         pub safe fn blend(from: &[u32], to: &mut [u32], #[len(to)] n: usize, cycles: i64);
     }
-}
-
-pub fn one_thread() -> Launch {
-    Launch::new(1, 1)
 }
 
 /// What a thread holds of one buffer.

@@ -12,6 +12,10 @@ pub use process::{Ran, example, exit_from_child, in_child, run};
 /// What outputs hold before the code under test writes them.
 pub const POISON: u32 = 0xDEAD_BEEF;
 
+/// For a child that faults. A lost context skips its queued allocations, and the checker would report
+/// other devices' uses of them.
+pub const UNCHECKED: (&str, &str) = ("CUDA_SIM_CHECK", "0");
+
 pub fn device() -> Device {
     Device::new(0).unwrap()
 }

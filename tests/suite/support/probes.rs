@@ -27,6 +27,10 @@ cuda_safe::kernels! {
 /// About 20 to 40 ms: far longer than the host takes to queue its next calls.
 pub const SLOW: i64 = 40_000_000;
 
+pub fn one_thread() -> Launch {
+    Launch::new(1, 1)
+}
+
 /// Queues a fill that starts late.
 pub fn slow_fill<'a>(stream: &Stream, to: impl Into<ViewMut<'a, u32>>, value: u32) {
     slow_fill_kernel(stream, Launch::new(1, 64), to.into(), value, SLOW).unwrap();
