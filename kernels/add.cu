@@ -1,6 +1,6 @@
 #include "pack.cuh"
 
-// c[i] = a[i] + b[i] for i < n. Launch one thread for each 16 bytes of c, in 1D blocks of at least 4.
+// c[i] = a[i] + b[i] for i < n. Launch 1D blocks of at least 4, with up to one thread for each 16 bytes of c.
 //
 // The work is bound by memory, and 16-byte accesses keep a tenth more of it busy than one element a thread. They need
 // aligned addresses, so the elements before the first boundary and after the last go singly. Arrays that are offset
@@ -10,13 +10,17 @@ template <class T>
 __global__ void add(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, size_t n) {
   constexpr size_t width = Pack<T>::width;
   const size_t block_start = size_t(blockIdx.x) * blockDim.x;
+  const size_t threads = size_t(gridDim.x) * blockDim.x;
   const size_t offset = uintptr_t(c) % 16;
 
   if (uintptr_t(a) % 16 != offset || uintptr_t(b) % 16 != offset) {
+#pragma unroll 1
+    for (size_t start = block_start * width + threadIdx.x; start < n; start += threads * width) {
 #pragma unroll
-    for (size_t k = 0; k < width; k++) {
-      const size_t i = block_start * width + k * blockDim.x + threadIdx.x;
-      if (i < n) c[i] = plus(a[i], b[i]);
+      for (size_t k = 0; k < width; k++) {
+        const size_t i = start + k * blockDim.x;
+        if (i < n) c[i] = plus(a[i], b[i]);
+      }
     }
     return;
   }
@@ -25,12 +29,13 @@ __global__ void add(const T* __restrict__ a, const T* __restrict__ b, T* __restr
   const size_t to_boundary = (16 - offset) % 16 / sizeof(T);
   const size_t head = to_boundary < n ? to_boundary : n;
   const size_t packs = (n - head) / width;
-  if (i < packs) {
-    Pack<T> sum = reinterpret_cast<const Pack<T>*>(a + head)[i];
-    const Pack<T> other = reinterpret_cast<const Pack<T>*>(b + head)[i];
+#pragma unroll 1
+  for (size_t pack = i; pack < packs; pack += threads) {
+    Pack<T> sum = reinterpret_cast<const Pack<T>*>(a + head)[pack];
+    const Pack<T> other = reinterpret_cast<const Pack<T>*>(b + head)[pack];
 #pragma unroll
     for (size_t k = 0; k < width; k++) sum.at[k] = plus(sum.at[k], other.at[k]);
-    reinterpret_cast<Pack<T>*>(c + head)[i] = sum;
+    reinterpret_cast<Pack<T>*>(c + head)[pack] = sum;
   }
   if (i < width) {
     const size_t tail = head + packs * width + i;

@@ -65,11 +65,15 @@ pub fn add<'a, 'b, 'c, T: Addend>(
     b: impl Into<View<'b, T>>,
     c: impl Into<ViewMut<'c, T>>,
 ) -> Result<()> {
-    let c = c.into();
-    let threads = c.len().div_ceil(16 / size_of::<T>());
+    let (a, b, c) = (a.into(), b.into(), c.into());
+    let mut threads = c.len().div_ceil(16 / size_of::<T>());
+    if a.is_on_host() || b.is_on_host() || c.is_on_host() {
+        // These fill the bus. More would read and write in waves, which leaves one direction idle at each end.
+        threads = threads.min(1 << 15);
+    }
     // Large blocks are a little faster once there are enough of them to fill the GPU.
     let block = if threads >= 1 << 20 { 1024 } else { 256 };
-    T::launch(stream, Launch::covering([threads, 1, 1], block), a.into(), b.into(), c)
+    T::launch(stream, Launch::covering([threads, 1, 1], block), a, b, c)
 }
 
 /// [`add`] from host slices to a host slice, with upload, kernel and download overlapped.

@@ -47,6 +47,23 @@ fn i64_wraps_and_is_right_at_any_length_and_offset() {
     matches_a_loop(|bits| bits, i64::wrapping_add);
 }
 
+/// There the launch has fewer threads than the arrays need, and each makes several rounds.
+#[test]
+fn pinned_memory_is_right_in_place_at_any_offset() {
+    let (stream, len) = (stream(), 270_001);
+    let [a, b, before] = [6, 7, 8].map(|seed| random::<i32>(seed, len + 4));
+    let (gpu_a, pinned_b) =
+        (DeviceBuffer::from_slice(&stream, &a).unwrap(), PinnedBuffer::from_slice(device(), &b).unwrap());
+    assert!(pinned_b.view().is_on_host() && !gpu_a.view().is_on_host());
+    for (at_b, at_c) in [(1, 1), (2, 0)] {
+        let (mut c, mut expected) = (PinnedBuffer::from_slice(device(), &before).unwrap(), before.clone());
+        (0..len).for_each(|i| expected[at_c + i] = a[1 + i].wrapping_add(b[at_b + i]));
+        let (a, b) = (gpu_a.slice(1..=len).unwrap(), pinned_b.slice(at_b..at_b + len).unwrap());
+        add(&stream, a, b, c.slice_mut(at_c..at_c + len).unwrap()).unwrap();
+        assert_same(&c.read().unwrap(), &expected);
+    }
+}
+
 #[test]
 fn one_thread_gives_the_same_sums_even_in_pinned_memory() {
     let a: Vec<f32> = random::<i16>(4, 1000).into_iter().map(f32::from).collect();

@@ -54,6 +54,12 @@ impl<'a, T: Pod> View<'a, T> {
         self.allocation.home()
     }
 
+    /// Whether the memory is pinned or registered, so that a kernel reaches it across the bus.
+    #[inline]
+    pub fn is_on_host(&self) -> bool {
+        matches!(self.allocation.source(), super::Source::Pinned | super::Source::Registered(_))
+    }
+
     /// The address of the first element, as a device sees it. Work done through it is not kept in order.
     #[inline]
     pub fn as_ptr(&self) -> *const T {
@@ -124,6 +130,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// The device that holds the memory, or `None` if every device can use it.
     pub fn device(&self) -> Option<Device> {
         self.0.device()
+    }
+
+    /// Whether the memory is pinned or registered, so that a kernel reaches it across the bus.
+    #[inline]
+    pub fn is_on_host(&self) -> bool {
+        self.0.is_on_host()
     }
 
     /// The address of the first element, as a device sees it. Work done through it is not kept in order.
