@@ -26,6 +26,12 @@ fn slices_of_every_size_arrive_intact() {
     }
 }
 
+/// The third upload of this size is the first to stage through the cache.
+#[test]
+fn large_uploads_arrive_intact_with_either_kind_of_stores() {
+    in_child(&[], || (0..3).for_each(|extra| round_trip(&stream(), (64 << 20) + extra)));
+}
+
 #[test]
 fn slices_arrive_intact_with_one_copy_thread_or_none() {
     for cap in ["0", "1"] {

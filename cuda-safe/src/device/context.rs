@@ -9,7 +9,7 @@ use crate::error::Attempt;
 use crate::kernel::Limits;
 use crate::order::{Sources, Timeline};
 use crate::sync::lock;
-use crate::transfer::Lanes;
+use crate::transfer::{Lanes, UploadRates};
 
 pub(crate) struct Context {
     /// Unique in the process, so that what is cached about a context does not outlive a reset.
@@ -19,6 +19,7 @@ pub(crate) struct Context {
     pub(crate) total_memory: usize,
     pub(crate) pool: Pool,
     pub(crate) lanes: Lanes,
+    pub(crate) upload_rates: UploadRates,
     /// Those of all its streams, live or not.
     pub(crate) sources: Sources,
     /// The devices whose memory this one's kernels may use.
@@ -40,6 +41,7 @@ impl Context {
             total_memory,
             pool: Pool::new(device, total_memory)?,
             lanes: Lanes::default(),
+            upload_rates: UploadRates::default(),
             sources: Sources::new(device),
             peers: Mutex::default(),
             timelines: Mutex::default(),

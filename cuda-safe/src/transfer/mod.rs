@@ -7,6 +7,7 @@ mod crew;
 mod enqueue;
 mod lane;
 mod staged;
+mod stores;
 mod streaming;
 
 use bytemuck::Pod;
@@ -16,6 +17,7 @@ pub use crew::{copy_threads, set_copy_threads};
 pub(crate) use enqueue::{enqueue_copy, enqueue_slice_copy};
 pub(crate) use lane::{LANE_BYTES, Lanes, LeasedLane};
 use staged::{Direction, Transfer};
+pub(crate) use stores::UploadRates;
 pub(crate) use streaming::copy_past_cache;
 
 use crate::error::Attempt;

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
+use std::time::Instant;
 
+use super::stores::Stores;
 use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_slice_copy, run_on_crew};
 use crate::error::Attempt;
 use crate::order::Access;
@@ -14,6 +16,8 @@ const MIN_CHUNK: usize = 256 << 10;
 const MAX_CHUNK: usize = 2 << 20;
 /// In a busy virtual machine, waking a thread takes the caller as long as copying a quarter of this.
 const BYTES_PER_THREAD: usize = 1 << 20;
+/// From this size, the time of an upload says more about its stores than about starting and ending.
+const TIMED_FROM: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -34,8 +38,8 @@ unsafe impl Sync for Transfer {}
 impl Transfer {
     /// # Safety
     ///
-    /// Both sides are valid for `bytes`, the destination exclusively, until the stream that this is run on has been
-    /// drained.
+    /// Both sides are valid for `bytes`, the destination exclusively, until the call that runs this has returned and its
+    /// stream has been drained.
     pub(super) unsafe fn new(direction: Direction, host: *mut u8, device: *mut u8, bytes: usize) -> Self {
         Self { direction, host, device, bytes }
     }
@@ -73,41 +77,49 @@ impl Transfer {
     pub(super) fn stage(&self, stream: &Stream, threads: usize) -> Attempt<bool> {
         let seats = threads.min(self.bytes.div_ceil(BYTES_PER_THREAD));
         let chunk = (self.bytes / (4 * seats.max(1))).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
-        // Otherwise every thread would spin for as long as the stream's earlier work takes.
+        // The lanes' streams do not wait for the stream's earlier work.
         stream.timeline().synchronize()?;
-        let cursor = Cursor::new(self.bytes);
-        // The lanes go back only once the stream is drained.
-        let (used, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
-        let work = |seat: usize| {
+        let is_timed = self.direction == Direction::Up && seats > 1 && self.bytes >= TIMED_FROM;
+        let rates = is_timed.then_some(&stream.context().upload_rates);
+        let stores = rates.map_or(Stores::PastCache, |rates| rates.choose());
+        let (cursor, failure, start) = (Cursor::new(self.bytes), Mutex::new(None), Instant::now());
+        run_on_crew(seats, &|seat| {
             let Some(lane) = (!cursor.is_finished()).then(|| LeasedLane::take(stream.context())).flatten() else {
                 return;
             };
-            let outcome = stream.device().select().and_then(|()| match self.direction {
+            let copy = || match self.direction {
                 // First chunks of different sizes start the bus early, and keep the threads out of step.
-                Direction::Up => self.upload(stream, &lane, &cursor, (MIN_CHUNK * (seat + 1)).min(chunk), chunk),
-                Direction::Down => self.download(stream, &lane, &cursor, chunk),
-            });
-            if let Err(cause) = outcome {
+                Direction::Up => self.upload(&lane, &cursor, (MIN_CHUNK * (seat + 1)).min(chunk), chunk, stores),
+                Direction::Down => self.download(&lane, &cursor, chunk),
+            };
+            let outcome = Stream::draining(&[&lane.streams[0]], || stream.device().select().and_then(|()| copy()));
+            if let Err(cause) = outcome.and_then(|copied| copied) {
                 cursor.stop();
                 lock(&failure).get_or_insert(cause);
             }
-            lock(&used).push(lane);
-        };
-        Stream::draining(&[stream], || run_on_crew(seats, &work))?;
-        let failure = lock(&failure).take();
-        failure.map_or(Ok(cursor.is_finished()), Err)
+        });
+        lock(&failure).take().map_or(Ok(()), Err)?;
+        if let Some(rates) = rates.filter(|_| cursor.is_finished()) {
+            rates.note(stores, self.bytes as f64 / start.elapsed().as_secs_f64());
+        }
+        Ok(cursor.is_finished())
     }
 
-    fn upload(&self, stream: &Stream, lane: &LeasedLane, cursor: &Cursor, first: usize, chunk: usize) -> Attempt<()> {
+    fn upload(&self, lane: &LeasedLane, cursor: &Cursor, first: usize, chunk: usize, stores: Stores) -> Attempt<()> {
+        let (ring, copy): (_, unsafe fn(_, _, _)) = match stores {
+            Stores::PastCache => (LANE_BYTES, copy_past_cache),
+            Stores::Cached => (2 * chunk, <*mut u8>::copy_from_nonoverlapping),
+        };
+        let stream = &lane.streams[0];
         for turn in 0.. {
             let Some(part) = cursor.take(if turn == 0 { first } else { chunk }) else { break };
-            let (slot, sent) = (lane.host(turn * chunk % LANE_BYTES), &lane.events[turn % 2]);
+            let (slot, sent) = (lane.host(turn * chunk % ring), &lane.events[turn % 2]);
             if turn >= 2 {
                 sent.synchronize()?;
             }
             // SAFETY: only the last turn's chunk can still be in flight, and it has another slot of this thread's lane.
             unsafe {
-                copy_past_cache(slot, self.host.add(part.start), part.len());
+                copy(slot, self.host.add(part.start), part.len());
                 self.enqueue(stream, slot, part)?;
             }
             sent.record(stream.timeline())?;
@@ -115,7 +127,8 @@ impl Transfer {
         Ok(())
     }
 
-    fn download(&self, stream: &Stream, lane: &LeasedLane, cursor: &Cursor, chunk: usize) -> Attempt<()> {
+    fn download(&self, lane: &LeasedLane, cursor: &Cursor, chunk: usize) -> Attempt<()> {
+        let stream = &lane.streams[0];
         let slot = |turn: usize| lane.host(turn * chunk % LANE_BYTES);
         let mut in_flight: Option<Range<usize>> = None;
         for turn in 0.. {
