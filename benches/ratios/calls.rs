@@ -57,6 +57,17 @@ fn launches(bench: &mut Bench) {
         raw.synchronize();
     };
 
+    // Once two streams have had launches of their own, the GPU takes longer over each node of any graph. So this row comes
+    // first, where it gives what it gives alone, and `graph_late` is the same again after the others.
+    let (mut replayed, mut theirs) = (poisoned(), poisoned());
+    let graph = Graph::capture(bench.device, |stream| queue(stream, &mut replayed, GRAPH)).unwrap();
+    let replay =
+        || (0..BATCH / GRAPH).try_for_each(|_| graph.launch(&stream)).and_then(|()| stream.synchronize()).unwrap();
+    if let Some(medians) = bench.measure("graph", TIME, replay, || batch_in_cpp(&mut theirs)) {
+        bench.add_row("graph", 3.5, medians.per(BATCH / GRAPH));
+        [&replayed, &theirs].into_iter().for_each(check);
+    }
+
     let (mut ours, mut theirs) = (poisoned(), poisoned());
     if let Some(medians) = bench.measure("launch", TIME, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
         bench.add_row("launch", 0.95, medians.per(BATCH));
@@ -76,13 +87,10 @@ fn launches(bench: &mut Bench) {
         check_sums(&a, &b, &cudarc.stream.clone_dtoh(&their_c).unwrap());
     }
 
-    let (mut ours, mut theirs) = (poisoned(), poisoned());
-    let graph = Graph::capture(bench.device, |stream| queue(stream, &mut ours, GRAPH)).unwrap();
-    let replay =
-        || (0..BATCH / GRAPH).try_for_each(|_| graph.launch(&stream)).and_then(|()| stream.synchronize()).unwrap();
-    if let Some(medians) = bench.measure("graph", TIME, replay, || batch_in_cpp(&mut theirs)) {
-        bench.add_row("graph", 3.5, medians.per(BATCH / GRAPH));
-        [&ours, &theirs].into_iter().for_each(check);
+    let mut theirs = poisoned();
+    stream.fill(&mut replayed, f32::NAN).unwrap();
+    if bench.measure("graph_late", TIME / 2, replay, || batch_in_cpp(&mut theirs)).is_some() {
+        [&replayed, &theirs].into_iter().for_each(check);
     }
 
     // The GPU sets the pace of a replay. This shows what the same graph gets from C++.
@@ -96,7 +104,7 @@ fn launches(bench: &mut Bench) {
         raw.synchronize();
     };
     if bench.measure("graph_cpp", TIME / 2, replay, replay_in_cpp).is_some() {
-        [ours, theirs].iter().for_each(check);
+        [replayed, theirs].iter().for_each(check);
     }
     // SAFETY: the graph is ours.
     ok(unsafe { cuda_sys::cudaGraphExecDestroy(in_cpp) });
