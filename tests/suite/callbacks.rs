@@ -1,7 +1,7 @@
 //! Host callbacks and `.await`.
 
 use std::num::NonZeroUsize;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -97,4 +97,25 @@ fn a_task_is_woken_once_and_through_its_latest_waker() {
     release.send(42).unwrap();
     assert_eq!(wakes.recv().unwrap(), 2);
     assert!(matches!(poll(3), Poll::Ready(Ok(42))) && wakes.try_recv().is_err());
+}
+
+#[test]
+fn a_task_that_its_waker_polls_in_place_can_await_one_callback_after_another() {
+    struct InPlace(Mutex<Pin<Box<dyn Future<Output = ()> + Send>>>);
+    impl Wake for InPlace {
+        fn wake(self: Arc<Self>) {
+            let _ = self.0.lock().unwrap().as_mut().poll(&mut Context::from_waker(&Waker::from(self.clone())));
+        }
+    }
+    let (sender, outcomes) = mpsc::channel();
+    let task = async move {
+        let stream = stream();
+        let mut data = DeviceBuffer::zeros(&stream, 1).unwrap();
+        for round in 0..3 {
+            slow_fill(&stream, &mut data, round);
+            sender.send(stream.then(move || round).unwrap().await).unwrap();
+        }
+    };
+    Arc::new(InPlace(Mutex::new(Box::pin(task)))).wake();
+    (0..3).for_each(|round| assert_eq!(outcomes.recv().unwrap().unwrap(), round));
 }

@@ -97,6 +97,19 @@ fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
+    in_child(&[TWO], || {
+        let (zero, one, data) = (stream_on(0), stream_on(1), crate::support::random::<u32>(1, 100));
+        let mut there = DeviceBuffer::filled(&one, 100, POISON).unwrap();
+        let mut back = PinnedBuffer::from_slice(zero.device(), &[POISON; 100]).unwrap();
+        zero.copy_peer(&PinnedBuffer::from_slice(zero.device(), &data).unwrap(), &mut there).unwrap();
+        zero.copy_peer(&there, &mut back).unwrap();
+        assert_same(&back.read().unwrap(), &data);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
     in_child(&[TWO], || {
         let (zero, one) = (stream_on(0), stream_on(1));

@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::sync::Mutex;
 
 use cuda_safe::{
-    Device, DeviceBuffer, ErrorKind, Graph, Output, Pipeline, PitchedBuffer, Result, Stream, ViewMut, set_copy_threads,
+    Device, DeviceBuffer, ErrorKind, Graph, Launch, Output, Pipeline, PitchedBuffer, Result, Stream, ViewMut,
+    set_copy_threads,
 };
 
 use crate::support::probes::{SLOW, affine, crash, one_thread, slow_fill};
@@ -177,4 +178,55 @@ fn a_pipeline_that_needed_the_faulted_device_leaves_the_old_values() {
             assert_same(&output, &[POISON; 1000]);
         });
     }
+}
+
+fn fault(doomed: &Stream) {
+    crash(doomed, one_thread(), &mut zeros(doomed, 1), 0).unwrap();
+    assert_fault(doomed.synchronize());
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn the_healthy_device_still_runs_out_of_memory_and_trims() {
+    apart(&[("CUDA_SIM_MEMORY", "64M")], |dependent, doomed| {
+        dependent.wait(&doomed.record().unwrap()).unwrap();
+        fault(doomed);
+        let fresh = stream();
+        let held = zeros(&fresh, 10 << 20);
+        assert_eq!(DeviceBuffer::<u32>::zeros(&fresh, 10 << 20).unwrap_err().kind(), ErrorKind::OutOfMemory);
+        drop(held);
+        drop(zeros(&fresh, 1 << 20));
+        assert_fault(device().trim());
+        assert_eq!(device().pool_stats().unwrap().reserved, 0);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn a_new_pipeline_does_not_depend_on_the_devices_that_an_old_one_did() {
+    apart(&[("CUDA_SAFE_COPY_THREADS", "1")], |healthy, doomed| {
+        let (table, local) = (DeviceBuffer::zeros(doomed, 100).unwrap(), Mutex::new(zeros(healthy, 100)));
+        let (pipeline, mut data) = (|| Pipeline::new(&[device()]).unwrap(), vec![3u32; 100]);
+        pipeline().run(&data, |chunk, _| chunk.stream().copy_peer(&table, &mut *local.lock().unwrap())).unwrap();
+        fault(doomed);
+        pipeline().run(&mut data, |chunk, data| affine(chunk.stream(), Launch::over(100), data, 2, 1)).unwrap();
+        assert_same(&data, &[7; 100]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn addresses_that_a_faulted_device_kept_registered_are_refused() {
+    apart(&[("CUDA_SIM_FAIL", "cudaHostUnregister:*:719")], |healthy, doomed| {
+        let mut host = vec![0; 1 << 16];
+        let (kept, beside) = host.split_at_mut(1 << 15);
+        assert_fault(doomed.device().host_scope(|scope| crash(doomed, one_thread(), scope.register_mut(kept)?, 0)));
+        let mut buffer = PitchedBuffer::<u32>::zeros(healthy, kept.len(), 1).unwrap();
+        assert_says(healthy.upload(kept, &mut buffer).unwrap_err(), &["faulted while", "registered", "Restart"]);
+        assert_fault(healthy.download(&buffer, kept));
+        assert_fault(buffer.upload(healthy, kept));
+        assert_fault(buffer.download(healthy, kept));
+        assert_fault(device().host_scope(|scope| scope.register(kept).map(drop)));
+        healthy.upload(beside, &mut buffer).unwrap();
+    });
 }

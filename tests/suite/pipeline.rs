@@ -9,7 +9,7 @@ use std::thread;
 use cuda_kernels::add_slices;
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline, Result};
 
-use crate::support::probes::{affine, slow_copy};
+use crate::support::probes::{affine, slow_copy, slow_fill};
 use crate::support::{POISON, assert_same, assert_says, device, in_child, random, scaled, stream};
 
 fn pipeline() -> Pipeline {
@@ -142,6 +142,40 @@ fn an_error_or_a_panic_midway_stops_it_and_it_can_run_again() {
         assert!(to[1000] == POISON && to.iter().zip(&data).all(|(got, result)| got == result || *got == POISON));
     }
     adds_right(&pipeline, 1001);
+}
+
+#[test]
+fn a_panic_comes_out_only_once_its_chunks_work_has_ended() {
+    in_child(&[("CUDA_SAFE_COPY_THREADS", "1")], || {
+        let pipeline = Pipeline::new(&[device()]).unwrap();
+        let (total, end) = (Mutex::new(DeviceBuffer::zeros(&stream(), 100).unwrap()), Mutex::new(None));
+        let run = |panics: bool| {
+            pipeline.run(&vec![1u32; 100], |chunk, from| {
+                let total = &mut *total.lock().unwrap();
+                chunk.stream().copy(from, &mut *total)?;
+                slow_fill(chunk.stream(), total, 1);
+                end.lock().unwrap().replace(chunk.stream().record()?);
+                assert!(!panics, "on purpose");
+                Result::<()>::Ok(())
+            })
+        };
+        // From its second run on, the staging memory records an event after each use.
+        run(false).unwrap();
+        catch_unwind(AssertUnwindSafe(|| run(true))).unwrap_err();
+        assert!(end.into_inner().unwrap().unwrap().is_done().unwrap());
+    });
+}
+
+#[test]
+fn elements_with_no_size_go_in_one_chunk() {
+    let ranges = Mutex::new(Vec::new());
+    let note = |range| ranges.lock().unwrap().push(range);
+    let outcome = pipeline().run(&[(); usize::MAX][..], |chunk, _| {
+        note(chunk.range());
+        Result::<()>::Ok(())
+    });
+    outcome.unwrap();
+    assert_eq!(*ranges.lock().unwrap(), std::slice::from_ref(&(0..usize::MAX)));
 }
 
 #[test]

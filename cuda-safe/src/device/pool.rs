@@ -158,7 +158,11 @@ impl Context {
         };
         let is_full = |cause: &Cause| cause.is(cudaError::cudaErrorMemoryAllocation);
         match allocate() {
-            Err(cause) if is_full(&cause) => self.trim().and_then(|()| allocate()),
+            Err(cause) if is_full(&cause) => {
+                // This also fails for another device's fault. One of this device fails the allocation too.
+                let _ = self.trim();
+                self.device.select().and_then(|()| allocate())
+            }
             outcome => outcome,
         }
         .map_err(|cause| if is_full(&cause) { self.out_of_memory(cause, bytes) } else { cause })?;
@@ -181,8 +185,7 @@ impl Context {
 
     /// Waits first, because memory whose free is still queued cannot be given back.
     fn trim(&'static self) -> Attempt<()> {
-        self.synchronize()?;
-        self.pool.trim_to(0)
+        self.synchronize().and(self.pool.trim_to(0))
     }
 
     pub(crate) fn reaper(&'static self) -> Attempt<Arc<Timeline>> {

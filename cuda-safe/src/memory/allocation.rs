@@ -86,6 +86,7 @@ impl Allocation {
         self.bytes
     }
 
+    #[inline]
     pub(crate) fn source(&self) -> &Source {
         &self.source
     }
@@ -127,15 +128,16 @@ impl Allocation {
         unsafe { call!(cudaFreeAsync(self.address.cast(), timeline.raw())) }
     }
 
-    fn free_now(&self) -> Attempt<()> {
-        self.device().select()?;
-        // SAFETY: each kind goes back the way that it came, and the caller has waited for its uses.
+    /// The caller has waited for the memory's uses.
+    fn free_now(&self) {
+        let free = |call: &dyn Fn() -> Attempt<()>| drop(insist(|| self.device().select().and_then(|()| call())));
+        // SAFETY: each kind goes back the way that it came, and nothing is using it.
         unsafe {
             match self.source {
-                Source::Pool | Source::Plain | Source::Managed => call!(cudaFree(self.address.cast())),
-                Source::Pinned => call!(cudaFreeHost(self.address.cast())),
-                Source::Registered(host) => call!(cudaHostUnregister(host)),
-                Source::Foreign(_) => Ok(()),
+                Source::Pool | Source::Plain | Source::Managed => free(&|| call!(cudaFree(self.address.cast()))),
+                Source::Pinned => free(&|| call!(cudaFreeHost(self.address.cast()))),
+                Source::Registered(host) => super::stale::unregister(self.device(), host, self.bytes),
+                Source::Foreign(_) => {}
             }
         }
     }
@@ -148,7 +150,7 @@ impl Drop for Allocation {
         }
         if !matches!(self.source, Source::Pool) || self.free_in_order().is_err() {
             let _ = self.tracker.drain();
-            let _ = insist(|| self.free_now());
+            self.free_now();
         }
         if matches!(self.source, Source::Pool | Source::Plain) {
             self.context.pool.note_freed(self.bytes);

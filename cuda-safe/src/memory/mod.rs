@@ -12,6 +12,7 @@ mod managed;
 mod pinned;
 mod pitched;
 mod registered;
+mod stale;
 
 pub(crate) use allocation::{Allocation, Source, checked_bytes};
 pub use device_buffer::DeviceBuffer;
@@ -22,5 +23,6 @@ pub use managed::{Advice, ManagedBuffer};
 pub use pinned::PinnedBuffer;
 pub use pitched::PitchedBuffer;
 pub use registered::HostScope;
+pub(crate) use stale::refuse_stale;
 pub(crate) use view::Elements;
 pub use view::{View, ViewMut};

@@ -55,8 +55,11 @@ impl<T: Pod> PitchedBuffer<T> {
         let shape = self.shape(self.width, self.pitch, from.len())?;
         let mut to: ViewMut<'_, T> = self.view_mut();
         let target = to.as_mut_ptr();
-        // SAFETY: both sides hold the shape, and the call returns only once the copy has ended.
-        let copy = || unsafe { shape.enqueue(target, from.as_ptr(), stream.timeline().raw()) };
+        let copy = || {
+            super::refuse_stale(from.as_ptr(), size_of_val(from))?;
+            // SAFETY: both sides hold the shape, and the call returns only once the copy has ended.
+            unsafe { shape.enqueue(target, from.as_ptr(), stream.timeline().raw()) }
+        };
         attempt(|| format!("upload {shape:?} on {}", stream.device()), || stream.submit_and_wait(to.access(), copy))
     }
 
@@ -64,6 +67,7 @@ impl<T: Pod> PitchedBuffer<T> {
     pub fn download(&self, stream: &Stream, to: &mut [T]) -> Result<()> {
         let (shape, from) = (self.shape(self.pitch, self.width, to.len())?, self.view());
         let copy = || {
+            super::refuse_stale(to.as_ptr(), size_of_val(to))?;
             stream.timeline().confirm_sources()?;
             // SAFETY: as in `upload`.
             unsafe { shape.enqueue(to.as_mut_ptr(), from.as_ptr(), stream.timeline().raw()) }

@@ -9,6 +9,7 @@ use std::{fmt, ptr};
 use bytemuck::Pod;
 use cuda_sys::cudaError;
 
+use super::stale::{refuse_stale, unregister};
 use super::{Allocation, Source, View, ViewMut};
 use crate::device::{Context, Device};
 use crate::error::{Attempt, Error, ErrorKind, Result, attempt};
@@ -105,6 +106,7 @@ impl Allocation {
         context.device.select()?;
         let mut address = ptr::null_mut();
         if bytes > 0 {
+            refuse_stale(host, bytes)?;
             let flags = cuda_sys::cudaHostRegisterPortable | cuda_sys::cudaHostRegisterMapped;
             // SAFETY: the caller's promise.
             let register = |flags| unsafe { call!(cudaHostRegister(host, bytes, flags)) };
@@ -125,7 +127,7 @@ impl Allocation {
             // SAFETY: the range is registered, and the pointer is valid for a write.
             if let Err(cause) = unsafe { call!(cudaHostGetDevicePointer(&mut address, host, 0)) } {
                 // SAFETY: the range is registered, and nothing has used it.
-                let _ = unsafe { call!(cudaHostUnregister(host)) };
+                unsafe { unregister(context.device, host, bytes) };
                 return Err(cause);
             }
         }

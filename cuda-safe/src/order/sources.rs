@@ -28,7 +28,7 @@ impl Sources {
         self.bits.load(Ordering::Acquire) & !bit(self.own)
     }
 
-    pub(super) fn has_others(&self) -> bool {
+    pub(crate) fn has_others(&self) -> bool {
         self.others() != 0
     }
 

@@ -77,12 +77,12 @@ type Work<'a, E> = dyn Fn(&Chunk<'_>, &[Place<'_>]) -> Result<(), E> + Sync + 'a
 impl<E: From<Error>> Job<'_, E> {
     /// The bytes that one element of every column takes.
     fn row_bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.element_bytes).sum::<usize>().max(1)
+        self.columns.iter().map(|column| column.element_bytes).sum()
     }
 
     /// How many elements fit `bytes`: a round number if there are many, and never none.
     fn chunk_len(&self, bytes: usize) -> usize {
-        let len = bytes / self.row_bytes();
+        let Some(len) = bytes.checked_div(self.row_bytes()) else { return self.max_chunk_len };
         (if len > 4096 { len / 4096 * 4096 } else { len }).clamp(1, self.max_chunk_len)
     }
 

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 
 use super::{Chunk, Job, Place, Route};
@@ -44,12 +45,13 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         let mine = routes.iter().skip(seat % routes.len()).step_by(seats);
         let lanes: Vec<_> = mine.filter_map(|route| LeasedLane::take(route.compute.context())).collect();
         if !lanes.is_empty() {
-            // However this thread ends, the others take no more chunks.
-            let _stop = StopOnDrop(&cursor);
-            let fed = feed(job, &layout, &lanes, &cursor).inspect_err(|_| cursor.stop());
+            let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &lanes, &cursor)));
+            // However this thread ended, the others take no more chunks.
+            cursor.stop();
             // A chunk's work can go on after its last use of the lane.
             let streams = lanes.iter().flat_map(|lane| &lane.streams);
             let ended = streams.map(|stream| stream.timeline().finish()).fold(Ok(()), Attempt::and);
+            let fed = fed.unwrap_or_else(|panic| resume_unwind(panic));
             if let Err(error) = fed.and(ended.map_err(|cause| job.error(cause))) {
                 lock(&failure).get_or_insert(error);
             }
@@ -57,14 +59,6 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
     });
     let failure = lock(&failure).take();
     failure.map_or(Ok(cursor.is_finished()), Err)
-}
-
-struct StopOnDrop<'a>(&'a Cursor);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.stop();
-    }
 }
 
 /// Keeps two chunks in flight in each lane until there are none left.

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use cuda_sys::{cudaError, cudaMemcpyKind, cudaStream_t};
 
 use super::Stream;
+use crate::device::Device;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{View, ViewMut, host_vec};
 use crate::profile::hooks;
@@ -144,20 +145,23 @@ impl Stream {
     #[doc(alias = "cudaMemcpyPeerAsync")]
     pub fn copy_peer<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
-        let (Some(source), Some(destination)) = (from.device(), to.device()) else {
+        let homes = [from.device(), to.device()];
+        if from.bytes() == 0 || homes.iter().flatten().all(|&home| home == self.device()) {
             return self.copy(from, to);
-        };
+        }
+        let place = |home: Option<Device>| home.map_or("host or managed memory".into(), |device| device.to_string());
+        let (len, (target, origin, bytes)) = (from.len(), (to.as_mut_ptr().cast(), from.as_ptr().cast(), from.bytes()));
         attempt(
-            || format!("copy {} elements of {} from {source} to {destination}", from.len(), type_name::<T>()),
+            || format!("copy {len} elements of {} from {} to {}", type_name::<T>(), place(homes[0]), place(homes[1])),
             || {
-                same_length(from.len(), to.len())?;
-                let (target, origin, bytes) = (to.as_mut_ptr().cast(), from.as_ptr().cast(), from.bytes());
-                if bytes == 0 || (source == self.device() && destination == source) {
-                    return Ok(self.copy(from, to)?);
-                }
-                // CUDA cannot capture this call.
+                same_length(len, to.len())?;
+                // CUDA cannot capture a copy between peers.
                 self.live()?;
                 self.submit_across_devices([from.access(), to.access()].into_iter(), |stream| {
+                    let [Some(source), Some(destination)] = homes else {
+                        // SAFETY: as in `copy`.
+                        return unsafe { enqueue_copy(target, origin, bytes, stream) };
+                    };
                     // SAFETY: as in `copy`.
                     hooks::copy(stream, (target, origin, bytes), || unsafe {
                         let (to, from) = (target.cast(), origin.cast());

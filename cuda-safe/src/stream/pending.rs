@@ -89,8 +89,11 @@ impl<R> Shared<R> {
     fn resolve(&self, outcome: Result<R>) {
         let before = mem::replace(&mut *lock(&self.state), State::Ready(outcome));
         self.ready.notify_all();
-        if let State::Waiting(Some(waker)) = before {
-            waker.wake();
+        let State::Waiting(Some(waker)) = before else { return };
+        // A waker may poll its task in place, and that task may await a later callback.
+        match (self.courier == CALLBACKS.name).then(|| WAKERS.sender()) {
+            Some(Ok(wakers)) => drop(wakers.send((Box::new(|_| waker.wake()), cudaError::cudaSuccess))),
+            _ => waker.wake(),
         }
     }
 }

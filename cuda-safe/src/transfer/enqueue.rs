@@ -3,6 +3,7 @@
 use cuda_sys::{cudaError, cudaMemcpyKind, cudaStream_t};
 
 use crate::error::Attempt;
+use crate::memory::refuse_stale;
 use crate::profile::hooks;
 
 /// Queues a copy in any direction.
@@ -32,6 +33,7 @@ pub(crate) unsafe fn enqueue_slice_copy(
     bytes: usize,
     stream: cudaStream_t,
 ) -> Attempt<()> {
+    refuse_stale(to, bytes).and(refuse_stale(from, bytes))?;
     // SAFETY: the caller's promise, which covers each half.
     unsafe {
         match enqueue_copy(to, from, bytes, stream) {

@@ -31,8 +31,7 @@ pub(crate) struct Lane {
 
 impl Lane {
     fn new(context: &'static Context) -> Attempt<Self> {
-        let stream = || Timeline::create(context, 0).map(Stream::on);
-        let streams = [stream()?, stream()?];
+        let streams = [new_stream(context)?, new_stream(context)?];
         let events = [RawEvent::untimed(context.device)?, RawEvent::untimed(context.device)?];
         let pages = HugePages::new(LANE_BYTES)?;
         // SAFETY: the pages have this size, and outlive the allocation, which nothing else keeps.
@@ -44,6 +43,19 @@ impl Lane {
     pub(crate) fn host(&self, offset: usize) -> *mut u8 {
         self.pages.as_ptr().wrapping_add(offset)
     }
+
+    /// Leaves nothing of one user for the next. A stream that has waited for another device would report its faults.
+    fn tidy(&mut self) -> Attempt<()> {
+        self.memory.tracker.drain()?;
+        for stream in self.streams.iter_mut().filter(|stream| stream.timeline().sources().has_others()) {
+            *stream = new_stream(stream.context())?;
+        }
+        Ok(())
+    }
+}
+
+fn new_stream(context: &'static Context) -> Attempt<Stream> {
+    Timeline::create(context, 0).map(Stream::on)
 }
 
 #[derive(Default)]
@@ -118,10 +130,11 @@ impl Drop for LeasedLane {
         if process::is_forked() {
             return;
         }
-        let _ = self.memory.tracker.drain();
+        // SAFETY: the field is not used again.
+        let mut lane = unsafe { ManuallyDrop::take(&mut self.lane) };
+        let kept = lane.tidy().is_ok().then_some(lane);
         let mut stock = lock(&self.lanes.0);
         stock.leased -= 1;
-        // SAFETY: the field is not used again.
-        stock.idle.push(unsafe { ManuallyDrop::take(&mut self.lane) });
+        stock.idle.extend(kept);
     }
 }
