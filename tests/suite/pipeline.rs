@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 use std::thread;
 
@@ -155,7 +155,10 @@ fn a_panic_comes_out_only_once_its_chunks_work_has_ended() {
                 chunk.stream().copy(from, &mut *total)?;
                 slow_fill(chunk.stream(), total, 1);
                 end.lock().unwrap().replace(chunk.stream().record()?);
-                assert!(!panics, "on purpose");
+                if panics {
+                    // Printing a panic could outlast the kernel.
+                    resume_unwind(Box::new(()));
+                }
                 Result::<()>::Ok(())
             })
         };
