@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use cuda_safe::{DeviceBuffer, ErrorKind, Pipeline, copy_threads};
+use cuda_safe::{DeviceBuffer, ErrorKind, Pipeline, Result, Stream, copy_threads};
 
 use crate::support::probes::slow_fill;
 use crate::support::{POISON, assert_says, device, in_child, stream};
@@ -99,14 +99,17 @@ fn a_task_is_woken_once_and_through_its_latest_waker() {
     assert!(matches!(poll(3), Poll::Ready(Ok(42))) && wakes.try_recv().is_err());
 }
 
+/// A task that its waker polls in place.
+struct InPlace(Mutex<Pin<Box<dyn Future<Output = ()> + Send>>>);
+
+impl Wake for InPlace {
+    fn wake(self: Arc<Self>) {
+        let _ = self.0.lock().unwrap().as_mut().poll(&mut Context::from_waker(&Waker::from(self.clone())));
+    }
+}
+
 #[test]
 fn a_task_that_its_waker_polls_in_place_can_await_one_callback_after_another() {
-    struct InPlace(Mutex<Pin<Box<dyn Future<Output = ()> + Send>>>);
-    impl Wake for InPlace {
-        fn wake(self: Arc<Self>) {
-            let _ = self.0.lock().unwrap().as_mut().poll(&mut Context::from_waker(&Waker::from(self.clone())));
-        }
-    }
     let (sender, outcomes) = mpsc::channel();
     let task = async move {
         let stream = stream();
@@ -118,4 +121,33 @@ fn a_task_that_its_waker_polls_in_place_can_await_one_callback_after_another() {
     };
     Arc::new(InPlace(Mutex::new(Box::pin(task)))).wake();
     (0..3).for_each(|round| assert_eq!(outcomes.recv().unwrap().unwrap(), round));
+}
+
+#[test]
+fn tasks_that_their_wakers_poll_in_place_can_block_on_later_work() {
+    fn busy_stream() -> Stream {
+        let stream = stream();
+        slow_fill(&stream, &mut DeviceBuffer::zeros(&stream, 1).unwrap(), 1);
+        stream
+    }
+    let waits: [fn() -> Result<()>; 4] = [
+        || pollster::block_on(busy_stream().then(|| ())?),
+        || pollster::block_on(&busy_stream()),
+        || busy_stream().then(|| busy_stream().into_future().wait())?.wait()?,
+        || busy_stream().into_future().wait(),
+    ];
+    in_child(&[], || {
+        let (sender, outcomes) = mpsc::channel();
+        for wait in waits {
+            let sender = sender.clone();
+            let task = async move {
+                busy_stream().then(|| ()).unwrap().await.unwrap();
+                sender.send(wait()).unwrap();
+                (&busy_stream()).await.unwrap();
+                sender.send(wait()).unwrap();
+            };
+            Arc::new(InPlace(Mutex::new(Box::pin(task)))).wake();
+        }
+        (0..8).for_each(|_| outcomes.recv_timeout(Duration::from_secs(120)).expect("a task hangs").unwrap());
+    });
 }

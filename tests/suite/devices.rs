@@ -105,6 +105,13 @@ fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
         zero.copy_peer(&PinnedBuffer::from_slice(zero.device(), &data).unwrap(), &mut there).unwrap();
         zero.copy_peer(&there, &mut back).unwrap();
         assert_same(&back.read().unwrap(), &data);
+
+        back.write().unwrap().fill(POISON);
+        let mut record = || Graph::capture(zero.device(), |stream| stream.copy_peer(&there, &mut back));
+        assert_says(record().unwrap_err(), &["peer copy", "enable_peer_access"]);
+        zero.device().enable_peer_access(one.device()).unwrap();
+        record().unwrap().launch(&zero).unwrap();
+        assert_same(&back.read().unwrap(), &data);
     });
 }
 

@@ -222,11 +222,25 @@ fn addresses_that_a_faulted_device_kept_registered_are_refused() {
         let (kept, beside) = host.split_at_mut(1 << 15);
         assert_fault(doomed.device().host_scope(|scope| crash(doomed, one_thread(), scope.register_mut(kept)?, 0)));
         let mut buffer = PitchedBuffer::<u32>::zeros(healthy, kept.len(), 1).unwrap();
-        assert_says(healthy.upload(kept, &mut buffer).unwrap_err(), &["faulted while", "registered", "Restart"]);
+        assert_says(healthy.upload(kept, &mut buffer).unwrap_err(), &["could not unregister", "Restart"]);
         assert_fault(healthy.download(&buffer, kept));
         assert_fault(buffer.upload(healthy, kept));
         assert_fault(buffer.download(healthy, kept));
         assert_fault(device().host_scope(|scope| scope.register(kept).map(drop)));
         healthy.upload(beside, &mut buffer).unwrap();
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn the_staging_memory_of_a_faulted_device_spoils_no_later_vector() {
+    apart(&[("CUDA_SAFE_COPY_THREADS", "1")], |healthy, doomed| {
+        let mut target = zeros(healthy, 1 << 18);
+        // After this, glibc keeps a freed ring's addresses for the next allocations.
+        drop(black_box(vec![1u8; 24 << 20]));
+        let pipeline = Pipeline::new(&[doomed.device()]).unwrap();
+        assert_fault(pipeline.run(&mut vec![1u32; 1000], |chunk, data| crash(chunk.stream(), one_thread(), data, 0)));
+        let fresh: Vec<_> = (0..16).map(|_| vec![7u32; 1 << 18]).collect();
+        fresh.iter().for_each(|vector| healthy.upload(vector, &mut target).unwrap());
     });
 }

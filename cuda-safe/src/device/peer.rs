@@ -56,7 +56,7 @@ impl Device {
 }
 
 impl Context {
-    fn reaches(&self, owner: Device) -> bool {
+    pub(crate) fn reaches(&self, owner: Device) -> bool {
         owner == self.device || lock(&self.peers).contains(&owner)
     }
 

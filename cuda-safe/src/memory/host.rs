@@ -151,8 +151,11 @@ impl HugePages {
 
 impl Drop for HugePages {
     fn drop(&mut self) {
-        // SAFETY: the memory was allocated with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        // Stale addresses are leaked, since the program could not copy a slice that got them next.
+        if !super::stale::is_stale(self.start.as_ptr(), self.layout.size()) {
+            // SAFETY: the memory was allocated with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        }
     }
 }
 

@@ -32,12 +32,16 @@ pub(super) unsafe fn unregister(device: Device, host: *mut c_void, bytes: usize)
     }
 }
 
+pub(super) fn is_stale<T>(start: *const T, bytes: usize) -> bool {
+    let overlaps = |stale: &Range<usize>| stale.start.max(start.addr()) < stale.end.min(start.addr() + bytes);
+    ANY.load(Ordering::Acquire) && lock(&STALE).iter().any(overlaps)
+}
+
 /// Comes before CUDA is given the address of a user's slice.
 pub(crate) fn refuse_stale<T>(start: *const T, bytes: usize) -> Attempt<()> {
-    let overlaps = |stale: &Range<usize>| stale.start.max(start.addr()) < stale.end.min(start.addr() + bytes);
-    if ANY.load(Ordering::Acquire) && lock(&STALE).iter().any(overlaps) {
-        let text =
-            "a device faulted while this host memory was registered, so no device can use it. Restart the process";
+    if is_stale(start, bytes) {
+        let text = "CUDA could not unregister this host memory, as happens after a fault, so no device can use it. \
+                    Restart the process";
         return refuse(ErrorKind::Fault, text);
     }
     Ok(())

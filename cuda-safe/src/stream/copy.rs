@@ -9,6 +9,7 @@ use super::Stream;
 use crate::device::Device;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{View, ViewMut, host_vec};
+use crate::process;
 use crate::profile::hooks;
 use crate::transfer::{self, enqueue_copy, enqueue_slice_copy};
 
@@ -146,7 +147,8 @@ impl Stream {
     pub fn copy_peer<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
         let homes = [from.device(), to.device()];
-        if from.bytes() == 0 || homes.iter().flatten().all(|&home| home == self.device()) {
+        let is_plain = |home| home == self.device() || (homes.contains(&None) && self.context().reaches(home));
+        if from.bytes() == 0 || process::is_forked() || homes.into_iter().flatten().all(is_plain) {
             return self.copy(from, to);
         }
         let place = |home: Option<Device>| home.map_or("host or managed memory".into(), |device| device.to_string());
@@ -155,8 +157,10 @@ impl Stream {
             || format!("copy {len} elements of {} from {} to {}", type_name::<T>(), place(homes[0]), place(homes[1])),
             || {
                 same_length(len, to.len())?;
-                // CUDA cannot capture a copy between peers.
-                self.live()?;
+                if self.captured.is_some() {
+                    let text = "a graph cannot hold a peer copy. Call enable_peer_access, and record Stream::copy";
+                    return refuse(ErrorKind::NotCapturable, text);
+                }
                 self.submit_across_devices([from.access(), to.access()].into_iter(), |stream| {
                     let [Some(source), Some(destination)] = homes else {
                         // SAFETY: as in `copy`.

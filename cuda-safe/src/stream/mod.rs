@@ -1,6 +1,7 @@
 //! Streams: queues of work for a device.
 
 mod copy;
+mod courier;
 mod fill;
 mod pending;
 
@@ -11,8 +12,8 @@ use std::sync::{Arc, Mutex};
 use cuda_sys::cudaStream_t;
 
 pub use copy::Rectangle;
+pub(crate) use courier::IN_CALLBACK;
 pub use pending::Pending;
-pub(crate) use pending::THIS_COURIER;
 
 use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};

@@ -5,19 +5,19 @@
 //! callback holds up no task.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{self, Poll, Waker};
-use std::{fmt, mem, thread};
+use std::{fmt, mem};
 
 use cuda_sys::{cudaError, cudaStream_t};
 
 use super::Stream;
-use crate::error::{Attempt, Cause, ErrorKind, Result, attempt, refuse};
+use super::courier::{CALLBACKS, Courier, IN_CALLBACK, Job, WAKERS};
+use crate::error::{Attempt, Cause, ErrorKind, Result, attempt};
 use crate::event::Event;
 use crate::process;
 use crate::sync::lock;
@@ -31,8 +31,7 @@ pub struct Pending<R>(Arc<Shared<R>>);
 struct Shared<R> {
     state: Mutex<State<R>>,
     ready: Condvar,
-    /// The name of the courier that will resolve it.
-    courier: &'static str,
+    is_callback: bool,
 }
 
 enum State<R> {
@@ -41,18 +40,13 @@ enum State<R> {
     Taken,
 }
 
-thread_local! {
-    /// The name of the courier that this thread is, or is working for, if any.
-    pub(crate) static THIS_COURIER: Cell<&'static str> = const { Cell::new("") };
-}
-
 impl<R> Pending<R> {
     fn new(courier: &Courier, state: State<R>) -> Self {
-        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new(), courier: courier.name }))
+        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new(), is_callback: courier.in_order }))
     }
 
-    fn refuse_own_courier(&self) -> Result<()> {
-        if THIS_COURIER.get() != self.0.courier {
+    fn refuse_endless_wait(&self) -> Result<()> {
+        if !(self.0.is_callback && IN_CALLBACK.get()) {
             return Ok(());
         }
         let text = "a callback cannot wait for a later one, which runs only after it. Use Stream::synchronize";
@@ -67,7 +61,7 @@ impl<R> Pending<R> {
             if let Some(outcome) = state.take() {
                 return outcome;
             }
-            self.refuse_own_courier()?;
+            self.refuse_endless_wait()?;
             state = self.0.ready.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
     }
@@ -91,7 +85,7 @@ impl<R> Shared<R> {
         self.ready.notify_all();
         let State::Waiting(Some(waker)) = before else { return };
         // A waker may poll its task in place, and that task may await a later callback.
-        match (self.courier == CALLBACKS.name).then(|| WAKERS.sender()) {
+        match self.is_callback.then(|| WAKERS.sender()) {
             Some(Ok(wakers)) => drop(wakers.send((Box::new(|_| waker.wake()), cudaError::cudaSuccess))),
             _ => waker.wake(),
         }
@@ -108,10 +102,7 @@ impl<R> Future for Pending<R> {
         if let Some(outcome) = state.take() {
             return Poll::Ready(outcome);
         }
-        // A waker may poll its task in place, and that blocks nothing.
-        if self.0.courier == CALLBACKS.name {
-            self.refuse_own_courier()?;
-        }
+        self.refuse_endless_wait()?;
         // The old waker is the executor's code, so it is dropped outside the lock.
         let _old = mem::replace(&mut *state, State::Waiting(Some(waker)));
         drop(state);
@@ -122,39 +113,6 @@ impl<R> Future for Pending<R> {
 impl<R> fmt::Debug for Pending<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pending").finish_non_exhaustive()
-    }
-}
-
-type Job = Box<dyn FnOnce(cudaError) + Send>;
-
-/// A thread that runs jobs in order. It starts on first use and sleeps when idle.
-struct Courier {
-    name: &'static str,
-    jobs: Mutex<Option<Sender<(Job, cudaError)>>>,
-}
-
-static WAKERS: Courier = Courier { name: "cuda-safe-waker", jobs: Mutex::new(None) };
-static CALLBACKS: Courier = Courier { name: "cuda-safe-callback", jobs: Mutex::new(None) };
-
-impl Courier {
-    fn sender(&self) -> Attempt<Sender<(Job, cudaError)>> {
-        let mut jobs = lock(&self.jobs);
-        if let Some(sender) = &*jobs {
-            return Ok(sender.clone());
-        }
-        let (sender, receiver) = mpsc::channel::<(Job, cudaError)>();
-        let name = self.name;
-        let serve = move || {
-            THIS_COURIER.set(name);
-            for (job, status) in receiver {
-                // Wakers and destructors can panic too, and so could dropping that panic.
-                mem::forget(catch_unwind(AssertUnwindSafe(|| job(status))));
-            }
-        };
-        match thread::Builder::new().name(self.name.into()).spawn(serve) {
-            Ok(_) => Ok(jobs.insert(sender).clone()),
-            Err(error) => refuse(ErrorKind::Other, format!("no thread could be started for callbacks: {error}")),
-        }
     }
 }
 
@@ -174,7 +132,7 @@ impl Stream {
         courier: &Courier,
         callback: impl FnOnce() -> R + Send + 'static,
     ) -> Attempt<Pending<R>> {
-        type Parcel = (Sender<(Job, cudaError)>, Job);
+        type Parcel = (Sender<Job>, Box<dyn FnOnce(cudaError) + Send>);
 
         unsafe extern "C" fn deliver(_: cudaStream_t, status: cudaError, parcel: *mut c_void) {
             // SAFETY: this is the box made below, and CUDA calls back exactly once.
@@ -186,7 +144,7 @@ impl Stream {
         let sources = self.live()?.sources().clone();
         let pending = Pending::new(courier, State::Waiting(None));
         let shared = pending.0.clone();
-        let job: Job = Box::new(move |code| {
+        let job = Box::new(move |code| {
             let ended = match code {
                 cudaError::cudaSuccess => sources.check(),
                 _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }),

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use crate::error::{Cause, ErrorKind, Result};
-use crate::stream::THIS_COURIER;
+use crate::stream::IN_CALLBACK;
 use crate::sync::lock;
 
 /// More threads than this only contend for the bus.
@@ -89,7 +89,7 @@ struct Job {
     working: AtomicUsize,
     caller: Thread,
     /// A wait that would never end on the caller's thread would not on one that the caller waits for, either.
-    courier: &'static str,
+    in_callback: bool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn run_on_crew(seats: usize, work: &(dyn Fn(usize) + Sync)) {
         work: erased,
         working: AtomicUsize::new(0),
         caller: thread::current(),
-        courier: THIS_COURIER.get(),
+        in_callback: IN_CALLBACK.get(),
         panic: Mutex::default(),
     });
     let mut crew = lock(&CREW);
@@ -161,7 +161,7 @@ fn serve() {
         };
         job.working.fetch_add(1, Ordering::Relaxed);
         drop(crew);
-        THIS_COURIER.set(job.courier);
+        IN_CALLBACK.set(job.in_callback);
         // SAFETY: this thread was counted while the invitation stood, so the caller is still waiting.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { (*job.work)(seat) })) {
             // Dropping a second panic here could itself panic, and leave the caller waiting.
