@@ -49,7 +49,7 @@ impl Nvcc {
         common.extend(host.flags.iter().map(|flag| for_host(flag)));
 
         let mut compiling = language;
-        if !given(&["-G", "--device-debug"]) {
+        if toolkit.version.takes_line_info() && !given(&["-G", "--device-debug"]) {
             compiling.push("-lineinfo".into());
         }
         if !users.iter().any(|flag| flag.starts_with("-O") || flag.starts_with("--optimize")) {

@@ -23,6 +23,11 @@ impl Version {
         let (major, minor) = text.split_once('.')?;
         Some(Self { major: major.parse().ok()?, minor: minor.parse().ok()? })
     }
+
+    /// Whether `-lineinfo` is safe to pass. With it, the ptxas of 12.0 and 12.1 crashes on a virtual call for sm_90.
+    pub fn takes_line_info(self) -> bool {
+        self >= Self { major: 12, minor: 2 }
+    }
 }
 
 impl fmt::Display for Version {

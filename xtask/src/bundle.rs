@@ -75,7 +75,8 @@ fn compile_conformance(toolkit: &Toolkit, targets: &Targets, into: &Path) -> Res
     at(into, fs::create_dir_all(into))?;
     let compile = |source: &PathBuf| {
         let mut nvcc = Command::new(&toolkit.nvcc);
-        nvcc.args(["-std=c++17", "-O2", "-lineinfo", "-Wno-deprecated-gpu-targets", "-Xlinker=-s"])
+        nvcc.args(["-std=c++17", "-O2", "-Wno-deprecated-gpu-targets", "-Xlinker=-s"])
+            .args(toolkit.version.takes_line_info().then_some("-lineinfo"))
             .args(targets.nvcc_flags());
         nvcc.arg("-L").arg(&toolkit.lib).arg("-o").arg(into.join(source.file_stem().unwrap_or_default())).arg(source);
         shell::run(&mut nvcc).map_err(|error| error.to_string())

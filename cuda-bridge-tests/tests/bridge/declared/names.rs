@@ -48,6 +48,12 @@ cuda_safe::kernels! {
         #[requires(data.len() == 1 && launch.threads() == 1)]
         safe fn other_unmangled(data: &mut [i32], #[len(data)] n: i32);
     }
+
+    #[source = "kernels/shapes.cu"]
+    unsafe extern "CUDA" {
+        #[requires(out.len() == 1 && launch.threads() == 1)]
+        safe fn square_outline(out: &mut [i32], side: i32);
+    }
 }
 
 unsafe extern "C" {
@@ -112,4 +118,13 @@ fn two_files_keep_their_own_kernels_of_one_name() -> Result<()> {
 #[test]
 fn the_host_launcher_of_a_file_with_a_main_can_be_called() {
     assert_eq!(mark_from_host(), 2);
+}
+
+#[test]
+fn a_kernel_can_call_a_virtual_function() -> Result<()> {
+    let stream = stream()?;
+    let mut out = DeviceBuffer::filled(&stream, 1, -1)?;
+    square_outline(&stream, one_thread(), &mut out, 6)?;
+    assert_eq!(stream.to_vec(&out)?, [24]);
+    Ok(())
 }
