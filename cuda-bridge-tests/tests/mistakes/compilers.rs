@@ -84,7 +84,9 @@ fn kernels_are_optimised_and_have_line_information_in_every_profile() {
         let ptx = ptx(&[], level);
         assert!(ptx.contains(".target sm_80\n"), "compiled for debugging");
         assert!(ptx.contains(" 42;") && !ptx.contains("call.uni"), "the call was not folded");
-        assert!(ptx.contains(".loc"), "no line information");
+        // CUDA 12.0 and 12.1, whose ptxas can crash on line information, write PTX 8.0 and 8.1.
+        let left_out = ptx.contains(".version 8.0\n") || ptx.contains(".version 8.1\n");
+        assert_eq!(ptx.contains(".loc"), !left_out, "line information");
     }
     assert!(ptx(&["nvcc=-G"], "0").contains(".target sm_80, debug"));
 }
