@@ -29,3 +29,4 @@ mod support;
 mod symbols;
 mod task;
 mod tutorials;
+mod waits;

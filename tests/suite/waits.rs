@@ -1,0 +1,93 @@
+//! A call that promises to wait does so. The simulator's lazy streams run work only once the host waits for it, so a
+//! missing wait always leaves the poison in place.
+
+use std::sync::Mutex;
+
+use cuda_safe::{Device, DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
+
+use crate::support::{POISON, assert_same, assert_says, device, in_child, random, raw, stream, streams};
+
+const LAZY: (&str, &str) = ("CUDA_SIM_LAZY", "1");
+const TWO_DEVICES: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
+const LEN: usize = 100;
+
+fn poisoned() -> PinnedBuffer<u32> {
+    PinnedBuffer::from_slice(device(), &[POISON; LEN]).unwrap()
+}
+
+/// What the memory holds now, without the wait of a guard.
+fn peek(pinned: View<u32>) -> Vec<u32> {
+    // SAFETY: it is host memory, and a lazy stream runs nothing between the host's calls.
+    unsafe { std::slice::from_raw_parts(pinned.as_ptr(), pinned.len()) }.to_vec()
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
+    in_child(&[LAZY, TWO_DEVICES], || {
+        // The simulator's own `cudaIpcGetMemHandle` waits for the buffer's device, so the work is another's.
+        let (owner, stream) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+        let mut shared = DeviceBuffer::shareable(&owner, LEN).unwrap();
+        let waits: [&dyn Fn(&DeviceBuffer<u32>) -> Result<(), Error>; 4] = [
+            &|_| stream.synchronize(),
+            &|_| stream.record()?.synchronize(),
+            &|_| stream.device().synchronize(),
+            &|shared| shared.ipc_handle().map(drop),
+        ];
+        for (seed, wait) in (0..).zip(waits) {
+            let (data, mut copied) = (random(seed, LEN), poisoned());
+            owner.upload(&data, &mut shared).unwrap();
+            stream.copy_peer(&shared, &mut copied).unwrap();
+            assert_same(&peek(copied.view()), &[POISON; LEN]);
+            wait(&shared).unwrap();
+            assert_same(&peek(copied.view()), &data);
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn timing_waits_for_the_events_of_both_streams() {
+    in_child(&[LAZY], || {
+        let ([a, b], [mut first, mut second]) = (streams(), [poisoned(), poisoned()]);
+        a.fill(&mut first, 1).unwrap();
+        b.fill(&mut second, 2).unwrap();
+        let (start, end) = (a.record().unwrap(), b.record().unwrap());
+        end.elapsed_since(&start).unwrap();
+        assert_eq!([peek(first.view()), peek(second.view())], [[1; LEN], [2; LEN]]);
+    });
+}
+
+/// The next copy or pipeline would overwrite the staging memory under that work.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
+    in_child(&[LAZY], || {
+        let (other, data, copied) = (stream(), random::<u32>(5, LEN), Mutex::new(poisoned()));
+        let outcome = Pipeline::new(&[device()]).unwrap().run(&data, |_, from| {
+            other.copy(from, &mut *copied.lock().unwrap())?;
+            Err(Box::<dyn std::error::Error + Send + Sync>::from("on purpose"))
+        });
+        assert_says(outcome.unwrap_err(), &["on purpose"]);
+        assert_same(&peek(copied.lock().unwrap().view()), &data);
+    });
+}
+
+/// Nothing else knows of the borrower's work.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_loan_that_fails_at_its_end_waits_for_the_borrowers_work() {
+    in_child(&[LAZY, TWO_DEVICES, ("CUDA_SIM_FAIL", "cudaSetDevice:2:999")], || {
+        let (stream, data, mut copied) = (stream(), random::<u32>(6, LEN), poisoned());
+        let from = DeviceBuffer::from_slice(&stream, &data).unwrap();
+        let outcome = stream.lend(|loan| {
+            // SAFETY: both are lent, and have this length.
+            raw::ok(unsafe { raw::copy(loan.stream(), loan.read(&from)?, loan.write(&mut copied)?, LEN) });
+            // SAFETY: the call has no preconditions. Selecting the first device again is the call that fails.
+            raw::ok(unsafe { cuda_sys::cudaSetDevice(1) });
+            Ok::<(), Error>(())
+        });
+        assert_eq!(outcome.unwrap_err().code(), Some(999));
+        assert_same(&peek(copied.view()), &data);
+    });
+}
