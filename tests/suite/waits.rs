@@ -28,7 +28,8 @@ fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
         // The simulator's own `cudaIpcGetMemHandle` waits for the buffer's device, so the work is another's.
         let (owner, stream) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
         let mut shared = DeviceBuffer::shareable(&owner, LEN).unwrap();
-        let waits: [&dyn Fn(&DeviceBuffer<u32>) -> Result<(), Error>; 4] = [
+        type Wait<'a> = &'a dyn Fn(&DeviceBuffer<u32>) -> Result<(), Error>;
+        let waits: [Wait; 4] = [
             &|_| stream.synchronize(),
             &|_| stream.record()?.synchronize(),
             &|_| stream.device().synchronize(),
