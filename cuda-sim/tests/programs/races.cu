@@ -116,8 +116,9 @@ struct Streams {
     }
 };
 
-__global__ void produce(int* data, long long delay = 0) {
-    for (const long long start = clock64(); clock64() - start < delay;) {}
+// Looking at the clock lets other work run. The delay counts looks, since any thread can be first to see a time pass.
+__global__ void produce(int* data, int delay = 0) {
+    for (int looks = 0; looks < delay; ++looks) clock64();
     // missing_wait, slow_producer, one_reader_forgotten, other_thread, across_devices, early_free, freed_first: race between streams
     data[threadIdx.x] = 1;  // early_download: race between a stream and a copy
 }
@@ -126,7 +127,9 @@ __global__ void consume(const int* data, int* out) {
     out[threadIdx.x] = data[threadIdx.x];  // late_upload: race between a stream and a copy
 }
 
-static void produce_then_consume(bool waits, long long delay) {
+constexpr int slow = 8000;
+
+static void produce_then_consume(bool waits, int delay) {
     Buffer<int> data(32), out(32);
     Streams streams;
     produce<<<1, 32, 0, streams[0]>>>(data, delay);
@@ -136,7 +139,7 @@ static void produce_then_consume(bool waits, long long delay) {
     consume<<<1, 32, 0, streams[1]>>>(data, out);
 }
 CASE(missing_wait) { produce_then_consume(!bug, 0); }
-CASE(slow_producer) { produce_then_consume(!bug, 20000000); }
+CASE(slow_producer) { produce_then_consume(!bug, slow); }
 
 CASE(one_reader_forgotten) {
     Buffer<int> data(32), out(96);
@@ -200,7 +203,7 @@ CASE(unordered_memset) {
     consume<<<1, 32, 0, streams[0]>>>(data, out);
 }
 
-static void free_after_use(bool bug, long long delay) {
+static void free_after_use(bool bug, int delay) {
     Streams streams;
     int* data;
     cudaMallocAsync(&data, 128, streams[0]);
@@ -210,4 +213,4 @@ static void free_after_use(bool bug, long long delay) {
     cudaFreeAsync(data, streams[0]);  // early_free, freed_first: race between streams
 }
 CASE(early_free) { free_after_use(bug, 0); }
-CASE(freed_first) { free_after_use(bug, 20000000); }
+CASE(freed_first) { free_after_use(bug, slow); }
