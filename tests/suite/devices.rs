@@ -3,21 +3,15 @@
 use std::thread;
 
 use cuda_kernels::add;
-use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer, Stream};
+use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer};
 
 use crate::support::probes::{affine, slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, in_child, random};
-
-const TWO: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
-
-fn stream_on(ordinal: usize) -> Stream {
-    Stream::new(Device::new(ordinal).unwrap()).unwrap()
-}
+use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, in_child, random, stream_on};
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
-    let ran = in_child(&[TWO, ("CUDA_SIM_REPORT", "1")], || {
+    let ran = in_child(&[TWO_DEVICES, ("CUDA_SIM_REPORT", "1")], || {
         Device::new(0).unwrap().props().unwrap();
         let (stream, data) = (stream_on(1), random::<u32>(1, 1 << 20));
         let (buffer, event) = (DeviceBuffer::from_slice(&stream, &data).unwrap(), stream.record().unwrap());
@@ -41,7 +35,7 @@ fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn a_stream_of_another_device_is_an_error_that_names_both() {
-    in_child(&[TWO], || {
+    in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
         let (mut here, mut there) = (DeviceBuffer::zeros(&zero, 4).unwrap(), DeviceBuffer::filled(&one, 4, 5).unwrap());
         let graph = Graph::capture(one.device(), |stream| stream.fill(&mut there, 0)).unwrap();
@@ -64,7 +58,7 @@ fn a_stream_of_another_device_is_an_error_that_names_both() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn other_code_may_select_another_device_between_calls() {
-    in_child(&[TWO], || {
+    in_child(&[TWO_DEVICES], || {
         // SAFETY: the call has no preconditions.
         let meddle = || assert_eq!(unsafe { cuda_sys::cudaSetDevice(0) }.0, 0);
         let (stream, free_on_zero) = (stream_on(1), Device::new(0).unwrap().memory().unwrap().free);
@@ -83,7 +77,7 @@ fn other_code_may_select_another_device_between_calls() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
-    in_child(&[TWO], || {
+    in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
         let [mut here, mut there] = [&zero, &one].map(|stream| DeviceBuffer::filled(stream, 100, POISON).unwrap());
         let mut pinned = PinnedBuffer::zeros(zero.device(), 100).unwrap();
@@ -98,7 +92,7 @@ fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
-    in_child(&[TWO], || {
+    in_child(&[TWO_DEVICES], || {
         let (zero, one, data) = (stream_on(0), stream_on(1), crate::support::random::<u32>(1, 100));
         let mut there = DeviceBuffer::filled(&one, 100, POISON).unwrap();
         let mut back = PinnedBuffer::from_slice(zero.device(), &[POISON; 100]).unwrap();
@@ -118,7 +112,7 @@ fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
-    in_child(&[TWO], || {
+    in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
         let (mut here, mut there) =
             (DeviceBuffer::filled(&zero, 3, -1).unwrap(), DeviceBuffer::from_slice(&one, &[1, 2, 3]).unwrap());

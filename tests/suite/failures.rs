@@ -2,10 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline, Stream};
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline};
 
 use crate::support::probes::{SLOW, crash, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, in_child, stream, streams};
+use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, stream, stream_on, streams};
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs a device with no memory pools")]
@@ -113,8 +113,8 @@ fn a_kernel_that_faults_in_a_pipeline_stops_it() {
 #[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
 fn a_host_scope_waits_for_one_device_when_a_later_one_faults() {
     let fault = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:1:700,cudaHostUnregister:*:700");
-    in_child(&[("CUDA_SIM_DEVICES", "2"), ("CUDA_SIM_LAZY", "1"), fault], || {
-        let (healthy, faulty) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+    in_child(&[TWO_DEVICES, ("CUDA_SIM_LAZY", "1"), fault], || {
+        let (healthy, faulty) = (stream(), stream_on(1));
         let mut host = vec![POISON; 1000];
         let outcome = faulty.device().host_scope(|scope| {
             let mut view = scope.register_mut(&mut host)?;

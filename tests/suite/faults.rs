@@ -9,7 +9,7 @@ use cuda_safe::{
 };
 
 use crate::support::probes::{SLOW, affine, crash, one_thread, slow_fill};
-use crate::support::{POISON, UNCHECKED, assert_same, assert_says, device, in_child, stream};
+use crate::support::{POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, stream, stream_on};
 
 fn zeros(stream: &Stream, len: usize) -> DeviceBuffer<u32> {
     let buffer = DeviceBuffer::zeros(stream, len).unwrap();
@@ -69,8 +69,8 @@ fn a_device_wait_during_a_capture_reports_a_fault_with_no_stream_left() {
 
 /// Gives `test` a stream of device 0, and one of device 1 that it is to crash. Work runs only once it is waited for.
 fn apart(variables: &[(&str, &str)], test: impl FnOnce(&Stream, &Stream)) {
-    in_child(&[&[UNCHECKED, ("CUDA_SIM_DEVICES", "2"), ("CUDA_SIM_LAZY", "1")], variables].concat(), || {
-        test(&stream(), &Stream::new(Device::new(1).unwrap()).unwrap())
+    in_child(&[&[UNCHECKED, TWO_DEVICES, ("CUDA_SIM_LAZY", "1")], variables].concat(), || {
+        test(&stream(), &stream_on(1))
     });
 }
 

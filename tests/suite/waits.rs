@@ -3,12 +3,13 @@
 
 use std::sync::Mutex;
 
-use cuda_safe::{Device, DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
+use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, View};
 
-use crate::support::{POISON, assert_same, assert_says, device, in_child, random, raw, stream, streams};
+use crate::support::{
+    POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, stream, stream_on, streams,
+};
 
 const LAZY: (&str, &str) = ("CUDA_SIM_LAZY", "1");
-const TWO_DEVICES: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
 const LEN: usize = 100;
 
 fn poisoned() -> PinnedBuffer<u32> {
@@ -26,7 +27,7 @@ fn peek(pinned: View<u32>) -> Vec<u32> {
 fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
     in_child(&[LAZY, TWO_DEVICES], || {
         // The simulator's own `cudaIpcGetMemHandle` waits for the buffer's device, so the work is another's.
-        let (owner, stream) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+        let (owner, stream) = (stream(), stream_on(1));
         let mut shared = DeviceBuffer::shareable(&owner, LEN).unwrap();
         type Wait<'a> = &'a dyn Fn(&DeviceBuffer<u32>) -> Result<(), Error>;
         let waits: [Wait; 4] = [

@@ -5,11 +5,11 @@ use std::ptr;
 
 use cuda_safe::interop::Tensor;
 use cuda_safe::interop::dlpack::DLManagedTensor;
-use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
 
 use super::Drops;
 use crate::support::probes::{slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, in_child, random, stream, streams};
+use crate::support::{POISON, assert_same, assert_says, device, in_child, random, stream, stream_on, streams};
 
 const LEN: usize = 1000;
 
@@ -136,7 +136,7 @@ fn an_address_that_is_not_the_devices_is_refused_and_its_owner_dropped() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs two devices")]
 fn a_stream_or_memory_of_another_device_is_refused() {
-    let (here, there) = (stream(), Stream::new(Device::new(1).unwrap()).unwrap());
+    let (here, there) = (stream(), stream_on(1));
     let mut memory = DeviceBuffer::<u32>::zeros(&there, 4).unwrap();
     // SAFETY: both are live, and are refused before they are used.
     let errors = unsafe {

@@ -2,10 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer, Stream};
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, PinnedBuffer};
 
 use crate::support::probes::{slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, random, raw, stream, streams};
+use crate::support::{POISON, assert_same, assert_says, device, random, raw, stream, stream_on, streams};
 
 const LEN: usize = 1000;
 
@@ -80,8 +80,7 @@ fn a_graph_may_use_the_part_of_a_buffer_that_is_not_lent() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
 fn lending_a_buffer_that_another_device_used_leaves_the_streams_device_selected() {
-    let (mut pinned, other) =
-        (PinnedBuffer::zeros(device(), LEN).unwrap(), Stream::new(Device::new(1).unwrap()).unwrap());
+    let (mut pinned, other) = (PinnedBuffer::zeros(device(), LEN).unwrap(), stream_on(1));
     other.fill(&mut pinned, 7u32).and_then(|()| other.synchronize()).unwrap();
     drop(other);
     let mut selected = -1;

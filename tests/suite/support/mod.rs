@@ -16,12 +16,18 @@ pub const POISON: u32 = 0xDEAD_BEEF;
 /// other devices' uses of them.
 pub const UNCHECKED: (&str, &str) = ("CUDA_SIM_CHECK", "0");
 
+pub const TWO_DEVICES: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
+
 pub fn device() -> Device {
     Device::new(0).unwrap()
 }
 
 pub fn stream() -> Stream {
-    Stream::new(device()).unwrap()
+    stream_on(0)
+}
+
+pub fn stream_on(ordinal: usize) -> Stream {
+    Stream::new(Device::new(ordinal).unwrap()).unwrap()
 }
 
 pub fn streams<const N: usize>() -> [Stream; N] {
