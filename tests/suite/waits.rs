@@ -1,6 +1,7 @@
 //! A call that promises to wait does so. The simulator's lazy streams run work only once the host waits for it, so a
 //! missing wait always leaves the poison in place.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 
 use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, View};
@@ -71,6 +72,24 @@ fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
             Err(Box::<dyn std::error::Error + Send + Sync>::from("on purpose"))
         });
         assert_says(outcome.unwrap_err(), &["on purpose"]);
+        assert_same(&peek(copied.lock().unwrap().view()), &data);
+    });
+}
+
+/// With no staging, the queued copies use the caller's slices themselves.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_panic_in_a_direct_pipeline_waits_for_the_queued_copies() {
+    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "0")], || {
+        let (pipeline, data) = (Pipeline::new(&[device()]).unwrap(), random::<u32>(7, LEN));
+        let copied = Mutex::new(poisoned());
+        let unwound = catch_unwind(AssertUnwindSafe(|| {
+            pipeline.run(&data, |chunk, from| -> Result<(), Error> {
+                chunk.stream().copy(from, &mut *copied.lock().unwrap())?;
+                resume_unwind(Box::new(()))
+            })
+        }));
+        assert!(unwound.is_err());
         assert_same(&peek(copied.lock().unwrap().view()), &data);
     });
 }
