@@ -1,14 +1,16 @@
 //! Copies between ordinary host slices and buffers.
 //!
 //! The bus can only reach page-locked memory, so the driver first copies a plain slice there, on one thread, at a fifth
-//! of the bus's speed or less. For large slices several threads do that here instead, each through a [`Lane`] of its own.
+//! of the bus's speed or less. For large slices several threads do that here instead, through pinned [lanes](lane).
 
 mod crew;
+mod download;
 mod enqueue;
 mod lane;
 mod staged;
 mod stores;
 mod streaming;
+mod upload;
 
 use bytemuck::Pod;
 

@@ -1,23 +1,16 @@
-//! One copy, split over threads that each overlap their `memcpy` with the bus.
+//! One copy between a slice and a buffer, and its ways of being done.
 
 use std::ops::Range;
 use std::sync::Mutex;
-use std::time::Instant;
 
-use super::stores::Stores;
-use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, enqueue_slice_copy, run_on_crew};
+use super::{LeasedLane, download, enqueue_slice_copy, run_on_crew, upload};
 use crate::error::Attempt;
 use crate::order::Access;
 use crate::stream::Stream;
 use crate::sync::lock;
 
-/// Each copy leaves the bus idle for a few microseconds, so chunks are large; but nothing moves until the first is staged.
-const MIN_CHUNK: usize = 256 << 10;
-const MAX_CHUNK: usize = 2 << 20;
 /// In a busy virtual machine, waking a thread takes the caller as long as copying a quarter of this.
 const BYTES_PER_THREAD: usize = 1 << 20;
-/// From this size, the time of an upload says more about its stores than about starting and ending.
-const TIMED_FROM: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -32,7 +25,7 @@ pub(super) struct Transfer {
     pub(super) bytes: usize,
 }
 
-// SAFETY: threads work on disjoint chunks, which the cursor deals out.
+// SAFETY: threads work on disjoint parts.
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
@@ -57,7 +50,7 @@ impl Transfer {
     /// # Safety
     ///
     /// `host` is valid for that many bytes until the copy ends.
-    unsafe fn enqueue(&self, stream: &Stream, host: *mut u8, part: Range<usize>) -> Attempt<()> {
+    pub(super) unsafe fn enqueue(&self, stream: &Stream, host: *mut u8, part: Range<usize>) -> Attempt<()> {
         let device = self.device.wrapping_add(part.start);
         let (to, from) = if self.direction == Direction::Up { (device, host) } else { (host, device) };
         // SAFETY: the promises of the caller and to `new`.
@@ -73,80 +66,26 @@ impl Transfer {
         Ok(())
     }
 
-    /// Does the whole copy, or returns false and does nothing if no lane is to be had.
+    /// Does the whole copy on several threads, or returns false and does nothing if no lane is to be had.
     pub(super) fn stage(&self, stream: &Stream, threads: usize) -> Attempt<bool> {
         let seats = threads.min(self.bytes.div_ceil(BYTES_PER_THREAD));
-        let chunk = (self.bytes / (4 * seats.max(1))).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
         // The lanes' streams do not wait for the stream's earlier work.
         stream.timeline().synchronize()?;
-        let is_timed = self.direction == Direction::Up && seats > 1 && self.bytes >= TIMED_FROM;
-        let rates = is_timed.then_some(&stream.context().upload_rates);
-        let stores = rates.map_or(Stores::PastCache, |rates| rates.choose());
-        let (cursor, failure, start) = (Cursor::new(self.bytes), Mutex::new(None), Instant::now());
-        run_on_crew(seats, &|seat| {
-            let Some(lane) = (!cursor.is_finished()).then(|| LeasedLane::take(stream.context())).flatten() else {
-                return;
-            };
-            let copy = || match self.direction {
-                // First chunks of different sizes start the bus early, and keep the threads out of step.
-                Direction::Up => self.upload(&lane, &cursor, (MIN_CHUNK * (seat + 1)).min(chunk), chunk, stores),
-                Direction::Down => self.download(&lane, &cursor, chunk),
-            };
-            let outcome = Stream::draining(&[&lane.streams[0]], || stream.device().select().and_then(|()| copy()));
-            if let Err(cause) = outcome.and_then(|copied| copied) {
-                cursor.stop();
-                lock(&failure).get_or_insert(cause);
-            }
-        });
-        lock(&failure).take().map_or(Ok(()), Err)?;
-        if let Some(rates) = rates.filter(|_| cursor.is_finished()) {
-            rates.note(stores, self.bytes as f64 / start.elapsed().as_secs_f64());
+        match self.direction {
+            Direction::Up => upload::stage(self, stream.context(), seats),
+            Direction::Down => download::stage(self, stream.context(), seats),
         }
-        Ok(cursor.is_finished())
     }
+}
 
-    fn upload(&self, lane: &LeasedLane, cursor: &Cursor, first: usize, chunk: usize, stores: Stores) -> Attempt<()> {
-        let (ring, copy): (_, unsafe fn(_, _, _)) = match stores {
-            Stores::PastCache => (LANE_BYTES, copy_past_cache),
-            Stores::Cached => (2 * chunk, <*mut u8>::copy_from_nonoverlapping),
-        };
-        let stream = &lane.streams[0];
-        for turn in 0.. {
-            let Some(part) = cursor.take(if turn == 0 { first } else { chunk }) else { break };
-            let (slot, sent) = (lane.host(turn * chunk % ring), &lane.events[turn % 2]);
-            if turn >= 2 {
-                sent.synchronize()?;
-            }
-            // SAFETY: only the last turn's chunk can still be in flight, and it has another slot of this thread's lane.
-            unsafe {
-                copy(slot, self.host.add(part.start), part.len());
-                self.enqueue(stream, slot, part)?;
-            }
-            sent.record(stream.timeline())?;
+/// Runs `work` on up to `seats` threads. A failure calls `stop`, and the first one is returned.
+pub(super) fn share(seats: usize, work: impl Fn() -> Attempt<()> + Sync, stop: impl Fn() + Sync) -> Attempt<()> {
+    let failure = Mutex::new(None);
+    run_on_crew(seats, &|_| {
+        if let Err(cause) = work() {
+            stop();
+            lock(&failure).get_or_insert(cause);
         }
-        Ok(())
-    }
-
-    fn download(&self, lane: &LeasedLane, cursor: &Cursor, chunk: usize) -> Attempt<()> {
-        let stream = &lane.streams[0];
-        let slot = |turn: usize| lane.host(turn * chunk % LANE_BYTES);
-        let mut in_flight: Option<Range<usize>> = None;
-        for turn in 0.. {
-            let next = cursor.take(chunk);
-            if let Some(part) = next.clone() {
-                // SAFETY: the slot is of this thread's lane, and is not the last turn's.
-                unsafe { self.enqueue(stream, slot(turn), part) }?;
-                lane.events[turn % 2].record(stream.timeline())?;
-            }
-            if let Some(part) = std::mem::replace(&mut in_flight, next) {
-                lane.events[(turn - 1) % 2].synchronize()?;
-                // SAFETY: the last turn's chunk has arrived, and this part of the slice is this thread's alone.
-                unsafe { copy_past_cache(self.host.add(part.start), slot(turn - 1), part.len()) };
-            }
-            if in_flight.is_none() {
-                break;
-            }
-        }
-        Ok(())
-    }
+    });
+    lock(&failure).take().map_or(Ok(()), Err)
 }

@@ -6,12 +6,28 @@
 
 use std::sync::Mutex;
 
+use super::copy_past_cache;
 use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stores {
     PastCache,
     Cached,
+}
+
+impl Stores {
+    /// # Safety
+    ///
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::PastCache => copy_past_cache(to, from, bytes),
+                Self::Cached => to.copy_from_nonoverlapping(from, bytes),
+            }
+        }
+    }
 }
 
 /// How a device's large uploads have gone.

@@ -1,5 +1,10 @@
 //! A `memcpy` for data that this core will not read again.
 
+const BLOCK: usize = 16 << 10;
+
+/// Copies one or more blocks to an address that is a multiple of 64.
+type CopyBlocks = unsafe fn(*mut u8, *const u8, usize);
+
 /// Copies with non-temporal stores, where the CPU has them. They skip reading the destination, and leave no dirty lines
 /// for the bus to fetch from this core's cache.
 ///
@@ -7,68 +12,83 @@
 ///
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub(crate) unsafe fn copy_past_cache(to: *mut u8, from: *const u8, bytes: usize) {
+    // SAFETY: the caller's promise, and this CPU has the instructions.
+    unsafe { copy_with(widest_first().next(), to, from, bytes) }
+}
+
+/// # Safety
+///
+/// As for [`copy_past_cache`], and this CPU can run `copy_blocks`.
+unsafe fn copy_with(copy_blocks: Option<CopyBlocks>, to: *mut u8, from: *const u8, bytes: usize) {
     let head = to.align_offset(64).min(bytes);
-    // SAFETY: the three steps cover the range once, and the second starts on a cache line.
+    let blocks = (bytes - head) / BLOCK;
+    // SAFETY: the steps cover the range once, and the blocks start on a cache line.
     unsafe {
+        let Some(copy_blocks) = copy_blocks.filter(|_| blocks > 0) else {
+            return to.copy_from_nonoverlapping(from, bytes);
+        };
+        let done = head + blocks * BLOCK;
         to.copy_from_nonoverlapping(from, head);
-        let done = head + stream_blocks(to.add(head), from.add(head), bytes - head);
+        copy_blocks(to.add(head), from.add(head), blocks);
         to.add(done).copy_from_nonoverlapping(from.add(done), bytes - done);
     }
 }
 
-/// Copies the whole 16 KiB blocks, and returns their size. It walks a block's four pages side by side, because the
-/// hardware prefetches within a page only. It is assembly so that it is as fast in a dev build.
-///
-/// # Safety
-///
-/// As for [`copy_past_cache`], and `to` is aligned to 64 bytes unless there is no whole block.
+/// The ways that this CPU has. A Xeon is 7 to 20% faster with stores of 64 bytes than with those of 16.
 #[cfg(target_arch = "x86_64")]
-unsafe fn stream_blocks(to: *mut u8, from: *const u8, bytes: usize) -> usize {
-    const BLOCK: usize = 16 << 10;
-    if bytes < BLOCK {
-        return 0;
+fn widest_first() -> impl Iterator<Item = CopyBlocks> {
+    /// It walks a block's four pages side by side, because the hardware prefetches within a page only. It is assembly so
+    /// that it is as fast in a dev build.
+    macro_rules! copy_blocks {
+        ($load:literal, $store:literal, $register:literal, $offsets:literal $(, $last:literal)?) => {{
+            unsafe fn copy_blocks(to: *mut u8, from: *const u8, blocks: usize) {
+                // SAFETY: loads and stores stay within the blocks, a prefetch never faults, and the fence orders the
+                // stores before whatever follows.
+                unsafe {
+                    std::arch::asm!(
+                        "2:",
+                        "mov eax, 64",
+                        "3:",
+                        ".irp page, 0, 4096, 8192, 12288",
+                        "prefetcht1 [rsi + \\page + 16384]",
+                        concat!(".irp at, ", $offsets),
+                        concat!($load, " ", $register, ", [rsi + \\page + \\at]"),
+                        concat!($store, " [rdi + \\page + \\at], ", $register),
+                        ".endr",
+                        ".endr",
+                        "add rsi, 64",
+                        "add rdi, 64",
+                        "dec eax",
+                        "jnz 3b",
+                        "add rsi, 12288",
+                        "add rdi, 12288",
+                        "dec rdx",
+                        "jnz 2b",
+                        "sfence",
+                        $($last,)?
+                        in("rdi") to,
+                        in("rsi") from,
+                        in("rdx") blocks,
+                        clobber_abi("sysv64"),
+                        options(nostack),
+                    );
+                }
+            }
+            copy_blocks as CopyBlocks
+        }};
     }
-    // SAFETY: loads and stores stay within the whole blocks, a prefetch never faults, and the fence orders the stores
-    // before whatever follows.
-    unsafe {
-        std::arch::asm!(
-            "2:",
-            "mov {lines:e}, 64",
-            "3:",
-            ".irp page, 0, 4096, 8192, 12288",
-            "prefetcht1 [{from} + \\page + 16384]",
-            "movdqu xmm0, [{from} + \\page]",
-            "movdqu xmm1, [{from} + \\page + 16]",
-            "movdqu xmm2, [{from} + \\page + 32]",
-            "movdqu xmm3, [{from} + \\page + 48]",
-            "movntdq [{to} + \\page], xmm0",
-            "movntdq [{to} + \\page + 16], xmm1",
-            "movntdq [{to} + \\page + 32], xmm2",
-            "movntdq [{to} + \\page + 48], xmm3",
-            ".endr",
-            "add {from}, 64",
-            "add {to}, 64",
-            "dec {lines:e}",
-            "jnz 3b",
-            "add {from}, 12288",
-            "add {to}, 12288",
-            "dec {blocks}",
-            "jnz 2b",
-            "sfence",
-            from = inout(reg) from => _,
-            to = inout(reg) to => _,
-            blocks = inout(reg) bytes / BLOCK => _,
-            lines = out(reg) _,
-            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
-            options(nostack),
-        );
-    }
-    bytes / BLOCK * BLOCK
+    [
+        is_x86_feature_detected!("avx512f").then_some(copy_blocks!("vmovups", "vmovntps", "zmm16", "0")),
+        is_x86_feature_detected!("avx").then_some(copy_blocks!("vmovups", "vmovntps", "ymm0", "0, 32", "vzeroupper")),
+        Some(copy_blocks!("movups", "movntps", "xmm0", "0, 16, 32, 48")),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-unsafe fn stream_blocks(_: *mut u8, _: *const u8, _: usize) -> usize {
-    0
+fn widest_first() -> impl Iterator<Item = CopyBlocks> {
+    std::iter::empty()
 }
 
 #[cfg(test)]
@@ -76,17 +96,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn copies_exactly_its_range_at_any_alignment() {
+    fn copies_exactly_its_range_at_any_alignment_and_width() {
         let mut random = fastrand::Rng::with_seed(1);
         let source: Vec<u8> = (0..70_000).map(|_| random.u8(..)).collect();
         for len in [0, 1, 63, 16_383, 16_384, 16_447, 16_448, 49_152, 65_537] {
-            for _ in 0..20 {
+            for way in (0..20).flat_map(|_| widest_first().map(Some).chain([None])) {
                 let (from, to) = (random.usize(..128), random.usize(..128));
                 let mut actual = vec![0xA5; source.len()];
                 let mut expected = actual.clone();
                 expected[to..to + len].copy_from_slice(&source[from..from + len]);
-                // SAFETY: both ranges are within their vectors.
-                unsafe { copy_past_cache(actual.as_mut_ptr().add(to), source.as_ptr().add(from), len) };
+                // SAFETY: both ranges are within their vectors, and the way is this CPU's.
+                unsafe { copy_with(way, actual.as_mut_ptr().add(to), source.as_ptr().add(from), len) };
                 assert!(actual == expected, "{len} bytes from {from} to {to}");
             }
         }
