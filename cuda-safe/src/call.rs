@@ -21,10 +21,15 @@ pub(crate) fn check(function: &'static str, code: cudaError) -> Attempt<()> {
     if code == cudaError::cudaSuccess {
         return Ok(());
     }
+    Err(failure(function, code))
+}
+
+#[cold]
+fn failure(function: &'static str, code: cudaError) -> Cause {
     // The runtime also keeps the code for `cudaGetLastError`, where other libraries would find it and blame themselves.
     // SAFETY: the call has no preconditions.
     let _ = unsafe { cuda_sys::cudaGetLastError() };
-    Err(Cause::Cuda { function, code })
+    Cause::Cuda { function, code }
 }
 
 /// Turns the outcome of a query into "has it finished?".

@@ -27,6 +27,7 @@ impl<T> OnceMap<T> {
     }
 
     /// The value for `key`, or else the empty link at the end of the list.
+    #[inline]
     fn find(&self, key: u64) -> Result<&T, &OnceLock<Box<Node<T>>>> {
         let mut link = &self.first;
         while let Some(node) = link.get() {
@@ -43,13 +44,18 @@ impl<T> OnceMap<T> {
     }
 
     /// A failure is not remembered: the next call tries again.
+    #[inline]
     pub(crate) fn get_or_make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
-        self.find(key).or_else(|_| {
-            let _making = lock(&self.making);
-            self.find(key).or_else(|end| {
-                let node = Box::new(Node { key, value: make()?, next: OnceLock::new() });
-                Ok(&end.get_or_init(|| node).value)
-            })
+        self.find(key).or_else(|_| self.make(key, make))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
+        let _making = lock(&self.making);
+        self.find(key).or_else(|end| {
+            let node = Box::new(Node { key, value: make()?, next: OnceLock::new() });
+            Ok(&end.get_or_init(|| node).value)
         })
     }
 }

@@ -119,12 +119,14 @@ impl Device {
     }
 
     /// Makes this the calling thread's device. Other code may have changed that since our last call, so always ask.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn select(self) -> Attempt<()> {
         process::check()?;
-        if self.0.is_alone {
-            return Ok(());
-        }
+        if self.0.is_alone { Ok(()) } else { self.select_among_several() }
+    }
+
+    #[inline(never)]
+    fn select_among_several(self) -> Attempt<()> {
         let mut current = -1;
         // SAFETY: the pointer is valid for a write.
         unsafe { call!(cudaGetDevice(&mut current)) }?;

@@ -100,6 +100,7 @@ pub(crate) enum Cause {
 }
 
 /// A failure that was found without the runtime.
+#[cold]
 pub(crate) fn refuse<T>(kind: ErrorKind, text: impl Into<String>) -> Attempt<T> {
     Err(Cause::new(kind, text))
 }
@@ -170,7 +171,14 @@ pub(crate) fn attempt<T, S: Into<String>>(
     operation: impl FnOnce() -> S,
     body: impl FnOnce() -> Attempt<T>,
 ) -> Result<T> {
-    body().map_err(|cause| cause.during(operation()))
+    body().map_err(|cause| rarely(|| cause.during(operation())))
+}
+
+/// Runs `work` from code of its own, out of the way of the caller's usual path.
+#[cold]
+#[inline(never)]
+pub(crate) fn rarely<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 /// Shows a byte count exactly, and roughly in a unit that is easier to read.

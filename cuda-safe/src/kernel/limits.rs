@@ -4,7 +4,7 @@ use cuda_sys::cudaDeviceAttr as Attr;
 
 use super::{Dim3, KernelAttributes, Launch};
 use crate::device::Device;
-use crate::error::{Attempt, ErrorKind, refuse};
+use crate::error::{Attempt, Cause, ErrorKind, rarely};
 
 pub(crate) struct Limits {
     grid: Dim3,
@@ -26,7 +26,7 @@ impl Limits {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, launch: &Launch, kernel: &KernelAttributes) -> Attempt<()> {
         let exceeds = |size: Dim3, most: Dim3| size.x > most.x || size.y > most.y || size.z > most.z;
         let divides = |part: Dim3, whole: Dim3| {
@@ -36,18 +36,44 @@ impl Limits {
         };
         let (grid, block) = (launch.grid(), launch.block());
         let problem = if !(1..=kernel.max_threads_per_block.into()).contains(&block.count()) {
-            format!("a block of this kernel has 1 to {} threads, not {}", kernel.max_threads_per_block, block.count())
+            Problem::Threads
         } else if exceeds(block, self.block) {
-            format!("a block is at most {} threads in each dimension", self.block)
-        } else if grid.count() > 0 && exceeds(grid, self.grid) {
-            format!("a grid is at most {} blocks. Give each thread more work", self.grid)
+            Problem::Block
+        } else if exceeds(grid, self.grid) && grid.count() > 0 {
+            Problem::Grid
         } else if launch.shared_bytes() > kernel.max_dynamic_shared_bytes {
-            format!("this kernel can have at most {} bytes of dynamic shared memory", kernel.max_dynamic_shared_bytes)
-        } else if launch.cluster().is_some_and(|cluster| !divides(cluster, grid)) {
-            "the cluster must divide the grid in each dimension".into()
+            Problem::SharedMemory
+        } else if launch.cluster().is_some_and(|cluster| rarely(move || !divides(cluster, grid))) {
+            Problem::Cluster
         } else {
             return Ok(());
         };
-        refuse(ErrorKind::InvalidLaunch, problem)
+        Err(self.explain(problem, launch, kernel))
     }
+
+    #[cold]
+    fn explain(&self, problem: Problem, launch: &Launch, kernel: &KernelAttributes) -> Cause {
+        let (most, threads) = (kernel.max_threads_per_block, launch.block().count());
+        let text = match problem {
+            Problem::Threads => format!("a block of this kernel has 1 to {most} threads, not {threads}"),
+            Problem::Block => format!("a block is at most {} threads in each dimension", self.block),
+            Problem::Grid => format!("a grid is at most {} blocks. Give each thread more work", self.grid),
+            Problem::SharedMemory => {
+                format!(
+                    "this kernel can have at most {} bytes of dynamic shared memory",
+                    kernel.max_dynamic_shared_bytes
+                )
+            }
+            Problem::Cluster => "the cluster must divide the grid in each dimension".into(),
+        };
+        Cause::new(ErrorKind::InvalidLaunch, text)
+    }
+}
+
+enum Problem {
+    Threads,
+    Block,
+    Grid,
+    SharedMemory,
+    Cluster,
 }

@@ -1,6 +1,7 @@
 //! Kernels and their launches.
 
 pub mod bridge;
+mod call;
 mod launch;
 mod limits;
 mod symbol;
@@ -9,18 +10,16 @@ use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaStream_t};
-
+use call::Call;
 pub use launch::{Dim3, Launch};
 pub(crate) use limits::Limits;
 use symbol::RawSymbol;
 pub use symbol::Symbol;
 
 use crate::device::{Context, Device};
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
+use crate::error::{Attempt, ErrorKind, Result, attempt, rarely, refuse};
 use crate::order::{Access, Held};
 use crate::process;
-use crate::profile::hooks;
 use crate::stream::Stream;
 use crate::sync::OnceMap;
 
@@ -79,6 +78,19 @@ struct Loaded {
 unsafe impl Send for Loaded {}
 // SAFETY: as above.
 unsafe impl Sync for Loaded {}
+
+impl Loaded {
+    #[cold]
+    fn opt_in(&self, device: Device) -> Attempt<()> {
+        device.select()?;
+        let attribute = cuda_sys::cudaFuncAttribute::cudaFuncAttributeMaxDynamicSharedMemorySize;
+        let most = self.attributes.max_dynamic_shared_bytes as c_int;
+        // SAFETY: the address is a kernel's.
+        unsafe { call!(cudaFuncSetAttribute(self.address, attribute, most)) }?;
+        self.opted_in.store(true, Ordering::Release);
+        Ok(())
+    }
+}
 
 impl Kernel {
     /// The kernel's name.
@@ -154,17 +166,12 @@ impl Kernel {
     }
 
     /// Checks `launch` against the limits, and opts in to the shared memory that it needs.
-    #[inline]
+    #[inline(always)]
     fn prepare(&self, context: &'static Context, launch: &Launch) -> Attempt<&Loaded> {
         let loaded = self.load(context)?;
         context.limits.check(launch, &loaded.attributes)?;
         if launch.shared_bytes() > loaded.default_shared_bytes && !loaded.opted_in.load(Ordering::Acquire) {
-            context.device.select()?;
-            let attribute = cuda_sys::cudaFuncAttribute::cudaFuncAttributeMaxDynamicSharedMemorySize;
-            let most = loaded.attributes.max_dynamic_shared_bytes as c_int;
-            // SAFETY: the address is a kernel's.
-            unsafe { call!(cudaFuncSetAttribute(loaded.address, attribute, most)) }?;
-            loaded.opted_in.store(true, Ordering::Release);
+            loaded.opt_in(context.device)?;
         }
         Ok(loaded)
     }
@@ -180,55 +187,16 @@ impl Kernel {
         memory: &[Access<'_>],
     ) -> Attempt<()> {
         let loaded = self.prepare(stream.context(), launch)?;
-        let memory = memory.iter().copied().chain(loaded.symbols.iter().map(Held::access));
+        let call = Call { name: self.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
+        let memory = memory.iter().copied();
         // SAFETY: the caller's promise.
-        let mut enqueue =
-            |raw| unsafe { enqueue_launch(loaded.address, stream.device(), raw, launch, args.as_mut_ptr()) };
-        stream.submit(memory.clone(), |raw| match launch.grid().count() {
-            0 => Ok(()),
-            _ => hooks::kernel(raw, (self.name, launch), memory, || enqueue(raw)),
-        })
+        unsafe {
+            match &loaded.symbols[..] {
+                [] => call.submit(memory),
+                symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
+            }
+        }
     }
-}
-
-/// Plain launches take the extended call too, which is the faster of the two.
-///
-/// # Safety
-///
-/// As for `cudaLaunchKernel`.
-#[inline]
-unsafe fn enqueue_launch(
-    function: *const c_void,
-    device: Device,
-    stream: cudaStream_t,
-    launch: &Launch,
-    args: *mut *mut c_void,
-) -> Attempt<()> {
-    let mut attributes = [cudaLaunchAttribute::default(); 2];
-    let mut count = 0;
-    if launch.is_cooperative() {
-        device.require(cudaDeviceAttr::cudaDevAttrCooperativeLaunch, "cooperative launches")?;
-        attributes[count].id = cudaLaunchAttributeID::cudaLaunchAttributeCooperative;
-        attributes[count].val.cooperative = 1;
-        count += 1;
-    }
-    if let Some(Dim3 { x, y, z }) = launch.cluster() {
-        device.require(cudaDeviceAttr::cudaDevAttrClusterLaunch, "clusters, which need compute capability 9.0")?;
-        attributes[count].id = cudaLaunchAttributeID::cudaLaunchAttributeClusterDimension;
-        let value = &mut attributes[count].val;
-        (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (x, y, z);
-        count += 1;
-    }
-    let config = cuda_sys::cudaLaunchConfig_t {
-        gridDim: launch.grid().raw(),
-        blockDim: launch.block().raw(),
-        dynamicSmemBytes: launch.shared_bytes(),
-        stream,
-        attrs: attributes.as_mut_ptr(),
-        numAttrs: count as u32,
-    };
-    // SAFETY: the caller's promise, and the configuration has the attributes that it counts.
-    unsafe { call!(cudaLaunchKernelExC(&config, function, args)) }
 }
 
 impl fmt::Debug for Kernel {

@@ -22,7 +22,7 @@ pub(crate) use sources::Sources;
 pub(crate) use timeline::Timeline;
 pub(crate) use tracker::Tracker;
 
-use crate::error::Attempt;
+use crate::error::{Attempt, rarely};
 use crate::memory::Allocation;
 use crate::sync::lock;
 
@@ -123,47 +123,59 @@ pub(crate) struct Claim<'a, I: Accesses<'a>> {
     memory: I,
     entered: usize,
     leaves_work: bool,
-    _turn: Option<MutexGuard<'static, ()>>,
+    turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl<'a, I: Accesses<'a>> Claim<'a, I> {
-    /// Makes `timeline` wait for all that conflicts with `memory`, and leaves its device selected.
-    #[inline]
-    pub(crate) fn begin(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Self> {
-        timeline.device().select()?;
-        match Self::try_begin(timeline, memory.clone())? {
-            Some(claim) => Ok(claim),
-            None => Self::begin_later(timeline, memory),
-        }
+    /// Holds nothing until [`Self::begin`]. The two are apart so that a claim never moves.
+    #[inline(always)]
+    pub(crate) fn new(timeline: &'a Arc<Timeline>, memory: I) -> Self {
+        Self { timeline, memory, entered: 0, leaves_work: false, turn: None }
     }
 
-    /// Gives `None`, and holds nothing, if another operation must go first.
+    /// Makes the timeline wait for all that conflicts with the memory, and leaves its device selected.
     #[inline(always)]
-    fn try_begin(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Option<Self>> {
-        let turn = memory.clone().any(|access| !access.borrowed).then(|| lock(&UNBORROWED));
-        let mut claim = Self { timeline, memory: memory.clone(), entered: 0, leaves_work: false, _turn: turn };
+    pub(crate) fn begin(&mut self) -> Attempt<()> {
+        self.timeline.device().select()?;
+        if self.try_begin()? { Ok(()) } else { self.begin_later() }
+    }
+
+    /// Gives false if another operation must go first.
+    #[inline(always)]
+    fn try_begin(&mut self) -> Attempt<bool> {
+        let memory = self.memory.clone();
+        if memory.clone().any(|access| !access.borrowed) {
+            self.take_turn();
+        }
         for access in memory {
             if let Some(allocation) = access.allocation
-                && !allocation.tracker.enter(timeline, access.span, access.borrowed)?
+                && !allocation.tracker.enter(self.timeline, access.span, access.borrowed)?
             {
-                return Ok(None);
+                return Ok(false);
             }
-            claim.entered += 1;
+            self.entered += 1;
         }
-        claim.leaves_work = true;
-        Ok(Some(claim))
+        self.leaves_work = true;
+        Ok(true)
+    }
+
+    #[cold]
+    fn take_turn(&mut self) {
+        self.turn = Some(lock(&UNBORROWED));
     }
 
     /// Borrowers that overlap could keep a graph out for ever, so new ones give way to it.
     #[cold]
     #[inline(never)]
-    fn begin_later(timeline: &'a Arc<Timeline>, memory: I) -> Attempt<Self> {
-        let unborrowed = memory.clone().filter(|access| !access.borrowed).filter_map(|access| access.allocation);
+    fn begin_later(&mut self) -> Attempt<()> {
+        let unborrowed = self.memory.clone().filter(|access| !access.borrowed).filter_map(|access| access.allocation);
         let _wants: Vec<_> = unborrowed.map(|allocation| allocation.tracker.want()).collect();
         loop {
+            // Lets go of what the last try took.
+            *self = Self::new(self.timeline, self.memory.clone());
             std::thread::sleep(Duration::from_micros(20));
-            if let Some(claim) = Self::try_begin(timeline, memory.clone())? {
-                return Ok(claim);
+            if self.try_begin()? {
+                return Ok(());
             }
         }
     }
@@ -175,7 +187,7 @@ impl<'a, I: Accesses<'a>> Claim<'a, I> {
 }
 
 impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let ticket = self.leaves_work.then(|| self.timeline.issue());
         let mut travels = false;
@@ -187,7 +199,7 @@ impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
         // Memory that has changed streams will do so again. An event recorded only then would also cover whatever this
         // stream has been given since, and undo the overlap. If this fails, that later event still keeps the order.
         if let (Some(ticket), true) = (ticket, travels) {
-            let _ = self.timeline.mark(ticket);
+            rarely(|| _ = self.timeline.mark(ticket));
         }
     }
 }

@@ -68,8 +68,21 @@ impl Tracker {
 
     /// Makes `timeline` wait for the uses that conflict with `span`. Returns false if the caller must let another
     /// operation go first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
+        if borrowed
+            && let Some(mut state) = self.0.try_lock()
+            && state.is_only_used_by(timeline)
+        {
+            state.borrowing += 1;
+            return Ok(true);
+        }
+        self.enter_among_others(timeline, span, borrowed)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_among_others(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
         let state = &mut *if borrowed { self.lock_borrowed() } else { self.0.lock() };
         if !borrowed {
             if state.guards.iter().any(|guard| guard.conflicts_with(span)) {
@@ -94,7 +107,7 @@ impl Tracker {
     }
 
     /// Ends what [`Self::enter`] began, and lists the use if it has a ticket. Returns whether this memory changes streams.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, span: Span, borrowed: bool) -> bool {
         let state = &mut *self.0.lock();
         *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } -= 1;
@@ -183,8 +196,29 @@ impl Drop for Want<'_> {
 }
 
 impl State {
-    #[inline]
+    /// Whether a borrower on `timeline` has nothing to wait for, and no one to give way to.
+    #[inline(always)]
+    fn is_only_used_by(&self, timeline: &Arc<Timeline>) -> bool {
+        self.unborrowed + self.wanted == 0 && self.uses.iter().all(|earlier| earlier.is_on(timeline))
+    }
+
+    #[inline(always)]
     fn list(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
+        // A loop on one stream has a write and a read of the same bytes, and nothing else to tidy away.
+        let again = match &mut self.uses[..] {
+            [only] => Some(only),
+            [one, other] if one.is_on(&other.timeline) => Some(if one.span == span { one } else { other }),
+            _ => None,
+        };
+        match again.filter(|earlier| earlier.is_on(timeline) && earlier.span == span) {
+            Some(earlier) => earlier.ticket = earlier.ticket.max(ticket),
+            None => self.list_among_others(timeline, ticket, span),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn list_among_others(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
         // The new use replaces those within it that it is ordered after and at least as strict as. Two threads can list
         // their reads on one stream out of order, hence the comparison of tickets. It never stands in for another
         // device's use, since a fault would end the wait for it while that one still runs.

@@ -16,7 +16,7 @@ pub(crate) use courier::IN_CALLBACK;
 pub use pending::Pending;
 
 use crate::device::{Context, Device};
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
+use crate::error::{Attempt, ErrorKind, Result, attempt, rarely, refuse};
 use crate::order::{Access, Accesses, Claim, Held, Timeline};
 use crate::process;
 use crate::sync::lock;
@@ -139,10 +139,22 @@ impl Stream {
         memory: impl Accesses<'a>,
         enqueue: impl FnOnce(cudaStream_t) -> Attempt<R>,
     ) -> Attempt<R> {
-        let Some(captured) = &self.captured else {
-            let _claim = Claim::begin(&self.timeline, memory)?;
-            return enqueue(self.timeline.raw());
-        };
+        if let Some(captured) = &self.captured {
+            return self.capture(captured, memory, enqueue);
+        }
+        let mut claim = Claim::new(&self.timeline, memory);
+        claim.begin()?;
+        enqueue(self.timeline.raw())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn capture<'a, R>(
+        &self,
+        captured: &Mutex<Vec<Held>>,
+        memory: impl Accesses<'a>,
+        enqueue: impl FnOnce(cudaStream_t) -> Attempt<R>,
+    ) -> Attempt<R> {
         self.device().select()?;
         if memory.clone().filter_map(|access| access.allocation()).any(|allocation| allocation.is_lent()) {
             return refuse(
@@ -160,7 +172,8 @@ impl Stream {
     pub(crate) fn submit_and_wait(&self, memory: Access<'_>, enqueue: impl FnOnce() -> Attempt<()>) -> Attempt<()> {
         let timeline = self.live()?;
         self.check_reaches([memory].into_iter())?;
-        let claim = Claim::begin(timeline, [memory].into_iter())?;
+        let mut claim = Claim::new(timeline, [memory].into_iter());
+        claim.begin()?;
         Self::draining(&[self], enqueue)??;
         claim.completed();
         Ok(())
@@ -188,7 +201,13 @@ impl Stream {
     #[inline]
     fn check_reaches<'a>(&self, memory: impl Accesses<'a>) -> Attempt<()> {
         process::check()?;
-        memory.filter_map(|access| access.allocation()?.home()).try_for_each(|home| self.context().check_reaches(home))
+        let context = self.context();
+        for allocation in memory.filter_map(|access| access.allocation()) {
+            if allocation.device() != context.device {
+                rarely(move || allocation.home().map_or(Ok(()), |home| context.check_reaches(home)))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,99 @@
+//! Queues one launch.
+//!
+//! The driver's own code fills a core's instruction cache, so each launch fetches ours anew. Its time goes by the cache
+//! lines that it touches more than by its instructions. So the usual path is inlined into one function, and every other
+//! is `#[cold]` or goes through [`rarely`].
+
+use std::ffi::c_void;
+
+use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaStream_t};
+
+use super::{Dim3, Launch};
+use crate::error::{Attempt, rarely};
+use crate::order::Accesses;
+use crate::profile::hooks;
+use crate::stream::Stream;
+
+/// A launch whose shape has been checked.
+pub(super) struct Call<'a> {
+    pub(super) name: &'static str,
+    pub(super) function: *const c_void,
+    pub(super) stream: &'a Stream,
+    pub(super) launch: &'a Launch,
+    pub(super) args: *mut *mut c_void,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    ///
+    /// As for `cudaLaunchKernel`, and the kernel uses only `memory`, in the ways stated.
+    #[inline(always)]
+    pub(super) unsafe fn submit(&self, memory: impl Accesses<'a>) -> Attempt<()> {
+        self.stream.submit(
+            memory.clone(),
+            #[inline(always)]
+            |raw| match self.launch.grid().count() {
+                0 => Ok(()),
+                _ => hooks::kernel(
+                    raw,
+                    (self.name, self.launch),
+                    memory,
+                    #[inline(always)]
+                    // SAFETY: the caller's promise.
+                    move || unsafe { self.enqueue(raw) },
+                ),
+            },
+        )
+    }
+
+    /// # Safety
+    ///
+    /// As for `cudaLaunchKernel`.
+    #[inline(always)]
+    unsafe fn enqueue(&self, raw: cudaStream_t) -> Attempt<()> {
+        // SAFETY: the caller's promise.
+        let enqueue = |attributes: &mut [_]| unsafe { self.enqueue_with(raw, attributes) };
+        if self.launch.is_cooperative() || self.launch.cluster().is_some() {
+            return rarely(|| self.attributes().and_then(|(mut attributes, count)| enqueue(&mut attributes[..count])));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_with(raw, &mut []) }
+    }
+
+    fn attributes(&self) -> Attempt<([cudaLaunchAttribute; 2], usize)> {
+        let (device, mut attributes, mut count) = (self.stream.device(), [cudaLaunchAttribute::default(); 2], 0);
+        if self.launch.is_cooperative() {
+            device.require(cudaDeviceAttr::cudaDevAttrCooperativeLaunch, "cooperative launches")?;
+            attributes[count].id = cudaLaunchAttributeID::cudaLaunchAttributeCooperative;
+            attributes[count].val.cooperative = 1;
+            count += 1;
+        }
+        if let Some(Dim3 { x, y, z }) = self.launch.cluster() {
+            device.require(cudaDeviceAttr::cudaDevAttrClusterLaunch, "clusters, which need compute capability 9.0")?;
+            attributes[count].id = cudaLaunchAttributeID::cudaLaunchAttributeClusterDimension;
+            let value = &mut attributes[count].val;
+            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (x, y, z);
+            count += 1;
+        }
+        Ok((attributes, count))
+    }
+
+    /// Plain launches take the extended call too, which is 0.1 µs faster than `<<<…>>>`.
+    ///
+    /// # Safety
+    ///
+    /// As for `cudaLaunchKernel`.
+    #[inline(always)]
+    unsafe fn enqueue_with(&self, raw: cudaStream_t, attributes: &mut [cudaLaunchAttribute]) -> Attempt<()> {
+        let config = cuda_sys::cudaLaunchConfig_t {
+            gridDim: self.launch.grid().raw(),
+            blockDim: self.launch.block().raw(),
+            dynamicSmemBytes: self.launch.shared_bytes(),
+            stream: raw,
+            attrs: if attributes.is_empty() { std::ptr::null_mut() } else { attributes.as_mut_ptr() },
+            numAttrs: attributes.len() as u32,
+        };
+        // SAFETY: the caller's promise, and the configuration has the attributes that it counts.
+        unsafe { call!(cudaLaunchKernelExC(&config, self.function, self.args)) }
+    }
+}
