@@ -26,10 +26,10 @@ fn slices_of_every_size_arrive_intact() {
     }
 }
 
-/// The third upload of this size is the first to stage through the cache.
+/// The third and fourth uploads of this size are the first to stage through the cache.
 #[test]
-fn large_uploads_arrive_intact_with_either_kind_of_stores() {
-    in_child(&[], || (0..3).for_each(|extra| round_trip(&stream(), (64 << 20) + extra)));
+fn large_uploads_arrive_intact_with_each_kind_of_stores() {
+    in_child(&[], || (0..4).for_each(|extra| round_trip(&stream(), (64 << 20) + extra)));
 }
 
 #[test]

@@ -76,6 +76,19 @@ fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
     });
 }
 
+/// Its first chunk would arrive in the staging memory on top of the next upload's. One core stages no download.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_download_that_fails_waits_for_its_chunks() {
+    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaEventRecord:1:999")], || {
+        let (stream, data) = (stream(), random::<u32>(8, 1 << 20));
+        let mut buffer = DeviceBuffer::filled(&stream, data.len(), POISON).unwrap();
+        assert_eq!(stream.to_vec(&buffer).is_err(), cuda_safe::copy_threads().unwrap() == 2);
+        stream.upload(&data, &mut buffer).unwrap();
+        assert_same(&stream.to_vec(&buffer).unwrap(), &data);
+    });
+}
+
 /// With no staging, the queued copies use the caller's slices themselves.
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]

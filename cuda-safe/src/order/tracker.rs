@@ -210,8 +210,8 @@ impl State {
             [one, other] if one.is_on(&other.timeline) => Some(if one.span == span { one } else { other }),
             _ => None,
         };
-        match again.filter(|earlier| earlier.is_on(timeline) && earlier.span == span) {
-            Some(earlier) => earlier.ticket = earlier.ticket.max(ticket),
+        match again.filter(|same| same.is_on(timeline) && same.span == span) {
+            Some(same) => same.ticket = same.ticket.max(ticket),
             None => self.list_among_others(timeline, ticket, span),
         }
     }

@@ -14,13 +14,13 @@ use crate::stream::Stream;
 use crate::sync::lock;
 
 /// Several times a core's own cache. The bus is less than half as fast on lines that are still in there, so a lane is used
-/// as a ring even though only two chunks are in flight.
+/// as a ring even where only two small chunks are in flight.
 pub(crate) const LANE_BYTES: usize = 8 << 20;
 
 /// That is 120 MiB a device.
 const MAX_LANES: usize = 15;
 
-/// What one thread needs to keep two chunks in flight.
+/// What it takes to keep two chunks in flight.
 pub(crate) struct Lane {
     /// Declared before `pages`, so that it is unregistered before they are freed.
     pub(crate) memory: Arc<Allocation>,
@@ -89,7 +89,7 @@ fn release_at_exit(context: &'static Context) {
     unsafe { libc::atexit(release) };
 }
 
-/// A lane that one thread is using. Its holder waits for any copies that bypass the lane's tracker before dropping it.
+/// A lane that is in use. Its holder waits for any copies that bypass the lane's tracker before dropping it.
 pub(crate) struct LeasedLane {
     lane: ManuallyDrop<Lane>,
     lanes: &'static Lanes,

@@ -4,6 +4,7 @@
 //! of the bus's speed or less. For large slices several threads do that here instead, through pinned [lanes](lane).
 
 mod crew;
+mod dealer;
 mod download;
 mod enqueue;
 mod lane;

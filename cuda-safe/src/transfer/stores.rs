@@ -1,32 +1,35 @@
 //! Which stores a large upload stages with.
 //!
-//! Stores that bypass the cache make the data cross host memory three times. Plain ones make it cross once if the shared
-//! cache keeps the chunks until the bus has read them, and are much slower if it does not. That depends on the processor
-//! and on its other tenants, so large uploads are timed, and the faster kind is used.
+//! Stores that bypass the cache make the data cross host memory three times, and that can be slower than the bus. Plain
+//! ones make it cross once if the shared cache keeps the ring, but cost each core more, and far more if it does not. The
+//! best mix depends on the processor, the number of threads and the other tenants. So large uploads are timed.
 
 use std::sync::Mutex;
 
-use super::copy_past_cache;
+use super::streaming::{copy_past_cache, copy_to_shared_cache};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stores {
     PastCache,
+    HalfCached,
     Cached,
 }
 
 impl Stores {
+    const ALL: [Self; 3] = [Self::PastCache, Self::HalfCached, Self::Cached];
+
     /// # Safety
     ///
     /// As for [`std::ptr::copy_nonoverlapping`].
     pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, bytes: usize) {
+        let copy = match self {
+            Self::PastCache => copy_past_cache,
+            Self::HalfCached => copy_to_shared_cache::<2>,
+            Self::Cached => copy_to_shared_cache::<4>,
+        };
         // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::PastCache => copy_past_cache(to, from, bytes),
-                Self::Cached => to.copy_from_nonoverlapping(from, bytes),
-            }
-        }
+        unsafe { copy(to, from, bytes) }
     }
 }
 
@@ -37,19 +40,27 @@ pub(crate) struct UploadRates(Mutex<Record>);
 #[derive(Default)]
 struct Record {
     uploads: u64,
-    /// In bytes a second, for each kind of [`Stores`].
-    rates: [f64; 2],
+    /// For each kind of [`Stores`], its bytes a second, and the count of uploads when it was last chosen.
+    rates: [f64; 3],
+    chosen_at: [u64; 3],
 }
 
 impl UploadRates {
-    /// The first two uploads bypass the cache, since the very first also pays for the lanes. After those, the slower kind
-    /// gets another try ever more rarely, down to once in 32.
+    /// The first two uploads bypass the cache, since the very first also starts the threads. The next two try the other
+    /// kinds. After those, the slower kinds take turns at another try ever more rarely, down to once in 32.
     pub(super) fn choose(&self) -> Stores {
-        let mut record = lock(&self.0);
-        let (earlier, [past_cache, cached]) = (record.uploads, record.rates);
-        record.uploads += 1;
-        let is_trial = earlier >= 2 && (earlier.is_power_of_two() || earlier.is_multiple_of(32));
-        if (cached > past_cache) != is_trial { Stores::Cached } else { Stores::PastCache }
+        let Record { uploads, rates, chosen_at } = &mut *lock(&self.0);
+        let faster = |best: Stores, next: Stores| if rates[next as usize] > rates[best as usize] { next } else { best };
+        let best = Stores::ALL.into_iter().fold(Stores::PastCache, faster);
+        let is_trial = match *uploads {
+            0..8 => matches!(*uploads, 2 | 3),
+            later => later.is_power_of_two() || later.is_multiple_of(32),
+        };
+        let others = Stores::ALL.into_iter().filter(|&kind| is_trial && kind != best);
+        let chosen = others.min_by_key(|&kind| chosen_at[kind as usize]).unwrap_or(best);
+        *uploads += 1;
+        chosen_at[chosen as usize] = *uploads;
+        chosen
     }
 
     /// Noise only ever slows an upload, so a rate rises at once and falls by steps.
@@ -63,28 +74,30 @@ impl UploadRates {
 mod tests {
     use super::*;
 
-    /// How many of `uploads` use the cache, on a host with these rates.
-    fn cached_of(rates: &UploadRates, uploads: usize, host: [f64; 2]) -> usize {
-        let upload = |_: &usize| {
+    /// How many of `uploads` use each kind, on a host with these rates.
+    fn counts(rates: &UploadRates, uploads: usize, host: [f64; 3]) -> [usize; 3] {
+        let mut counts = [0; 3];
+        for _ in 0..uploads {
             let stores = rates.choose();
             rates.note(stores, host[stores as usize]);
-            stores == Stores::Cached
-        };
-        (0..uploads).filter(upload).count()
+            counts[stores as usize] += 1;
+        }
+        counts
     }
 
     #[test]
-    fn the_faster_kind_is_used_but_for_a_few_trials() {
-        assert_eq!(cached_of(&UploadRates::default(), 100, [35.0, 27.0]), 7);
-        assert_eq!(cached_of(&UploadRates::default(), 100, [39.0, 45.0]), 92);
+    fn the_fastest_kind_is_used_but_for_a_few_trials() {
+        assert_eq!(counts(&UploadRates::default(), 100, [31.0, 29.0, 23.0]), [93, 4, 3]);
+        assert_eq!(counts(&UploadRates::default(), 100, [37.0, 43.0, 40.0]), [5, 92, 3]);
+        assert_eq!(counts(&UploadRates::default(), 100, [41.0, 47.0, 50.0]), [5, 3, 92]);
     }
 
     #[test]
     fn one_slow_upload_changes_nothing_and_a_lasting_change_does() {
         let rates = UploadRates::default();
-        cached_of(&rates, 65, [39.0, 45.0]);
-        cached_of(&rates, 1, [5.0, 5.0]);
-        assert_eq!(cached_of(&rates, 5, [39.0, 45.0]), 5);
-        assert_eq!(cached_of(&rates, 20, [39.0, 20.0]), 3);
+        counts(&rates, 65, [41.0, 47.0, 50.0]);
+        counts(&rates, 1, [5.0; 3]);
+        assert_eq!(counts(&rates, 5, [41.0, 47.0, 50.0]), [0, 0, 5]);
+        assert_eq!(counts(&rates, 20, [41.0, 20.0, 20.0]), [13, 3, 4]);
     }
 }

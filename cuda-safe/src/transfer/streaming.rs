@@ -12,8 +12,19 @@ type CopyBlocks = unsafe fn(*mut u8, *const u8, usize);
 ///
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub(crate) unsafe fn copy_past_cache(to: *mut u8, from: *const u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_to_shared_cache::<0>(to, from, bytes) }
+}
+
+/// Like [`copy_past_cache`], but `PAGES` of every four get plain stores, and the CPU is asked to move each of their lines
+/// on to the shared cache. The bus reads them from there at full speed. A CPU that lacks `cldemote` ignores it.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub(super) unsafe fn copy_to_shared_cache<const PAGES: usize>(to: *mut u8, from: *const u8, bytes: usize) {
     // SAFETY: the caller's promise, and this CPU has the instructions.
-    unsafe { copy_with(widest_first().next(), to, from, bytes) }
+    unsafe { copy_with(widest_first::<PAGES>().next(), to, from, bytes) }
 }
 
 /// # Safety
@@ -36,25 +47,39 @@ unsafe fn copy_with(copy_blocks: Option<CopyBlocks>, to: *mut u8, from: *const u
 
 /// The ways that this CPU has. A Xeon is 7 to 20% faster with stores of 64 bytes than with those of 16.
 #[cfg(target_arch = "x86_64")]
-fn widest_first() -> impl Iterator<Item = CopyBlocks> {
+fn widest_first<const PAGES: usize>() -> impl Iterator<Item = CopyBlocks> {
     /// It walks a block's four pages side by side, because the hardware prefetches within a page only. It is assembly so
     /// that it is as fast in a dev build.
     macro_rules! copy_blocks {
-        ($load:literal, $store:literal, $register:literal, $offsets:literal $(, $last:literal)?) => {{
-            unsafe fn copy_blocks(to: *mut u8, from: *const u8, blocks: usize) {
+        ($move:literal, $stream:literal, $register:literal, $offsets:literal $(, $last:literal)?) => {{
+            unsafe fn copy_blocks<const PAGES: usize>(to: *mut u8, from: *const u8, blocks: usize) {
                 // SAFETY: loads and stores stay within the blocks, a prefetch never faults, and the fence orders the
                 // stores before whatever follows.
                 unsafe {
                     std::arch::asm!(
                         "2:",
+                        // How far ahead to claim lines. Past the last block they are another thread's.
+                        "xor ecx, ecx",
+                        "cmp rdx, 1",
+                        "setne cl",
+                        "shl ecx, 14",
                         "mov eax, 64",
                         "3:",
                         ".irp page, 0, 4096, 8192, 12288",
                         "prefetcht1 [rsi + \\page + 16384]",
+                        ".if \\page < {cached}",
+                        "prefetchw [rdi + rcx + \\page]",
                         concat!(".irp at, ", $offsets),
-                        concat!($load, " ", $register, ", [rsi + \\page + \\at]"),
-                        concat!($store, " [rdi + \\page + \\at], ", $register),
+                        concat!($move, " ", $register, ", [rsi + \\page + \\at]"),
+                        concat!($move, " [rdi + \\page + \\at], ", $register),
                         ".endr",
+                        "cldemote [rdi + \\page]",
+                        ".else",
+                        concat!(".irp at, ", $offsets),
+                        concat!($move, " ", $register, ", [rsi + \\page + \\at]"),
+                        concat!($stream, " [rdi + \\page + \\at], ", $register),
+                        ".endr",
+                        ".endif",
                         ".endr",
                         "add rsi, 64",
                         "add rdi, 64",
@@ -66,6 +91,7 @@ fn widest_first() -> impl Iterator<Item = CopyBlocks> {
                         "jnz 2b",
                         "sfence",
                         $($last,)?
+                        cached = const PAGES * 4096,
                         in("rdi") to,
                         in("rsi") from,
                         in("rdx") blocks,
@@ -74,7 +100,7 @@ fn widest_first() -> impl Iterator<Item = CopyBlocks> {
                     );
                 }
             }
-            copy_blocks as CopyBlocks
+            copy_blocks::<PAGES> as CopyBlocks
         }};
     }
     [
@@ -87,7 +113,7 @@ fn widest_first() -> impl Iterator<Item = CopyBlocks> {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn widest_first() -> impl Iterator<Item = CopyBlocks> {
+fn widest_first<const PAGES: usize>() -> impl Iterator<Item = CopyBlocks> {
     std::iter::empty()
 }
 
@@ -99,8 +125,10 @@ mod tests {
     fn copies_exactly_its_range_at_any_alignment_and_width() {
         let mut random = fastrand::Rng::with_seed(1);
         let source: Vec<u8> = (0..70_000).map(|_| random.u8(..)).collect();
+        let ways = widest_first::<0>().chain(widest_first::<2>()).chain(widest_first::<4>());
+        let ways: Vec<_> = ways.map(Some).chain([None]).collect();
         for len in [0, 1, 63, 16_383, 16_384, 16_447, 16_448, 49_152, 65_537] {
-            for way in (0..20).flat_map(|_| widest_first().map(Some).chain([None])) {
+            for &way in ways.iter().cycle().take(100) {
                 let (from, to) = (random.usize(..128), random.usize(..128));
                 let mut actual = vec![0xA5; source.len()];
                 let mut expected = actual.clone();
