@@ -35,8 +35,9 @@ fn run(Args { n, serial }: Args) -> Outcome {
     b.fill(2.0);
     c.fill(f32::NAN);
 
-    // The first calls load the kernel and start the copy threads, so keep them out of the times.
+    // The first calls start the copy threads, pin their memory and load the kernel, so keep them out of the times.
     stream.upload(&c, &mut gpu_c)?;
+    stream.download(&gpu_c, &mut c)?;
     cuda_kernels::add(&stream, gpu_a.slice(..n.min(1))?, gpu_b.slice(..n.min(1))?, gpu_c.slice_mut(..n.min(1))?)?;
 
     let upload = timed(|| stream.upload(&a, &mut gpu_a).and_then(|()| stream.upload(&b, &mut gpu_b)))?;
