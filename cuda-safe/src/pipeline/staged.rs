@@ -5,13 +5,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Mutex;
 
 use super::{Chunk, Job, Place, Route};
 use crate::error::{Attempt, Error, Result};
 use crate::order::Span;
-use crate::sync::lock;
-use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, run_on_crew};
+use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, try_on_crew};
 
 pub(super) const PLACE_ALIGNMENT: usize = 256;
 
@@ -39,26 +37,24 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         return Ok(false);
     }
     let seats = threads.min(job.len.div_ceil(layout.chunk_len));
-    let (cursor, failure) = (Cursor::new(job.len), Mutex::new(None));
-    run_on_crew(seats, &|seat| {
+    let cursor = Cursor::new(job.len);
+    try_on_crew(seats, |seat| {
         // With fewer threads than devices, each thread feeds several.
         let mine = routes.iter().skip(seat % routes.len()).step_by(seats);
         let lanes: Vec<_> = mine.filter_map(|route| LeasedLane::take(route.compute.context())).collect();
-        if !lanes.is_empty() {
-            let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &lanes, &cursor)));
-            // However this thread ended, the others take no more chunks.
-            cursor.stop();
-            // A chunk's work can go on after its last use of the lane.
-            let streams = lanes.iter().flat_map(|lane| &lane.streams);
-            let ended = streams.map(|stream| stream.timeline().finish()).fold(Ok(()), Attempt::and);
-            let fed = fed.unwrap_or_else(|panic| resume_unwind(panic));
-            if let Err(error) = fed.and(ended.map_err(|cause| job.error(cause))) {
-                lock(&failure).get_or_insert(error);
-            }
+        if lanes.is_empty() {
+            return Ok(());
         }
-    });
-    let failure = lock(&failure).take();
-    failure.map_or(Ok(cursor.is_finished()), Err)
+        let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &lanes, &cursor)));
+        // However this thread ended, the others take no more chunks.
+        cursor.stop();
+        // A chunk's work can go on after its last use of the lane.
+        let streams = lanes.iter().flat_map(|lane| &lane.streams);
+        let ended = streams.map(|stream| stream.timeline().finish()).fold(Ok(()), Attempt::and);
+        let fed = fed.unwrap_or_else(|panic| resume_unwind(panic));
+        fed.and(ended.map_err(|cause| job.error(cause)))
+    })?;
+    Ok(cursor.is_finished())
 }
 
 /// Keeps two chunks in flight in each lane until there are none left.

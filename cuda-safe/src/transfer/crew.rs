@@ -150,6 +150,17 @@ pub(crate) fn run_on_crew(seats: usize, work: &(dyn Fn(usize) + Sync)) {
     }
 }
 
+/// [`run_on_crew`] for work that can fail. It returns the first failure.
+pub(crate) fn try_on_crew<E: Send>(seats: usize, work: impl Fn(usize) -> Result<(), E> + Sync) -> Result<(), E> {
+    let failure = Mutex::new(None);
+    run_on_crew(seats, &|seat| {
+        if let Err(error) = work(seat) {
+            lock(&failure).get_or_insert(error);
+        }
+    });
+    lock(&failure).take().map_or(Ok(()), Err)
+}
+
 fn serve() {
     loop {
         let mut crew = lock(&CREW);

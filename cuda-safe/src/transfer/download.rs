@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::staged::{Transfer, share};
-use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache};
+use super::staged::Transfer;
+use super::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, try_on_crew};
 use crate::device::Context;
 use crate::error::Attempt;
 use crate::stream::Stream;
@@ -20,7 +20,7 @@ pub(super) fn stage(transfer: &Transfer, context: &'static Context, seats: usize
         let Some(lane) = (!cursor.is_finished()).then(|| LeasedLane::take(context)).flatten() else { return Ok(()) };
         Stream::draining(&[&lane.streams[0]], || fetch_chunks(transfer, &lane, &cursor, chunk))?
     };
-    share(seats, work, || cursor.stop())?;
+    try_on_crew(seats, |_| work().inspect_err(|_| cursor.stop()))?;
     Ok(cursor.is_finished())
 }
 

@@ -15,7 +15,7 @@ mod upload;
 
 use bytemuck::Pod;
 
-pub(crate) use crew::{Cursor, run_on_crew};
+pub(crate) use crew::{Cursor, run_on_crew, try_on_crew};
 pub use crew::{copy_threads, set_copy_threads};
 pub(crate) use enqueue::{enqueue_copy, enqueue_slice_copy};
 pub(crate) use lane::{LANE_BYTES, Lanes, LeasedLane};

@@ -1,13 +1,11 @@
 //! One copy between a slice and a buffer, and its ways of being done.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
-use super::{LeasedLane, download, enqueue_slice_copy, run_on_crew, upload};
+use super::{LeasedLane, download, enqueue_slice_copy, upload};
 use crate::error::Attempt;
 use crate::order::Access;
 use crate::stream::Stream;
-use crate::sync::lock;
 
 /// In a busy virtual machine, waking a thread takes the caller as long as copying a quarter of this.
 const BYTES_PER_THREAD: usize = 1 << 20;
@@ -76,16 +74,4 @@ impl Transfer {
             Direction::Down => download::stage(self, stream.context(), seats),
         }
     }
-}
-
-/// Runs `work` on up to `seats` threads. A failure calls `stop`, and the first one is returned.
-pub(super) fn share(seats: usize, work: impl Fn() -> Attempt<()> + Sync, stop: impl Fn() + Sync) -> Attempt<()> {
-    let failure = Mutex::new(None);
-    run_on_crew(seats, &|_| {
-        if let Err(cause) = work() {
-            stop();
-            lock(&failure).get_or_insert(cause);
-        }
-    });
-    lock(&failure).take().map_or(Ok(()), Err)
 }

@@ -7,9 +7,9 @@ use std::iter;
 use std::time::Instant;
 
 use super::dealer::{Dealer, MAX_SEGMENT};
-use super::staged::{Transfer, share};
+use super::staged::Transfer;
 use super::stores::Stores;
-use super::{LANE_BYTES, LeasedLane};
+use super::{LANE_BYTES, LeasedLane, try_on_crew};
 use crate::device::Context;
 use crate::error::Attempt;
 use crate::stream::Stream;
@@ -30,7 +30,7 @@ pub(super) fn stage(transfer: &Transfer, context: &'static Context, seats: usize
     let streams: Vec<_> = slots.iter().map(|slot| slot.stream).collect();
     let (dealer, start) = (Dealer::new(transfer.bytes, slots.len()), Instant::now());
     let work = || context.device.select().and_then(|()| fill_and_send(transfer, &slots, &dealer, stores));
-    Stream::draining(&streams, || share(seats, work, || dealer.stop()))??;
+    Stream::draining(&streams, || try_on_crew(seats, |_| work().inspect_err(|_| dealer.stop())))??;
     if let Some(rates) = rates {
         rates.note(stores, transfer.bytes as f64 / start.elapsed().as_secs_f64());
     }
