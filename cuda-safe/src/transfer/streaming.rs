@@ -48,6 +48,18 @@ unsafe fn copy_with(copy_blocks: Option<CopyBlocks>, to: *mut u8, from: *const u
 /// The ways that this CPU has. A Xeon is 7 to 20% faster with stores of 64 bytes than with those of 16.
 #[cfg(target_arch = "x86_64")]
 fn widest_first<const PAGES: usize>() -> impl Iterator<Item = CopyBlocks> {
+    /// Copies the current cache line of `\page`, a register at each of the offsets.
+    #[rustfmt::skip]
+    macro_rules! copy_line {
+        ($load:literal, $store:literal, $register:literal, $offsets:literal) => {
+            concat!(
+                ".irp at, ", $offsets, "\n",
+                $load, " ", $register, ", [rsi + \\page + \\at]\n",
+                $store, " [rdi + \\page + \\at], ", $register, "\n",
+                ".endr",
+            )
+        };
+    }
     /// It walks a block's four pages side by side, because the hardware prefetches within a page only. It is assembly so
     /// that it is as fast in a dev build.
     macro_rules! copy_blocks {
@@ -69,16 +81,10 @@ fn widest_first<const PAGES: usize>() -> impl Iterator<Item = CopyBlocks> {
                         "prefetcht1 [rsi + \\page + 16384]",
                         ".if \\page < {cached}",
                         "prefetchw [rdi + rcx + \\page]",
-                        concat!(".irp at, ", $offsets),
-                        concat!($move, " ", $register, ", [rsi + \\page + \\at]"),
-                        concat!($move, " [rdi + \\page + \\at], ", $register),
-                        ".endr",
+                        copy_line!($move, $move, $register, $offsets),
                         "cldemote [rdi + \\page]",
                         ".else",
-                        concat!(".irp at, ", $offsets),
-                        concat!($move, " ", $register, ", [rsi + \\page + \\at]"),
-                        concat!($stream, " [rdi + \\page + \\at], ", $register),
-                        ".endr",
+                        copy_line!($move, $stream, $register, $offsets),
                         ".endif",
                         ".endr",
                         "add rsi, 64",
