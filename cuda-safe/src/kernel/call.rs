@@ -51,10 +51,12 @@ impl<'a> Call<'a> {
     /// As for `cudaLaunchKernel`.
     #[inline(always)]
     unsafe fn enqueue(&self, raw: cudaStream_t) -> Attempt<()> {
-        // SAFETY: the caller's promise.
-        let enqueue = |attributes: &mut [_]| unsafe { self.enqueue_with(raw, attributes) };
         if self.launch.is_cooperative() || self.launch.cluster().is_some() {
-            return rarely(|| self.attributes().and_then(|(mut attributes, count)| enqueue(&mut attributes[..count])));
+            return rarely(|| {
+                let (mut attributes, count) = self.attributes()?;
+                // SAFETY: the caller's promise.
+                unsafe { self.enqueue_with(raw, &mut attributes[..count]) }
+            });
         }
         // SAFETY: the caller's promise.
         unsafe { self.enqueue_with(raw, &mut []) }

@@ -10,7 +10,7 @@ use std::env;
 use cuda_safe::{Device, DeviceBuffer, Result, Stream};
 
 use crate::support::census::{self, Census};
-use crate::support::{Ran, in_child};
+use crate::support::{Ran, TWO_DEVICES, in_child};
 
 const FAIL: &str = "CUDA_SIM_FAIL";
 
@@ -40,7 +40,7 @@ fn child(failure: &str, scenario: fn() -> Result<()>) -> Option<Ran> {
     let is_fault = failure.ends_with(&format!(":{FAULT}"));
     // A lost context skips its queued allocations, and the checker would report other devices' uses of them.
     let checking = ("CUDA_SIM_CHECK", if is_fault { "0" } else { "1" });
-    in_child(&[(FAIL, failure), census::ASK, checking, ("CUDA_SIM_DEVICES", "2")], || {
+    in_child(&[(FAIL, failure), census::ASK, checking, TWO_DEVICES], || {
         // SAFETY: the call has no preconditions. It ends a process that hangs.
         unsafe { libc::alarm(120) };
         let run = || scenario().and_then(|()| settle());

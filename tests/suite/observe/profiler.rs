@@ -8,7 +8,7 @@ use cuda_safe::{Device, DeviceBuffer, Graph, Launch, Output, PinnedBuffer, Pipel
 
 use super::{items, parse, text};
 use crate::support::probes::{affine, crash, slow_copy, slow_fill};
-use crate::support::{POISON, assert_same, assert_says, device, in_child, random, stream, streams};
+use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, stream, streams};
 
 fn profiled(work: impl FnOnce()) -> Profile {
     let profiler = Profiler::start().unwrap();
@@ -180,7 +180,7 @@ fn the_timeline_shows_the_pipelines_overlap() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs the simulator's two devices")]
 fn each_device_has_its_own_tracks() {
-    in_child(&[("CUDA_SIM_DEVICES", "2")], || {
+    in_child(&[TWO_DEVICES], || {
         let [near, far] = [0, 1].map(|ordinal| Stream::new(Device::new(ordinal).unwrap()).unwrap());
         let from = DeviceBuffer::<u32>::zeros(&near, 8).unwrap();
         let mut to = DeviceBuffer::zeros(&far, 8).unwrap();
