@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::parameters::Names;
 use crate::{Error, Result};
 
 /// What compiling a file showed.
@@ -11,6 +12,7 @@ use crate::{Error, Result};
 pub(crate) struct Record {
     /// The files that were read.
     pub inputs: Vec<PathBuf>,
+    pub names: Names,
     pub warnings: String,
 }
 
@@ -26,7 +28,8 @@ pub(crate) fn reuse_or(object: &Path, recipe: &str, compile: impl FnOnce() -> Re
     // A file that was saved during the compilation may have been read before the change.
     if record.inputs.iter().all(|input| modified(input) <= started) {
         let inputs: Vec<_> = record.inputs.iter().map(|input| input.display().to_string()).collect();
-        let text = format!("{}\0{}\0{}", stamp(recipe, &record.inputs), inputs.join("\n"), record.warnings);
+        let names = record.names.iter().map(|(symbol, names)| format!("{symbol} {}\n", names.join(" "))).collect();
+        let text = [stamp(recipe, &record.inputs), inputs.join("\n"), names, record.warnings.clone()].join("\0");
         fs::write(&note, text).map_err(Error::file(&note))?;
     }
     Ok(record)
@@ -34,9 +37,16 @@ pub(crate) fn reuse_or(object: &Path, recipe: &str, compile: impl FnOnce() -> Re
 
 fn load(note: &Path, recipe: &str) -> Option<Record> {
     let text = fs::read_to_string(note).ok()?;
-    let mut parts = text.splitn(3, '\0');
-    let (recorded, inputs, warnings) = (parts.next()?, parts.next()?, parts.next()?);
-    let record = Record { inputs: inputs.lines().map(PathBuf::from).collect(), warnings: warnings.to_owned() };
+    let mut parts = text.splitn(4, '\0');
+    let (recorded, inputs, names, warnings) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+    let entries = names.lines().filter_map(|line| line.split_once(' '));
+    let record = Record {
+        inputs: inputs.lines().map(PathBuf::from).collect(),
+        names: entries
+            .map(|(symbol, list)| (symbol.into(), list.split_whitespace().map(String::from).collect()))
+            .collect(),
+        warnings: warnings.to_owned(),
+    };
     (recorded == stamp(recipe, &record.inputs)).then_some(record)
 }
 

@@ -8,6 +8,7 @@ use crate::cache::{self, Record};
 use crate::context::{Backend, Context};
 use crate::error::run;
 use crate::nvcc::Nvcc;
+use crate::parameters::dwarf;
 use crate::{Build, Error, Result};
 
 /// The host's C++ compiler, as `cc` finds it for the target, with `CXXFLAGS` and the build's own flags.
@@ -28,6 +29,12 @@ impl Host {
             tool.args().iter().map(|flag| flag.display().to_string()).filter(|flag| flag != "-O2" && flag != "-w");
         let flags = flags.chain(build.host_flags.iter().cloned()).collect();
         Ok(Self { program: tool.path().to_owned(), flags, is_clang: tool.is_like_clang() })
+    }
+
+    /// The program of binutils that goes with this compiler, which matters when cross-compiling.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        let found = run(Command::new(&self.program).arg(format!("-print-prog-name={name}")));
+        found.map_or_else(|_| name.into(), |printed| printed.stdout.trim().into())
     }
 
     /// The folder of LLVM's libraries, if this is a clang.
@@ -51,7 +58,7 @@ pub(crate) fn is_plain(name: &str, value: &str) -> bool {
 
 pub(crate) enum Compiler {
     Nvcc(Box<Nvcc>),
-    Simulator(cuda_sim_compile::Compiler),
+    Simulator { compiler: cuda_sim_compile::Compiler, readelf: PathBuf },
 }
 
 impl Compiler {
@@ -76,14 +83,14 @@ impl Compiler {
         for flag in flags.iter().chain(&host.flags) {
             compiler.flag(flag);
         }
-        Ok(Self::Simulator(compiler))
+        Ok(Self::Simulator { compiler, readelf: host.tool("readelf") })
     }
 
     /// Text that changes when the same source would give another object.
     pub fn recipe(&self, host: &Host) -> String {
         match self {
             Self::Nvcc(nvcc) => format!("{nvcc:?}"),
-            Self::Simulator(compiler) => {
+            Self::Simulator { compiler, .. } => {
                 // The simulator's headers are part of this program.
                 let headers = env::current_exe().map(|script| cache::identity(&script)).ok();
                 format!("{compiler:?} {:?} {headers:?}", version_of(&host.program))
@@ -94,9 +101,13 @@ impl Compiler {
     pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
         match self {
             Self::Nvcc(nvcc) => nvcc.compile(source, object),
-            Self::Simulator(compiler) => {
+            Self::Simulator { compiler, readelf } => {
                 let compiled = compiler.compile(source, object).map_err(|error| Error(error.to_string()))?;
-                Ok(Record { inputs: compiled.dependencies, warnings: compiled.warnings })
+                Ok(Record {
+                    inputs: compiled.dependencies,
+                    names: dwarf::read(readelf, object)?,
+                    warnings: compiled.warnings,
+                })
             }
         }
     }

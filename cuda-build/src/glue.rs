@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_bridge::{Fingerprint, Item, Kernel, Struct, Type, Variable};
 use syn::Ident;
+use syn::ext::IdentExt;
 
+use crate::parameters::{Declaration, PROBE};
 use crate::scan::Declared;
 
 const NS: &str = "::cuda_safe_bridge";
@@ -29,6 +31,8 @@ pub(crate) struct Glue {
     pub fingerprints: BTreeSet<Fingerprint>,
     /// The C++ names of those declarations.
     pub names: BTreeSet<String>,
+    /// Each declaration of a kernel, for the check of its parameters' names.
+    pub declarations: Vec<Declaration>,
     library: String,
     simulated: bool,
     structs: BTreeSet<String>,
@@ -43,6 +47,7 @@ impl Glue {
             checks: BTreeMap::new(),
             fingerprints: BTreeSet::new(),
             names: BTreeSet::new(),
+            declarations: Vec::new(),
             library: library.to_owned(),
             simulated,
             structs: BTreeSet::new(),
@@ -92,9 +97,16 @@ impl Glue {
 
     fn kernel(&mut self, declared: &Declared, kernel: &Kernel) {
         let fingerprint = Fingerprint::of_kernel(&declared.block, kernel);
+        let (subject, probe) = (subject(declared, "kernel", &kernel.item.ident), format!("{PROBE}{fingerprint}"));
+        let parameters =
+            kernel.parameters.iter().map(|parameter| (parameter.ident.unraw().to_string(), parameter.ty.cpp()));
+        self.declarations.push(Declaration {
+            probe: probe.clone(),
+            subject: subject.clone(),
+            parameters: parameters.collect(),
+        });
         let Some(getter) = self.begin(&kernel.item, fingerprint) else { return };
         let (name, source, count) = (&kernel.item.name, declared.block.source.value(), kernel.parameters.len());
-        let subject = subject(declared, "kernel", &kernel.item.ident);
         kernel.parameters.iter().for_each(|parameter| self.types(declared, &parameter.ty));
 
         let types: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.ty.cpp()).collect();
@@ -137,11 +149,17 @@ impl Glue {
             false => format!("return reinterpret_cast<const void*>({address});"),
         };
         self.code(&format!("{getter} {{ {body} }}"));
-        if !self.simulated {
+        if self.simulated {
+            let section = format!("__attribute__((used, section(\".data.rel.ro.{probe}\")))");
+            self.code(&format!("{section} static const {pointer} {probe} = &{name};"));
+        } else {
             // Never evaluated: nvcc refuses to configure anything but a kernel.
             let values: Vec<_> = (0..count).map(|index| format!("{NS}::value_of<{}>()", actual(index))).collect();
-            let probe = format!("inline void {pointer}_probe() {{ {name}<<<1, 1>>>({}); }}", values.join(", "));
-            self.line(&probe, &subject, format!("`{name}` in {source} is not a `__global__` function."), false);
+            let launch = format!("inline void {pointer}_launch() {{ {name}<<<1, 1>>>({}); }}", values.join(", "));
+            self.line(&launch, &subject, format!("`{name}` in {source} is not a `__global__` function."), false);
+            self.code(&format!(
+                "#ifdef __CUDA_ARCH__\nextern \"C\" __device__ void {probe}() {{ (void){address}; }}\n#endif"
+            ));
         }
     }
 

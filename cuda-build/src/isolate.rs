@@ -47,7 +47,7 @@ impl Symbol {
 
 /// Returns a copy of each unit's object, with its symbols renamed.
 pub(crate) fn rename(units: &[Unit], library: &str, host: &Host) -> Result<Vec<PathBuf>> {
-    let (nm, objcopy) = (tool(host, "nm"), tool(host, "objcopy"));
+    let (nm, objcopy) = (host.tool("nm"), host.tool("objcopy"));
     let tables = units.iter().map(|unit| symbols(&nm, &unit.object)).collect::<Result<Vec<_>>>()?;
     let private = |index: usize| {
         tables[index].iter().filter(move |symbol| symbol.is_defined() && symbol.is_private_to(&units[index]))
@@ -75,12 +75,6 @@ pub(crate) fn rename(units: &[Unit], library: &str, host: &Host) -> Result<Vec<P
         copies.push(copy);
     }
     Ok(copies)
-}
-
-/// The program of binutils that goes with the host compiler, which matters when cross-compiling.
-fn tool(host: &Host, name: &str) -> PathBuf {
-    let found = run(Command::new(&host.program).arg(format!("-print-prog-name={name}")));
-    found.map_or_else(|_| name.into(), |printed| printed.stdout.trim().into())
 }
 
 fn symbols(nm: &Path, object: &Path) -> Result<Vec<Symbol>> {

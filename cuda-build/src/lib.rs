@@ -25,6 +25,7 @@ mod glue;
 mod isolate;
 mod library;
 mod nvcc;
+mod parameters;
 mod scan;
 mod unit;
 

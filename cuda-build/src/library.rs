@@ -60,6 +60,7 @@ fn objects(build: &Build, context: &Context, host: &Host, units: &[Unit], librar
         return Err(Error(messages.join("\n\nerror: ")));
     }
     let records: Vec<Record> = records.into_iter().flatten().collect();
+    check_parameter_names(units, &records)?;
     records
         .iter()
         .flat_map(|record| &record.inputs)
@@ -77,6 +78,15 @@ fn objects(build: &Build, context: &Context, host: &Host, units: &[Unit], librar
         objects.push(linked);
     }
     Ok(objects)
+}
+
+fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
+    let all: Vec<_> = records.iter().map(|record| &record.names).collect();
+    let mut mistakes = Vec::new();
+    for (unit, own) in units.iter().zip(&all) {
+        mistakes.extend(unit.glue.declarations.iter().filter_map(|kernel| kernel.mistake(&unit.name, own, &all)));
+    }
+    if mistakes.is_empty() { Ok(()) } else { Err(Error(mistakes.join("\n\nerror: "))) }
 }
 
 /// Maps `units` on as many threads as Cargo's `--jobs` allows.

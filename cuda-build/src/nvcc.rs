@@ -8,6 +8,7 @@ use crate::cache::{self, Record};
 use crate::compiler::{self, Host};
 use crate::context::{self, Toolkit, variable};
 use crate::error::run;
+use crate::parameters::{Names, listing};
 use crate::{Build, Error, Result};
 
 /// nvcc with its flags. The debug form is the recipe of its objects.
@@ -69,9 +70,13 @@ impl Nvcc {
 
     pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
         let rule = object.with_extension("d");
+        let kept = object.with_extension("kept");
+        fs::create_dir_all(&kept).map_err(Error::file(&kept))?;
         let mut command = self.command();
         command
             .args(&self.compiling)
+            .args(["--keep", "--keep-dir"])
+            .arg(&kept)
             .args(["-MD", "-MT", "object", "-MF"])
             .arg(&rule)
             .arg("-o")
@@ -79,14 +84,16 @@ impl Nvcc {
             .arg(source);
         let printed = run(&mut command).map_err(|error| self.explain(error))?;
         let inputs = prerequisites(&fs::read_to_string(&rule).map_err(Error::file(&rule))?);
-        Ok(Record { inputs, warnings: printed.stdout + &printed.stderr })
+        let names = names_in(&kept)?;
+        fs::remove_dir_all(&kept).map_err(Error::file(&kept))?;
+        Ok(Record { inputs, names, warnings: printed.stdout + &printed.stderr })
     }
 
     /// Resolves the device code of separately compiled `objects`, into one more object.
     pub fn device_link(&self, objects: &[PathBuf], output: &Path) -> Result<Record> {
         let mut command = self.command();
         command.arg("--device-link").arg("-L").arg(self.toolkit.lib_dir()).arg("-o").arg(output).args(objects);
-        Ok(Record { inputs: objects.to_vec(), warnings: run(&mut command)?.stderr })
+        Ok(Record { inputs: objects.to_vec(), warnings: run(&mut command)?.stderr, ..Record::default() })
     }
 
     /// Adds the two sides and a fix to an error that comes from the machine's setup, and not from the code.
@@ -113,6 +120,15 @@ impl Nvcc {
             Error(output)
         }
     }
+}
+
+/// The parameter names in the intermediate files that nvcc kept in `folder`. Each architecture has the same.
+fn names_in(folder: &Path) -> Result<Names> {
+    let mut files = fs::read_dir(folder).map_err(Error::file(folder))?.flatten().map(|entry| entry.path());
+    let Some(file) = files.find(|file| file.extension().is_some_and(|extension| extension == "gpu")) else {
+        return Ok(Names::new());
+    };
+    Ok(listing::read(&String::from_utf8_lossy(&fs::read(&file).map_err(Error::file(&file))?)))
 }
 
 fn describe(program: &Path) -> Result<String> {

@@ -44,6 +44,70 @@ fn a_wrong_order() {
     reports(SAXPY, "safe fn saxpy(n: i32, x: &[f32], y: &mut [f32], a: f32);", &mistakes);
 }
 
+/// A kernel under each kind of name. The parameters that can be swapped are `lo` and `hi`, in that order.
+const KINDS: &str = "struct Pair { int a, b; };
+    #define BOUNDS int lo, int hi
+    __global__ void plain(float* __restrict__ out, const int lo, int hi) { *out = lo - hi; }
+    __global__ void overloaded(int lo, int hi) {}
+    __global__ void overloaded(float hi, float lo) {}
+    __global__ void overloaded(double lo, double hi) {}
+    static __global__ void internal(BOUNDS) {}
+    namespace { __global__ void hidden(BOUNDS) {} }
+    namespace ns { __global__ void __launch_bounds__(64, 1) bounded(BOUNDS) {} }
+    extern \"C\" __global__ void unmangled(BOUNDS) {}
+    template <class T> __global__ void generic(T lo, T hi) {}
+    template <> __global__ void generic<float>(float hi, float lo) {}
+    template <class... Rest> __global__ void packed(BOUNDS, Rest... rest) {}
+    __global__ void redeclared(int hi, int lo);
+    __global__ void redeclared(int lo, int hi) {}
+    __global__ void elsewhere(int, int);
+    __global__ void odd(Pair, float (*rows)[4], [[maybe_unused]] Pair lo, Pair hi __attribute__((unused))) {}";
+
+#[test]
+fn two_parameters_of_one_type_in_the_wrong_order() {
+    let kernels = [
+        ("plain", "out: &mut [f32], ONE: i32, TWO: i32"),
+        ("overloaded", "ONE: i32, TWO: i32"),
+        ("overloaded", "TWO: f32, ONE: f32"),
+        ("overloaded", "ONE: f64, TWO: f64"),
+        ("internal", "ONE: i32, TWO: i32"),
+        ("hidden", "ONE: i32, TWO: i32"),
+        ("ns::bounded", "ONE: i32, TWO: i32"),
+        ("unmangled", "ONE: i32, TWO: i32"),
+        ("generic<int>", "ONE: i32, TWO: i32"),
+        ("generic<float>", "TWO: f32, ONE: f32"),
+        ("packed<int, float>", "ONE: i32, TWO: i32, a: i32, b: f32"),
+        ("redeclared", "ONE: i32, TWO: i32"),
+        ("elsewhere", "ONE: i32, TWO: i32"),
+        ("odd", "pair: Pair, rows: &mut [[f32; 4]], ONE: Pair, TWO: Pair"),
+    ];
+    let package = Package::new(KINDS, "");
+    package.write("other.cu", "__global__ void elsewhere(int lo, int hi) {}");
+    let script = |one: &str, two: &str| {
+        let declare = |(index, (name, list))| format!("#[name = \"{name}\"] safe fn k{index}({list});\n");
+        let list: String = kernels.into_iter().enumerate().map(declare).collect();
+        package.declare(&format!("struct Pair {{ a: i32, b: i32 }} {}", list.replace("ONE", one).replace("TWO", two)));
+        let mut script = package.script();
+        script.arg("file=other.cu");
+        script
+    };
+
+    let first = "lib.rs:3: kernel `k0`: `hi` is parameter 2 in Rust, but parameter 3 in k.cu.\n  \
+                 Rust has (out, hi, lo), and C++ has (out, lo, hi).";
+    let error = fails(&mut script("hi", "lo"), &[first]);
+    (0..kernels.len()).for_each(|index| assert!(error.contains(&format!("`k{index}`")), "{index}: {error}"));
+    assert!(!passes(&mut script("lo", "hi")).contains("cargo::warning"));
+    passes(&mut script("least", "most"));
+    // The object is up to date by now, and the names are checked all the same.
+    assert_eq!(fails(&mut script("hi", "lo"), &[]), error);
+}
+
+#[test]
+fn a_second_declaration_of_one_kernel_in_the_wrong_order() {
+    let declarations = "safe fn k(scale: f32, shift: f32);\n#[name = \"k\"] safe fn again(shift: f32, scale: f32);";
+    reports("__global__ void k(float scale, float shift) {}", declarations, &["lib.rs:4: kernel `again`: `shift` is"]);
+}
+
 #[test]
 fn wrong_constness_either_way() {
     let mistakes = [
