@@ -6,11 +6,11 @@
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use std::{env, mem};
+use std::{env, mem, ptr};
 
 use crate::error::{Cause, ErrorKind, Result};
 use crate::stream::IN_CALLBACK;
@@ -27,7 +27,6 @@ static CAP: AtomicUsize = AtomicUsize::new(UNSET);
 /// That is the cores that the CPU affinity and the cgroup allowed at first use, at most 12, and at most the cap from
 /// [`set_copy_threads`] or else the variable `CUDA_SAFE_COPY_THREADS`. A variable that is not a number is an error.
 pub fn copy_threads() -> Result<usize> {
-    static CORES: OnceLock<usize> = OnceLock::new();
     let mut cap = CAP.load(Ordering::Relaxed);
     if cap == UNSET {
         let from_variable = cap_from_variable()?;
@@ -35,7 +34,7 @@ pub fn copy_threads() -> Result<usize> {
             .compare_exchange(UNSET, from_variable, Ordering::Relaxed, Ordering::Relaxed)
             .map_or_else(|set| set, |_| from_variable);
     }
-    Ok(cap.min(*CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))))
+    Ok(cap.min(Crew::of_this_process().cores))
 }
 
 /// Caps [`copy_threads`] for the whole process. With 1 no thread is started. With 0 nothing is staged either, and the
@@ -99,13 +98,39 @@ unsafe impl Send for Job {}
 unsafe impl Sync for Job {}
 
 struct Crew {
+    cores: usize,
+    state: Mutex<State>,
+    invited: Condvar,
+}
+
+#[derive(Default)]
+struct State {
     /// Each job with the seats that are still free.
     invitations: Vec<(Arc<Job>, Range<usize>)>,
     started: usize,
 }
 
-static CREW: Mutex<Crew> = Mutex::new(Crew { invitations: Vec::new(), started: 0 });
-static INVITED: Condvar = Condvar::new();
+impl Crew {
+    /// A forked child has none of its parent's threads, and one of them may have held the lock. So it gets a new crew.
+    fn of_this_process() -> &'static Self {
+        static CURRENT: AtomicPtr<Crew> = AtomicPtr::new(ptr::null_mut());
+        extern "C" fn in_child() {
+            CURRENT.store(ptr::null_mut(), Ordering::Relaxed);
+        }
+        if CURRENT.load(Ordering::Relaxed).is_null() {
+            // SAFETY: the handler only stores to an atomic, which is allowed between a fork and an exec.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            let new = Box::into_raw(Box::new(Self { cores, state: Mutex::default(), invited: Condvar::new() }));
+            if CURRENT.compare_exchange(ptr::null_mut(), new, Ordering::Release, Ordering::Relaxed).is_err() {
+                // SAFETY: another thread's was first, so nothing else has seen this one.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
+        // SAFETY: there is a crew by now, and none that was stored is ever freed.
+        unsafe { &*CURRENT.load(Ordering::Acquire) }
+    }
+}
 
 /// Calls `work(0)` here, and `work(seat)` for seats below `seats` on whichever threads are free in time. It returns, or
 /// passes on a panic, once all those calls have ended.
@@ -122,23 +147,25 @@ pub(crate) fn run_on_crew(seats: usize, work: &(dyn Fn(usize) + Sync)) {
         in_callback: IN_CALLBACK.get(),
         panic: Mutex::default(),
     });
-    let mut crew = lock(&CREW);
+    let crew = Crew::of_this_process();
+    let start_thread = || thread::Builder::new().name("cuda-safe-copy".into()).spawn(|| serve(crew));
+    let mut state = lock(&crew.state);
     // If the system gives no more threads, fewer do the work.
-    while crew.started < seats - 1 && thread::Builder::new().name("cuda-safe-copy".into()).spawn(serve).is_ok() {
-        crew.started += 1;
+    while state.started < seats - 1 && start_thread().is_ok() {
+        state.started += 1;
     }
-    crew.invitations.push((job.clone(), 1..seats));
-    let everyone = seats > crew.started;
-    drop(crew);
+    state.invitations.push((job.clone(), 1..seats));
+    let everyone = seats > state.started;
+    drop(state);
     if everyone {
-        INVITED.notify_all();
+        crew.invited.notify_all();
     } else {
-        (1..seats).for_each(|_| INVITED.notify_one());
+        (1..seats).for_each(|_| crew.invited.notify_one());
     }
 
     let outcome = catch_unwind(AssertUnwindSafe(|| work(0)));
 
-    lock(&CREW).invitations.retain(|(invited, _)| !Arc::ptr_eq(invited, &job));
+    lock(&crew.state).invitations.retain(|(invited, _)| !Arc::ptr_eq(invited, &job));
     // The others are at most a chunk behind, which is often less time than it takes to sleep and wake.
     let patience = Instant::now() + Duration::from_micros(500);
     while job.working.load(Ordering::Acquire) > 0 {
@@ -161,17 +188,17 @@ pub(crate) fn try_on_crew<E: Send>(seats: usize, work: impl Fn(usize) -> Result<
     lock(&failure).take().map_or(Ok(()), Err)
 }
 
-fn serve() {
+fn serve(crew: &Crew) {
     loop {
-        let mut crew = lock(&CREW);
+        let mut state = lock(&crew.state);
         let (job, seat) = loop {
-            match crew.invitations.iter_mut().find_map(|(job, seats)| seats.next().map(|seat| (job.clone(), seat))) {
+            match state.invitations.iter_mut().find_map(|(job, seats)| seats.next().map(|seat| (job.clone(), seat))) {
                 Some(found) => break found,
-                None => crew = INVITED.wait(crew).unwrap_or_else(PoisonError::into_inner),
+                None => state = crew.invited.wait(state).unwrap_or_else(PoisonError::into_inner),
             }
         };
         job.working.fetch_add(1, Ordering::Relaxed);
-        drop(crew);
+        drop(state);
         IN_CALLBACK.set(job.in_callback);
         // SAFETY: this thread was counted while the invitation stood, so the caller is still waiting.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { (*job.work)(seat) })) {
