@@ -29,6 +29,12 @@ impl Library {
         })
     }
 
+    /// The CUDA driver, if the runtime has loaded it.
+    pub(crate) fn driver() -> Option<Self> {
+        // SAFETY: this loads nothing, so no initialiser runs.
+        NonNull::new(unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }).map(Self)
+    }
+
     /// # Safety
     ///
     /// `F` is the type of a pointer to the function of that name.

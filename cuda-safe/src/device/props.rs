@@ -1,11 +1,13 @@
 //! A device's fixed properties.
 
+use std::ffi::{c_int, c_uint};
 use std::fmt;
 
 use cuda_sys::{cudaComputeMode, cudaDeviceAttr as Attr, cudaDeviceProp};
 
 use super::Device;
 use crate::error::{Attempt, Result, attempt};
+use crate::library::Library;
 use crate::process;
 use crate::text::from_c_array;
 
@@ -16,7 +18,8 @@ use crate::text::from_c_array;
 pub struct DeviceProps {
     /// The product's name. A simulated device says that it is one.
     pub name: String,
-    /// Its identity in every process, whatever its ordinal there, as `nvidia-smi -L` writes it: `GPU-` and hex digits.
+    /// Its identity in every process, whatever its ordinal there, as `nvidia-smi -L` writes it: `GPU-` and hex digits,
+    /// or `MIG-` and its own digits for a MIG slice.
     pub uuid: String,
     /// Where it is on the PCI bus.
     pub pci_address: PciAddress,
@@ -171,7 +174,7 @@ impl Device {
         let has = |attribute| count(attribute).map(|flag| flag != 0);
         Ok(DeviceProps {
             name: from_c_array(&raw.name),
-            uuid: uuid_text(bytemuck::cast(raw.uuid.bytes)),
+            uuid: self.uuid(bytemuck::cast(raw.uuid.bytes)),
             pci_address: PciAddress {
                 domain: count(Attr::cudaDevAttrPciDomainId)?,
                 bus: count(Attr::cudaDevAttrPciBusId)?,
@@ -229,6 +232,27 @@ impl Device {
         })
     }
 
+    /// The runtime may give a MIG slice the UUID of its whole GPU, which the other slices have too.
+    fn uuid(self, from_runtime: Uuid) -> String {
+        match self.uuids_from_driver() {
+            Some([whole, own]) if own != whole && [whole, own].contains(&from_runtime) => uuid_text("MIG", own),
+            _ => uuid_text("GPU", from_runtime),
+        }
+    }
+
+    /// That of the whole GPU, and the device's own.
+    fn uuids_from_driver(self) -> Option<[Uuid; 2]> {
+        type Query<T> = unsafe extern "C" fn(*mut T, c_int) -> c_uint;
+        let (driver, mut device, mut uuids) = (Library::driver()?, 0, [[0; 16]; 2]);
+        // SAFETY: this is the function's type, and the pointer is valid for a write.
+        (unsafe { driver.function::<Query<c_int>>(c"cuDeviceGet")?(&mut device, self.raw()) } == 0).then_some(())?;
+        for (name, uuid) in [c"cuDeviceGetUuid", c"cuDeviceGetUuid_v2"].into_iter().zip(&mut uuids) {
+            // SAFETY: as above.
+            (unsafe { driver.function::<Query<Uuid>>(name)?(uuid, device) } == 0).then_some(())?;
+        }
+        Some(uuids)
+    }
+
     fn texture_limits(self) -> Attempt<TextureLimits> {
         Ok(TextureLimits {
             max_1d: self.attribute(Attr::cudaDevAttrMaxTexture1DWidth)?,
@@ -259,9 +283,11 @@ impl Device {
     }
 }
 
-fn uuid_text(bytes: [u8; 16]) -> String {
+type Uuid = [u8; 16];
+
+fn uuid_text(kind: &str, bytes: Uuid) -> String {
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    ["GPU", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    [kind, &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 impl fmt::Display for PciAddress {

@@ -1,10 +1,15 @@
 // Stands in for NVML. It lists the simulator's first device as a GPU, and its second as a MIG instance of another GPU.
+// -DSLICE="NN" gives that instance a UUID that starts so, and its GPU the second device's.
 // -DOLD leaves out the newer call for the temperature. -DINIT=N makes starting fail with that code.
 #include <stdio.h>
 #include <string.h>
 
 #ifndef INIT
 #define INIT 0
+#endif
+
+#ifndef SLICE
+#define SLICE "01"
 #endif
 
 enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, TOO_SMALL = 7, WRONG_VERSION = 25 };
@@ -27,7 +32,8 @@ int nvmlSystemGetProcessName(unsigned pid, char* text, unsigned len) {
 
 int nvmlDeviceGetHandleByUUID(const char* uuid, Device** device) {
   if (!strcmp(uuid, "GPU-00637564-612d-7369-6d2d-646576696365")) return *device = &gpu, OK;
-  if (!strcmp(uuid, "MIG-01637564-612d-7369-6d2d-646576696365")) return *device = &instance, OK;
+  if (!strcmp(uuid, "MIG-" SLICE "637564-612d-7369-6d2d-646576696365")) return *device = &instance, OK;
+  if (strcmp(SLICE, "01") && !strcmp(uuid, "GPU-01637564-612d-7369-6d2d-646576696365")) return *device = &parent, OK;
   return NOT_FOUND;
 }
 

@@ -67,7 +67,9 @@ fn the_full_report_agrees_with_the_runtimes_own_struct() {
     assert_eq!(found["ecc"], (raw.ECCEnabled != 0).into());
     assert_eq!(text(&found["pci_address"]), str::from_utf8(&address).unwrap().trim_end_matches('\0').to_lowercase());
     let uuid: String = raw.uuid.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    assert_eq!(text(&found["uuid"]).replace('-', ""), format!("GPU{uuid}"));
+    if !text(&found["name"]).contains("MIG") {
+        assert_eq!(text(&found["uuid"]).replace('-', ""), format!("GPU{uuid}"));
+    }
     let transfers_per_second = 2.0 * 1e3 * number(&found["memory_clock_rate_khz"]);
     assert_eq!(number(&found["peak_bandwidth"]), transfers_per_second * f64::from(raw.memoryBusWidth / 8));
 }

@@ -49,6 +49,21 @@ fn devices_are_matched_by_uuid_and_each_missing_value_says_why() {
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "the mock lists the simulator's devices")]
+fn a_mig_slice_has_its_own_uuid_and_usage() {
+    let folder = Scratch::new("mig");
+    folder.library("libnvidia-ml.so.1", include_str!("mock_nvml.c"), &["-DSLICE=\"51\""]);
+    let driver = folder.library("libcuda.so.1", include_str!("mock_driver.c"), &["-Wl,-soname,libcuda.so.1"]);
+    let mut stats = example("stats");
+    stats.args(["--usage", "--json"]).env("LD_LIBRARY_PATH", &folder.0).env("LD_PRELOAD", driver);
+    let report = parse(&run(stats.env("CUDA_SIM_DEVICES", "3").env_remove("CUDA_VISIBLE_DEVICES")).exited(0).stdout);
+    let devices = items(&report["devices"]);
+    let uuids: Vec<_> = devices.iter().map(|device| &text(&device["uuid"])[..8]).collect();
+    assert_eq!(uuids, ["GPU-0063", "MIG-5163", "MIG-0263"]);
+    assert_eq!(number(&devices[1]["memory_used"]), f64::from(30 << 20));
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "the mock lists the simulator's devices")]
 fn the_text_has_units_and_keeps_a_process_on_one_line() {
     let report = stats(&Scratch::new("nvml-text"), &[], &["--usage"]);
     assert_says(

@@ -38,8 +38,8 @@ pub(super) struct Gate {
     watchdog: Thread,
 }
 
-/// Aligned so that its page is registered for nothing else.
-#[repr(C, align(4096))]
+/// Aligned to the largest base page of any system with CUDA, so that its pages are registered for nothing else.
+#[repr(C, align(65536))]
 struct Words {
     opened: [AtomicU32; WORDS],
     closed: [AtomicU32; WORDS],
@@ -59,8 +59,8 @@ impl Gate {
         if crate::SIMULATED || std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0") {
             return None;
         }
-        // SAFETY: the runtime has already loaded the driver, and this is the function's type.
-        let wait_value = unsafe { Library::open(c"libcuda.so.1").ok()?.function(c"cuStreamWaitValue32_v2") }?;
+        // SAFETY: this is the function's type.
+        let wait_value = unsafe { Library::driver()?.function(c"cuStreamWaitValue32_v2") }?;
         let zeros = || [const { AtomicU32::new(0) }; WORDS];
         let words = Arc::new(Words { opened: zeros(), closed: zeros(), retired: AtomicBool::new(false) });
         let watched = words.clone();
