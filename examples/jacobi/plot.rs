@@ -13,7 +13,7 @@ pub fn sample(cells: &[f64], rows: Range<usize>, size: usize) -> Vec<u8> {
     shown.flat_map(|row| positions.clone().map(|x| (row[x] * 255.0).round() as u8)).collect()
 }
 
-pub fn write(file: File, pixels: &[u8]) -> Result<(), png::EncodingError> {
+pub fn write(file: &mut File, pixels: &[u8]) -> Result<(), png::EncodingError> {
     let colour = |level: i32| [0, 255, 510].map(|start| (3 * level - start).clamp(0, 255) as u8);
     let mut encoder = png::Encoder::new(file, SIDE as u32, SIDE as u32);
     encoder.set_color(png::ColorType::Indexed);

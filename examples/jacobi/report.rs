@@ -1,11 +1,11 @@
 //! The output, from the heading to the comparison with the CPU.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use cuda_kernels::laplace::Solution;
+use cuda_safe::report::OutputFile;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Args, cpu, plot};
@@ -14,7 +14,7 @@ use crate::common::{self, Outcome, ms, say};
 pub struct Report<'a> {
     args: &'a Args,
     cpu_threads: Vec<usize>,
-    plot: Option<(&'a Path, File)>,
+    plot: Option<(&'a Path, OutputFile)>,
     progress: Progress,
 }
 
@@ -22,8 +22,8 @@ impl<'a> Report<'a> {
     /// Prints the heading. What would fail only after a long solve fails here.
     pub fn start(args: &'a Args) -> Outcome<Self> {
         let (size, cpu_threads) = (args.size(), args.cpu_threads()?);
-        let create = |path| File::create(path).map(|file| (path, file)).map_err(|error| cannot_write(path, error));
-        let plot = args.plot.as_deref().map(create).transpose()?;
+        let check = |path| OutputFile::new(path).map(|file| (path, file)).map_err(|error| cannot_write(path, error));
+        let plot = args.plot.as_deref().map(check).transpose()?;
         if cuda_safe::SIMULATED && args.size.is_none() {
             common::tell(format!("note: on the simulator the default size is {size}, not 4096. See --size."));
         }
@@ -44,7 +44,7 @@ impl<'a> Report<'a> {
         drop(progress);
         say!("iterations {iterations}\nchecksum {checksum:016x}\ntime {:.3} ms on {hardware}", ms(time));
         if let Some((path, file)) = plot {
-            plot::write(file, pixels).map_err(|error| cannot_write(path, error))?;
+            file.write(|file| Ok(plot::write(file, pixels)?)).map_err(|error| cannot_write(path, error))?;
             say!("The field is drawn in {}.", path.display());
         }
 

@@ -1,7 +1,8 @@
 //! The `laplace` example's options and output.
 
 use std::fs::{self, File};
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 use crate::support::{Ran, assert_says, example, run};
 
@@ -57,6 +58,23 @@ fn the_plot_is_hot_on_the_left() {
     fs::remove_file(path).unwrap();
     assert_eq!([0, 128, 256].map(|x| pixels[512 * 1024 + x]), [255, 64, 0]);
     assert_eq!([0, 128, 256].map(|x| pixels[x]), [255, 0, 0]);
+}
+
+#[test]
+fn an_interrupted_solve_leaves_the_old_plot_and_nothing_else() {
+    let folder = std::env::temp_dir().join(format!("laplace-interrupted-{}", std::process::id()));
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("old.png"), "the last run").unwrap();
+    let mut command = example("laplace");
+    command.args(["--size=300", "--iterations=1G", "--tolerance=0", "--plot=old.png"]).current_dir(&folder);
+    let mut solver = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let heading = BufReader::new(solver.stdout.as_mut().unwrap()).lines().next();
+    solver.kill().unwrap();
+    assert_eq!(solver.wait().unwrap().code(), None);
+    assert_says(heading.unwrap().unwrap(), &["300 x 300 mesh"]);
+    assert_eq!(fs::read_to_string(folder.join("old.png")).unwrap(), "the last run");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    fs::remove_dir_all(folder).unwrap();
 }
 
 #[test]

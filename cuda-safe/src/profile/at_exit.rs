@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write as _;
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path, PathBuf};
@@ -12,6 +11,7 @@ use std::{env, process};
 
 use super::ledger::Ledger;
 use super::{sessions, timing};
+use crate::report::OutputFile;
 use crate::sync::lock;
 
 /// How long the exit waits for work that the program did not wait for.
@@ -74,7 +74,8 @@ fn report() {
 /// Writes the timeline, and says how that went.
 fn save(profile: &super::Profile, file: &Path) -> String {
     let name = file.display();
-    match (File::create(file).and_then(|file| profile.write_trace(file)), profile.left_off_timeline()) {
+    let written = OutputFile::new(file).and_then(|output| output.write(|file| profile.write_trace(file)));
+    match (written, profile.left_off_timeline()) {
         (Err(error), _) => format!(
             "cuda-safe: cannot write the timeline to {name}: {error}. Set CUDA_SAFE_PROFILE to a file in a folder that \
              you can write to"
