@@ -1,6 +1,6 @@
 //! Sum, minimum and maximum.
 
-use cuda_safe::{DeviceBuffer, Launch, Pod, Result, Stream, View, ViewMut};
+use cuda_safe::{DeviceBuffer, Error, ErrorKind, Launch, Pod, Result, Stream, View, ViewMut};
 
 cuda_safe::kernels! {
     #[source = "kernels/reduce.cu"]
@@ -97,6 +97,14 @@ pub fn reduce_into<'a, 'b, T: Reducible>(
     output: impl Into<ViewMut<'b, T>>,
 ) -> Result<()> {
     let (input, output) = (input.into(), output.into());
+    if output.len() != 1 {
+        let operation = format!("reduce {} elements into {}", input.len(), output.len());
+        return Err(Error::new(
+            ErrorKind::InvalidLaunch,
+            operation,
+            "the result is one value, so give an output of 1 element",
+        ));
+    }
     if tiles(input) == 1 {
         return T::reduce_tiles(stream, how, input, output);
     }

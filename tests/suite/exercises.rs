@@ -76,6 +76,18 @@ fn lengths_that_do_not_fit_together_are_refused() {
     }
 }
 
+#[test]
+fn a_reduction_into_a_wrong_length_names_the_callers_lengths() {
+    let stream = stream();
+    let input = DeviceBuffer::<f32>::zeros(&stream, 100_000).unwrap();
+    // The first round leaves 7 values.
+    for len in [0, 2, 7] {
+        let mut output = DeviceBuffer::zeros(&stream, len).unwrap();
+        let error = reduce_into(&stream, Reduction::Sum, &input, &mut output).unwrap_err();
+        assert_says(error, &[&format!("cannot reduce 100000 elements into {len}: "), "1 element"]);
+    }
+}
+
 /// The sum, minimum and maximum of `data`, from this offset in a buffer.
 fn reductions<T: Reducible>(stream: &Stream, data: &[T], offset: usize) -> [T; 3] {
     let buffer = DeviceBuffer::from_slice(stream, &[&random(6, offset), data, &random(7, 3)].concat()).unwrap();

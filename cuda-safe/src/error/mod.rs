@@ -62,6 +62,11 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of code that is built on this crate. It reads `cannot OPERATION: EXPLANATION`.
+    pub fn new(kind: ErrorKind, operation: impl Into<String>, explanation: impl Into<String>) -> Self {
+        Cause::new(kind, explanation).during(operation)
+    }
+
     /// The broad reason.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
