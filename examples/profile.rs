@@ -13,9 +13,14 @@ use cuda_safe::{Device, DeviceBuffer, Graph, Stream};
 /// Launches a tiny kernel many times, with the profiler off and on, and prints the profile.
 #[derive(Parser)]
 struct Args {
-    /// The number of launches
-    #[arg(default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    launches: u32,
+    /// The number of launches, such as 1000, 1e3 or 1k
+    #[arg(default_value = "2000", value_parser = parse_launches, allow_negative_numbers = true)]
+    launches: usize,
+}
+
+fn parse_launches(text: &str) -> Result<usize, String> {
+    let launches = Some(common::parse_size(text)?).filter(|launches| (1..=100_000).contains(launches));
+    launches.ok_or_else(|| "expected from 1 to 100000 launches".into())
 }
 
 fn main() -> std::process::ExitCode {
@@ -46,7 +51,7 @@ fn run(Args { launches }: Args) -> Outcome {
 
     check(&stream.to_vec(&twos)?, |_| 2.0)?;
     say!("{profile}\n");
-    let [off, on] = [off, on].map(|time| time.as_secs_f64() * 1e6 / f64::from(launches));
+    let [off, on] = [off, on].map(|time| time.as_secs_f64() * 1e6 / launches as f64);
     say!("A launch takes {off:.2} us with the profiler off, and {on:.2} us with it on.");
     common::disclaim_simulated_times();
     Ok(())

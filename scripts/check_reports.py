@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Checks `stats` against CuPy and nvidia-smi, and the profiler against Nsight Compute.
+"""Checks `stats` against CuPy and nvidia-smi, and the profiler against Nsight Compute and the clock.
 
 Run it on an idle GPU node that has all three, with the folder of the built examples:
 
     python3 scripts/check_reports.py dist/examples
 
-It prints each comparison, and exits with 1 if any fails. It changes no setting of the GPU.
+Name checks after the folder, such as `copy_rates ranges`, to run only those. It prints each comparison, and exits
+with 1 if any fails. It changes no setting of the GPU.
 """
 
 import argparse
@@ -222,8 +223,24 @@ def check_kernel_times(examples: Path) -> Iterator[Comparison]:
         yield Comparison(f"{name} of {n} elements (us)", ours, theirs, 0.05 * theirs)
 
 
+def check_copy_rates(examples: Path) -> Iterator[Comparison]:
+    """`bandwidth` does each kind of copy five times, and prints the median rate by the clock."""
+    for size in (16 * 10**6, 256 * 10**6):
+        with tempfile.TemporaryDirectory() as folder:
+            trace = Path(folder) / "trace.json"
+            lines = output(examples / "bandwidth", str(size), CUDA_SAFE_PROFILE=str(trace)).splitlines()
+            copies = [event for event in json.loads(trace.read_text())["traceEvents"] if event.get("cat") == "copy"]
+        rates = [line.rsplit(maxsplit=2)[:2] for line in lines if line.endswith("GB/s")]
+        yield Comparison(f"copies of {size} bytes", len(copies), 5 * len(rates))
+        for at, (name, by_clock) in enumerate(rates):
+            # A copy within the GPU is so short that the clock mostly sees the call and the wait.
+            if name != "device to device":
+                ours = statistics.median(size / copy["dur"] / 1e3 for copy in copies[5 * at : 5 * at + 5])
+                yield Comparison(f"{name}, {size} bytes (GB/s)", round(ours, 1), float(by_clock), 0.1 * float(by_clock))
+
+
 def check_ranges(examples: Path) -> Iterator[Comparison]:
-    options = ["--nvtx", "--nvtx-include=one by one/"]
+    options = ["--nvtx", "--nvtx-include=one by one"]
     yield Comparison(
         "launches in an NVTX range", 5, len(ncu("gpu__time_duration.sum", options, examples / "profile", "1"))
     )
@@ -238,9 +255,15 @@ def check_overlap(examples: Path) -> Iterator[Comparison]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("examples", type=Path, help="the folder of the examples, built for the GPU")
-    examples: Path = parser.parse_args().examples.resolve()
+    everything = (check_kernel_times, check_copy_rates, check_ranges, check_overlap, check_properties, check_usage)
+    checks = {check.__name__.removeprefix("check_"): check for check in everything}
+    parser.add_argument("checks", nargs="*", help=f"some of {', '.join(checks)} (default: all)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.checks) - set(checks):
+        parser.error(f"there is no check named {', '.join(unknown)}")
+    examples: Path = arguments.examples.resolve()
     failures = 0
-    for check in (check_kernel_times, check_ranges, check_overlap, check_properties, check_usage):
+    for check in (checks[name] for name in arguments.checks or checks):
         print(f"\n{check.__name__}", flush=True)
         try:
             for comparison in check(examples):

@@ -37,7 +37,8 @@ impl Profile {
     }
 
     fn copies(&self) -> Option<String> {
-        let copies = self.total(|kind| matches!(kind, Kind::Copy(Direction::HostToDevice | Direction::DeviceToHost)));
+        let crosses_the_bus = |kind| matches!(kind, Kind::Copy(Direction::HostToDevice | Direction::DeviceToHost));
+        let copies: Duration = self.activities.iter().filter(|row| crosses_the_bus(row.kind)).map(|row| row.busy).sum();
         let kernels = self.total(|kind| matches!(kind, Kind::Kernel | Kind::Graph));
         let is_most = copies >= self.total(|kind| kind == Kind::KernelOnHostMemory);
         (is_most && !kernels.is_zero() && copies >= NOTICEABLE.max(kernels * DWARFS)).then(|| {
@@ -79,14 +80,17 @@ mod tests {
         let mut ledger = Ledger::without_timeline();
         for (at, &(kind, threads, calls, microseconds)) in activities.iter().enumerate() {
             let launch = (threads > 0).then(|| Launch::new(threads, 1));
-            let entry = Entry {
+            let mut entry = Entry {
                 subject: Subject { launch, ..Subject::new(format!("work{at}"), kind) },
                 track: Track::Stream { device: 0, stream: 1 },
                 start: Instant::now(),
                 duration: Duration::from_micros(microseconds),
                 resident_threads: 200_000,
             };
-            (0..calls).for_each(|_| ledger.enter(&entry));
+            for _ in 0..calls {
+                ledger.enter(&entry);
+                entry.start += entry.duration;
+            }
         }
         ledger.close().advice()
     }

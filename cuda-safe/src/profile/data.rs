@@ -20,6 +20,8 @@ pub struct Profile {
 
 impl Profile {
     /// Kernels, copies, fills and graphs, by the device's clock. The longest total comes first.
+    ///
+    /// A large slice, which several threads copy in chunks, is one copy, by the host's clock.
     pub fn activities(&self) -> &[Row] {
         &self.activities
     }
@@ -104,6 +106,8 @@ pub struct Row {
     pub max: Duration,
     /// The bytes that copies or fills wrote, and 0 for the rest.
     pub bytes: u64,
+    /// For copies and fills, how long at least one was running.
+    pub(super) busy: Duration,
     pub(super) slivers: Option<Slivers>,
 }
 
@@ -121,9 +125,9 @@ impl Row {
         Duration::from_nanos((self.total.as_nanos() / u128::from(self.calls.max(1))) as u64)
     }
 
-    /// The rate of a copy or a fill while it ran, in 10⁹ bytes a second.
+    /// The rate of copies or fills while any of them ran, in 10⁹ bytes a second. Time that they share counts once.
     pub fn gigabytes_per_second(&self) -> Option<f64> {
-        (self.bytes > 0 && !self.total.is_zero()).then(|| self.bytes as f64 / self.total.as_nanos() as f64)
+        (self.bytes > 0 && !self.busy.is_zero()).then(|| self.bytes as f64 / self.busy.as_nanos() as f64)
     }
 }
 

@@ -68,20 +68,39 @@ pub(crate) fn copy(
     (to, from, bytes): (*const u8, *const u8, usize),
     enqueue: impl FnOnce() -> Attempt<()>,
 ) -> Attempt<()> {
-    let describe = || {
-        let (from, to) = (Place::of(from), Place::of(to));
-        let (name, direction) = match (from, to) {
-            (Place::Device(_), Place::Device(_)) if from == to => ("[memcpy DtoD]", Direction::DeviceToDevice),
-            (Place::Device(_), Place::Device(_)) => ("[memcpy PtoP]", Direction::PeerToPeer),
-            (_, Place::Device(_)) => ("[memcpy HtoD]", Direction::HostToDevice),
-            (Place::Device(_), _) => ("[memcpy DtoH]", Direction::DeviceToHost),
-            _ => ("[memcpy HtoH]", Direction::HostToHost),
-        };
-        let may_block =
-            [from, to].contains(&Place::Pageable) || matches!(direction, Direction::HostToHost | Direction::PeerToPeer);
-        Subject { bytes: bytes as u64, may_block, ..Subject::new(name, Kind::Copy(direction)) }
+    observe(stream, || describe_copy(to, from, bytes), enqueue)
+}
+
+fn describe_copy(to: *const u8, from: *const u8, bytes: usize) -> Subject {
+    let (from, to) = (Place::of(from), Place::of(to));
+    let (name, direction) = match (from, to) {
+        (Place::Device(_), Place::Device(_)) if from == to => ("[memcpy DtoD]", Direction::DeviceToDevice),
+        (Place::Device(_), Place::Device(_)) => ("[memcpy PtoP]", Direction::PeerToPeer),
+        (_, Place::Device(_)) => ("[memcpy HtoD]", Direction::HostToDevice),
+        (Place::Device(_), _) => ("[memcpy DtoH]", Direction::DeviceToHost),
+        _ => ("[memcpy HtoH]", Direction::HostToHost),
     };
-    observe(stream, describe, enqueue)
+    let may_block =
+        [from, to].contains(&Place::Pageable) || matches!(direction, Direction::HostToHost | Direction::PeerToPeer);
+    Subject { bytes: bytes as u64, may_block, ..Subject::new(name, Kind::Copy(direction)) }
+}
+
+/// Times a copy that `stage` does in chunks, and waits for, unless it returns false. The chunks reach no hook: their times
+/// would give the bus's rate, and leave out the threads' copying.
+pub(crate) fn staged_copy(
+    stream: cudaStream_t,
+    (to, from, bytes): (*const u8, *const u8, usize),
+    stage: impl FnOnce() -> Attempt<bool>,
+) -> Attempt<bool> {
+    if !is_on() {
+        return stage();
+    }
+    let (start, staged) = (Instant::now(), stage()?);
+    if staged {
+        let end = Instant::now();
+        timing::enter(stream, describe_copy(to, from, bytes), start..end);
+    }
+    Ok(staged)
 }
 
 #[inline]

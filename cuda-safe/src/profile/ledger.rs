@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+use super::busy::Busy;
 use super::data::{Kind, Profile, Row, Slivers, Span, Track};
 use crate::kernel::Launch;
 use crate::text::from_c_array;
@@ -46,6 +47,8 @@ pub(super) struct Ledger {
     pub(super) began: Instant,
     /// Activities, calls and ranges.
     tables: [BTreeMap<String, Row>; 3],
+    /// For fills, and for each direction of copies.
+    busy: HashMap<Kind, Busy>,
     timeline_room: usize,
     profile: Profile,
 }
@@ -55,6 +58,7 @@ impl Ledger {
         Self {
             began: Instant::now(),
             tables: Default::default(),
+            busy: HashMap::new(),
             timeline_room: TIMELINE_BYTES,
             profile: Profile::default(),
         }
@@ -76,7 +80,7 @@ impl Ledger {
         self.profile.untimed += 1;
     }
 
-    fn add_to_row(&mut self, &Entry { ref subject, duration, resident_threads, .. }: &Entry) {
+    fn add_to_row(&mut self, &Entry { ref subject, start, duration, resident_threads, .. }: &Entry) {
         let table = &mut self.tables[match subject.kind {
             Kind::Call => 1,
             Kind::Range => 2,
@@ -93,13 +97,17 @@ impl Ledger {
                 min: duration,
                 max: duration,
                 bytes: 0,
+                busy: Duration::ZERO,
                 slivers: None,
             }),
         };
         row.calls += 1;
         row.total += duration;
         (row.min, row.max) = (row.min.min(duration), row.max.max(duration));
-        row.bytes = row.bytes.saturating_add(subject.bytes);
+        if matches!(subject.kind, Kind::Copy(_) | Kind::Fill) {
+            row.bytes = row.bytes.saturating_add(subject.bytes);
+            row.busy += self.busy.entry(subject.kind).or_default().add(start, duration);
+        }
         if let Some(threads) = subject.launch.map(|launch| launch.threads())
             && threads <= resident_threads / SLIVER
         {

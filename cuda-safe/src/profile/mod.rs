@@ -23,6 +23,7 @@
 
 mod advice;
 mod at_exit;
+mod busy;
 mod data;
 pub(crate) mod hooks;
 mod ledger;

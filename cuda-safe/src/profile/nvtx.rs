@@ -14,33 +14,35 @@ use crate::library::Library;
 /// The slots of each of NVTX's modules, which are numbered from 1. Slot 0 of each is unused.
 const MODULE_SLOTS: [usize; 6] = [16, 9, 15, 7, 16, 7];
 const MAX_SLOTS: usize = 16;
-/// In the first module: `nvtxRangePushA` and `nvtxRangePop`.
-const PUSH: usize = 9;
-const POP: usize = 11;
+/// In the first module: `nvtxRangeStartA` and `nvtxRangeEnd`. Unlike pushed ranges, theirs can end in any order.
+const START: usize = 5;
+const END: usize = 7;
 
 type Slot = AtomicPtr<c_void>;
 type ExportTable = extern "C" fn(u32) -> *const c_void;
 
 static SLOTS: [[Slot; MAX_SLOTS]; 6] = [const { [const { Slot::new(ptr::null_mut()) }; MAX_SLOTS] }; 6];
 
+type Start = unsafe extern "C" fn(*const c_char) -> u64;
+type End = unsafe extern "C" fn(u64);
+
 struct Tool {
-    push: unsafe extern "C" fn(*const c_char) -> c_int,
-    pop: unsafe extern "C" fn() -> c_int,
+    start: Start,
+    end: End,
 }
 
-/// Says whether a tool is listening.
-pub(super) fn push(name: impl FnOnce() -> String) -> bool {
-    let Some(tool) = tool() else { return false };
+/// Gives the range's id, if a tool is listening.
+pub(super) fn start(name: impl FnOnce() -> String) -> Option<u64> {
+    let tool = tool()?;
     let name = CString::new(name().replace('\0', "\\0")).unwrap_or_default();
     // SAFETY: the tool has been initialised, and copies the name.
-    unsafe { (tool.push)(name.as_ptr()) };
-    true
+    Some(unsafe { (tool.start)(name.as_ptr()) })
 }
 
-pub(super) fn pop() {
+pub(super) fn end(id: u64) {
     if let Some(tool) = tool() {
         // SAFETY: the tool has been initialised.
-        unsafe { (tool.pop)() };
+        unsafe { (tool.end)(id) };
     }
 }
 
@@ -58,12 +60,12 @@ fn attach() -> Option<Tool> {
     if unsafe { initialise(export_table) } == 0 {
         return None;
     }
-    let [push, pop] = [PUSH, POP].map(|slot| SLOTS[0][slot].load(Ordering::Acquire));
+    let [start, end] = [START, END].map(|slot| SLOTS[0][slot].load(Ordering::Acquire));
     // SAFETY: each of the two slots is null, or holds a function of this type.
     unsafe {
         Some(Tool {
-            push: mem::transmute::<*mut c_void, Option<unsafe extern "C" fn(*const c_char) -> c_int>>(push)?,
-            pop: mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> c_int>>(pop)?,
+            start: mem::transmute::<*mut c_void, Option<Start>>(start)?,
+            end: mem::transmute::<*mut c_void, Option<End>>(end)?,
         })
     }
 }

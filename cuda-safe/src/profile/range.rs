@@ -1,6 +1,5 @@
 //! Named parts of a program.
 
-use std::marker::PhantomData;
 use std::time::Instant;
 
 use super::data::Kind;
@@ -9,29 +8,28 @@ use super::{nvtx, sessions};
 
 const MAX_NAME_BYTES: usize = 1000;
 
-/// A named part of a thread's time, which ends when this is dropped. [`range()`] makes one.
+/// A named part of the host's time, which ends when this is dropped. [`range()`] makes one.
 #[derive(Debug)]
 #[must_use = "the range ends when this is dropped: bind it to a name, such as `_range`"]
 pub struct Range {
     recording: Option<(String, Instant)>,
-    pushed: bool,
-    /// NVTX keeps a stack of ranges for each thread.
-    _on_one_thread: PhantomData<*const ()>,
+    nvtx_id: Option<u64>,
 }
 
-/// Names the calling thread's time until the result is dropped, in the profile and, through NVTX, in Nsight.
+/// Names the time until the result is dropped, in the profile and, through NVTX, in Nsight.
 ///
-/// Ranges nest. They time the host, so end one with a wait if it should cover the work that it queued. The name can be any
-/// text; one of more than 1000 bytes is cut there and ends in `…`. With no profiler or tool, this allocates nothing.
-#[doc(alias = "nvtxRangePush", alias = "nvtxRangePop")]
+/// Ranges can nest, overlap and end in any order. One is shown on the thread that ends it. They time the host, so end one
+/// with a wait if it should cover the work that it queued. The name can be any text; one of more than 1000 bytes is cut
+/// there and ends in `…`. With no profiler or tool, this allocates nothing.
+#[doc(alias = "nvtxRangeStart", alias = "nvtxRangeEnd", alias = "nvtxRangePush", alias = "nvtxRangePop")]
 pub fn range(name: &str) -> Range {
     let shortened = || match (0..=MAX_NAME_BYTES).rev().find_map(|end| name.get(..end)) {
         Some(start) if start.len() < name.len() => format!("{start}…"),
         _ => name.to_owned(),
     };
-    let pushed = nvtx::push(shortened);
+    let nvtx_id = nvtx::start(shortened);
     let recording = sessions::is_on().then(|| (shortened(), Instant::now()));
-    Range { recording, pushed, _on_one_thread: PhantomData }
+    Range { recording, nvtx_id }
 }
 
 impl Drop for Range {
@@ -39,8 +37,8 @@ impl Drop for Range {
         if let Some((name, start)) = self.recording.take() {
             sessions::enter_from_thread(Subject::new(name, Kind::Range), start);
         }
-        if self.pushed {
-            nvtx::pop();
+        if let Some(id) = self.nvtx_id {
+            nvtx::end(id);
         }
     }
 }

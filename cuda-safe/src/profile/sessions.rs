@@ -86,7 +86,7 @@ pub(super) fn tell(issued: Instant, news: impl FnMut(&mut Ledger)) {
     lock(&SESSIONS).iter_mut().map(|(_, ledger)| ledger).filter(|ledger| ledger.began <= issued).for_each(news);
 }
 
-/// Enters something that this thread began at `start` and has just ended.
+/// Enters something that began at `start`, and that this thread has just ended.
 pub(super) fn enter_from_thread(subject: Subject, start: Instant) {
     thread_local! {
         // SAFETY: the call has no preconditions.

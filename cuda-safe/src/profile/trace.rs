@@ -1,6 +1,6 @@
 //! A profile's timeline in the Chrome trace format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
@@ -10,7 +10,8 @@ use crate::text::Json;
 
 impl Profile {
     /// Writes the timeline as JSON in the Chrome trace format, which <https://ui.perfetto.dev> opens. The host and each
-    /// device are a group of tracks, with one for each thread or stream.
+    /// device are a group of tracks, with one for each thread or stream. A span that starts inside another and outlasts it
+    /// gets a track of its own.
     pub fn write_trace(&self, to: impl Write) -> io::Result<()> {
         let mut to = BufWriter::new(to);
         write!(
@@ -31,7 +32,19 @@ impl Profile {
             }
             event(&Label("thread_name", track, &name))?;
         }
-        self.timeline.iter().try_for_each(|span| event(&Slice(span)))?;
+        // For each track, the ends of the slices that enclose the present moment, the innermost last.
+        let mut enclosing = BTreeMap::<Track, Vec<Duration>>::new();
+        for (id, span) in self.timeline.iter().enumerate() {
+            let (ends, end) = (enclosing.entry(span.track).or_default(), span.start + span.duration);
+            while ends.pop_if(|end| *end <= span.start).is_some() {}
+            if ends.last().is_none_or(|&outer| end <= outer) {
+                ends.push(end);
+                event(&Slice(span, Phase::Complete))?;
+            } else {
+                event(&Slice(span, Phase::Begin(id)))?;
+                event(&Slice(span, Phase::End(id)))?;
+            }
+        }
         writeln!(to, "\n]}}")?;
         to.flush()
     }
@@ -68,7 +81,14 @@ impl fmt::Display for Label<'_> {
     }
 }
 
-struct Slice<'a>(&'a Span);
+struct Slice<'a>(&'a Span, Phase);
+
+/// The complete events of one track must nest. A pair of asynchronous events, joined by an id, need not.
+enum Phase {
+    Complete,
+    Begin(usize),
+    End(usize),
+}
 
 impl fmt::Display for Slice<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -81,8 +101,14 @@ impl fmt::Display for Slice<'_> {
             Kind::Call => "call",
             Kind::Range => "range",
         };
-        let (name, (pid, tid), ts, dur) = (Json(name), ids(track), Microseconds(start), Microseconds(duration));
-        write!(f, r#"{{"ph":"X","name":{name},"cat":"{category}","pid":{pid},"tid":{tid},"ts":{ts},"dur":{dur}"#)?;
+        let (name, (pid, tid)) = (Json(name), ids(track));
+        let [ts, dur, end] = [start, duration, start + duration].map(Microseconds);
+        write!(f, r#"{{"name":{name},"cat":"{category}","pid":{pid},"tid":{tid},"#)?;
+        match self.1 {
+            Phase::Complete => write!(f, r#""ph":"X","ts":{ts},"dur":{dur}"#)?,
+            Phase::Begin(id) => write!(f, r#""ph":"b","id2":{{"local":"{id:#x}"}},"ts":{ts}"#)?,
+            Phase::End(id) => return write!(f, r#""ph":"e","id2":{{"local":"{id:#x}"}},"ts":{end}}}"#),
+        }
         match launch {
             Some(launch) => write!(f, r#","args":{{"launch":"{launch}"}}}}"#),
             None if bytes > 0 => write!(f, r#","args":{{"bytes":{bytes}}}}}"#),

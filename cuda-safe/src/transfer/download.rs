@@ -33,7 +33,7 @@ fn fetch_chunks(transfer: &Transfer, lane: &LeasedLane, cursor: &Cursor, chunk: 
         let next = cursor.take(chunk);
         if let Some(part) = next.clone() {
             // SAFETY: the slot is of this thread's lane, and is not the last turn's.
-            unsafe { transfer.enqueue(stream, slot(turn), part) }?;
+            unsafe { transfer.enqueue_chunk(stream, slot(turn), part) }?;
             lane.events[turn % 2].record(stream.timeline())?;
         }
         if let Some(part) = std::mem::replace(&mut in_flight, next) {

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use cuda_sys::cudaMemcpyKind;
+
 use super::{LeasedLane, download, enqueue_slice_copy, upload};
 use crate::error::Attempt;
 use crate::order::Access;
+use crate::profile::hooks;
 use crate::stream::Stream;
 
 /// In a busy virtual machine, waking a thread takes the caller as long as copying a quarter of this.
@@ -49,10 +52,26 @@ impl Transfer {
     ///
     /// `host` is valid for that many bytes until the copy ends.
     pub(super) unsafe fn enqueue(&self, stream: &Stream, host: *mut u8, part: Range<usize>) -> Attempt<()> {
-        let device = self.device.wrapping_add(part.start);
-        let (to, from) = if self.direction == Direction::Up { (device, host) } else { (host, device) };
+        let (to, from) = self.ends(host, part.start);
         // SAFETY: the promises of the caller and to `new`.
         unsafe { enqueue_slice_copy(to, from, part.len(), stream.timeline().raw()) }
+    }
+
+    /// [`Self::enqueue`] for one of the chunks of [`Self::stage`], which the profiler times as a whole.
+    ///
+    /// # Safety
+    ///
+    /// `slot` is in a lane, and is valid for that many bytes until the copy ends.
+    pub(super) unsafe fn enqueue_chunk(&self, stream: &Stream, slot: *mut u8, part: Range<usize>) -> Attempt<()> {
+        let ((to, from), stream) = (self.ends(slot, part.start), stream.timeline().raw());
+        // SAFETY: the promises of the caller and to `new`.
+        unsafe { call!(cudaMemcpyAsync(to.cast(), from.cast(), part.len(), cudaMemcpyKind::cudaMemcpyDefault, stream)) }
+    }
+
+    /// The destination and the source of a copy between `host` and the device's side from `offset`.
+    fn ends(&self, host: *mut u8, offset: usize) -> (*mut u8, *const u8) {
+        let device = self.device.wrapping_add(offset);
+        if self.direction == Direction::Up { (device, host) } else { (host, device) }
     }
 
     /// Does a whole download that fits in a lane, on this thread.
@@ -69,9 +88,10 @@ impl Transfer {
         let seats = threads.min(self.bytes.div_ceil(BYTES_PER_THREAD));
         // The lanes' streams do not wait for the stream's earlier work.
         stream.timeline().synchronize()?;
-        match self.direction {
+        let (to, from) = self.ends(self.host, 0);
+        hooks::staged_copy(stream.timeline().raw(), (to, from, self.bytes), || match self.direction {
             Direction::Up => upload::stage(self, stream.context(), seats),
             Direction::Down => download::stage(self, stream.context(), seats),
-        }
+        })
     }
 }

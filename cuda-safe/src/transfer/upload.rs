@@ -61,7 +61,7 @@ fn fill_and_send(transfer: &Transfer, slots: &[Slot<'_>], dealer: &Dealer, store
         unsafe { stores.copy(host.add(start - piece.segment.start), transfer.host.add(start), piece.bytes.len()) };
         if dealer.completes_segment(&piece) {
             // SAFETY: the slot is not filled again, nor its lane given back, before a wait for its stream.
-            unsafe { transfer.enqueue(stream, *host, piece.segment) }?;
+            unsafe { transfer.enqueue_chunk(stream, *host, piece.segment) }?;
             stream.timeline().issue();
             sent = Some(piece.slot);
         }

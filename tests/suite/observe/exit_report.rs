@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use cuda_safe::profile::Profiler;
+use cuda_safe::profile::{Profiler, range};
 use cuda_safe::{DeviceBuffer, ErrorKind, Launch};
 
 use super::{Scratch, items, number, parse, text};
@@ -83,6 +83,26 @@ fn an_unwritable_file_is_reported_and_the_tables_still_print() {
 }
 
 #[test]
+#[cfg_attr(not(cuda_sim), ignore = "the limit would also hold for the driver's files")]
+fn a_timeline_that_does_not_fit_on_the_disk_leaves_the_old_one() {
+    let folder = Scratch::new("no-room");
+    let file = folder.0.join("trace.json");
+    fs::write(&file, "the last run").unwrap();
+    let mut command = add_int(file.to_str().unwrap());
+    // SAFETY: both calls are allowed between a fork and an exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 500, rlim_max: 500 });
+            Ok(())
+        })
+    };
+    assert_says(run(&mut command).exited(0).stderr, &["cannot write the timeline", "File too large"]);
+    assert_eq!(fs::read_to_string(&file).unwrap(), "the last run");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 1);
+}
+
+#[test]
 fn a_closed_stderr_changes_nothing_else() {
     let folder = Scratch::new("closed");
     let file = folder.0.join("trace.json");
@@ -142,7 +162,7 @@ fn work_before_and_after_a_reset_is_counted() {
 fn a_forked_child_faults_nothing_and_prints_no_report() {
     let ran = in_child(ON, || {
         launch_and_wait();
-        let (profiler, open) = (Profiler::start().unwrap(), cuda_safe::profile::range("across the fork"));
+        let (profiler, open) = (Profiler::start().unwrap(), range("across the fork"));
         // SAFETY: the child takes no lock but the allocator's, which the C library makes safe.
         let child = unsafe { libc::fork() };
         drop(open);
@@ -163,13 +183,42 @@ fn a_forked_child_faults_nothing_and_prints_no_report() {
     }
 }
 
+fn heard_by_tool(stderr: &str) -> Vec<&str> {
+    stderr.lines().filter_map(|line| line.strip_prefix("tool: ")).collect()
+}
+
+#[test]
+fn a_range_assigned_over_another_ends_the_old_one_in_the_tool() {
+    const TOOL: &str = "NVTX_INJECTION64_PATH";
+    let folder = Scratch::new("nvtx-order");
+    // The child has the variable, and must pass `in_child` the same value.
+    let tool =
+        std::env::var_os(TOOL).map_or_else(|| folder.library("tool.so", include_str!("nvtx_tool.c"), &[]), Into::into);
+    let ran = in_child(&[(TOOL, tool.to_str().unwrap())], || {
+        let mut phase = range("read");
+        drop(std::mem::replace(&mut phase, range("solve")));
+        drop(range("step"));
+    });
+    let expected = ["start 1 read", "start 2 solve", "end 1", "start 3 step", "end 3", "end 2"];
+    ran.inspect(|ran| assert_eq!(heard_by_tool(&ran.stderr), expected));
+}
+
 #[test]
 fn ranges_reach_a_tool_through_nvtx() {
     let folder = Scratch::new("nvtx");
     let tool = folder.library("tool.so", include_str!("nvtx_tool.c"), &[]);
     let ran = run(example("profile").arg("2").env("NVTX_INJECTION64_PATH", tool)).exited(0);
-    let heard: Vec<_> = ran.stderr.lines().filter_map(|line| line.strip_prefix("tool: ")).collect();
-    assert_eq!(heard, [["push one by one", "pop"].repeat(5), vec!["push as a graph", "pop"]].concat());
+    let names = (1..).zip(["one by one"; 5].into_iter().chain(["as a graph"]));
+    let expected: Vec<_> = names.flat_map(|(id, name)| [format!("start {id} {name}"), format!("end {id}")]).collect();
+    assert_eq!(heard_by_tool(&ran.stderr), expected);
     assert_eq!(calls(&ran.stdout, "add_f32"), 10);
     run(example("profile").arg("2").env("NVTX_INJECTION64_PATH", folder.0.join("missing.so"))).exited(0);
+}
+
+#[test]
+fn the_profile_example_reads_sizes_as_the_others_do() {
+    assert_eq!(calls(&run(example("profile").arg("1e1")).exited(0).stdout, "add_f32"), 50);
+    for (size, part) in [("-1", "whole number"), ("0", "from 1 to 100000"), ("1M", "from 1 to 100000")] {
+        assert_says(run(example("profile").arg(size)).exited(2).stderr, &[part]);
+    }
 }

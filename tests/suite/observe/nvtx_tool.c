@@ -9,8 +9,14 @@ struct Callbacks {
   int (*module_table)(int module, Function*** table, unsigned* len);
 };
 
-static int push(const char* name) { return fprintf(stderr, "tool: push %s\n", name); }
-static int pop(void) { return fprintf(stderr, "tool: pop\n"); }
+static unsigned long long last_id = 1ull << 40;
+
+static unsigned long long start(const char* name) {
+  fprintf(stderr, "tool: start %llu %s\n", ++last_id & 0xff, name);
+  return last_id;
+}
+
+static void end(unsigned long long id) { fprintf(stderr, "tool: end %llu\n", id - (1ull << 40)); }
 
 int InitializeInjectionNvtx2(const void* (*export_table)(unsigned id)) {
   const struct Callbacks* callbacks = export_table(1);
@@ -22,7 +28,7 @@ int InitializeInjectionNvtx2(const void* (*export_table)(unsigned id)) {
     if (!callbacks->module_table(module, &table, &len)) return 0;
     for (unsigned slot = 1; slot < len; slot++) *table[slot] = NULL;
   }
-  *table[9] = (Function)push;
-  *table[11] = (Function)pop;
+  *table[5] = (Function)start;
+  *table[7] = (Function)end;
   return 1;
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cuda_safe::profile::{Direction, Kind, Profile, Profiler, Row, Span, Track, range};
 use cuda_safe::{Device, DeviceBuffer, Graph, Launch, Output, PinnedBuffer, Pipeline, Rectangle, Stream};
 
-use super::{items, parse, text};
+use super::{items, number, parse, text};
 use crate::support::probes::{affine, crash, slow_copy, slow_fill};
 use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, stream, streams};
 
@@ -145,15 +145,68 @@ fn threads_that_share_a_stream_are_all_counted_and_never_overlap() {
 }
 
 #[test]
-fn a_staged_copy_is_counted_to_the_byte() {
+fn a_staged_copy_is_one_activity_that_covers_all_of_its_chunks() {
     in_child(&[], || {
         let (stream, input) = (stream(), random::<u8>(2, (5 << 20) + 3));
         let profile = profiled(|| {
             assert_same(&stream.to_vec(&DeviceBuffer::from_slice(&stream, &input).unwrap()).unwrap(), &input);
         });
-        for name in ["[memcpy HtoD]", "[memcpy DtoH]"] {
-            assert_eq!(row(profile.activities(), name).bytes, input.len() as u64);
+        let once = (1, input.len() as u64);
+        assert_eq!(counts(profile.activities()), [("[memcpy HtoD]", once), ("[memcpy DtoH]", once)].into());
+        let [up, down] = on_streams(&profile)[..] else { panic!("{profile}") };
+        assert!(up.track == down.track && !overlap(up, down));
+        let rate = row(profile.activities(), "[memcpy DtoH]").gigabytes_per_second();
+        assert_eq!(rate, Some(input.len() as f64 / down.duration.as_nanos() as f64));
+        // With one core, the driver does each copy in one call.
+        if cuda_safe::copy_threads().unwrap() > 1 {
+            let chunks: Vec<_> = profile.timeline().iter().filter(|span| span.name == "cudaMemcpyAsync").collect();
+            assert!(chunks.len() > 2 && chunks.iter().all(|chunk| overlap(chunk, up) || overlap(chunk, down)));
         }
+    });
+}
+
+#[test]
+fn a_rate_counts_the_time_that_copies_share_once() {
+    in_child(&[], || {
+        let streams = streams::<4>();
+        let from = DeviceBuffer::<u8>::zeros(&streams[0], 4 << 20).unwrap();
+        let mut pinned = [(); 4].map(|()| PinnedBuffer::zeros(device(), 4 << 20).unwrap());
+        let profile = profiled(|| {
+            for _ in 0..4 {
+                streams.iter().zip(&mut pinned).for_each(|(stream, to)| stream.copy(&from, to).unwrap());
+            }
+        });
+        let (mut busy, mut until) = (Duration::ZERO, Duration::ZERO);
+        for span in on_streams(&profile) {
+            busy += (span.start + span.duration).saturating_sub(span.start.max(until));
+            until = until.max(span.start + span.duration);
+        }
+        let rate = row(profile.activities(), "[memcpy DtoH]").gigabytes_per_second();
+        assert_eq!(rate, Some(f64::from(64 << 20) / busy.as_nanos() as f64));
+    });
+}
+
+#[test]
+fn ranges_that_end_in_any_order_keep_their_times_and_never_half_overlap_on_a_track() {
+    in_child(&[], || {
+        let (mut rng, mut open) = (fastrand::Rng::with_seed(5), [const { None }; 4]);
+        let profile =
+            profiled(move || (0..200).for_each(|n| open[rng.usize(..open.len())] = Some(range(&n.to_string()))));
+        let mut json = Vec::new();
+        profile.write_trace(&mut json).unwrap();
+        let trace = parse(str::from_utf8(&json).unwrap());
+        let events = |phase| items(&trace["traceEvents"]).iter().filter(move |event| text(&event["ph"]) == phase);
+        let time = |microseconds| Duration::from_nanos((number(microseconds) * 1e3).round() as u64);
+        let nested: Vec<_> =
+            events("X").map(|x| (text(&x["name"]), time(&x["ts"]), time(&x["ts"]) + time(&x["dur"]))).collect();
+        assert!(!nested.iter().any(|a| nested.iter().any(|b| a.1 < b.1 && b.1 < a.2 && a.2 < b.2)));
+        let apart = events("b").map(|begin| {
+            let end = events("e").find(|end| end["id2"] == begin["id2"]).unwrap();
+            (text(&begin["name"]), time(&begin["ts"]), time(&end["ts"]))
+        });
+        let spans = profile.timeline().iter().map(|span| (&*span.name, span.start, span.start + span.duration));
+        assert_eq!(apart.chain(nested).collect::<BTreeSet<_>>(), spans.collect());
+        assert_eq!(profile.timeline().len(), 200);
     });
 }
 

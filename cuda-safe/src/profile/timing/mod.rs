@@ -8,7 +8,8 @@ mod gate;
 mod stopwatch;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Once};
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, Mutex, Once};
 use std::time::Instant;
 
 use cuda_sys::{cudaError, cudaStream_t};
@@ -26,10 +27,13 @@ const SWEEP_EVERY: u32 = 256;
 
 static DEVICES: Mutex<BTreeMap<i32, Arc<Timer>>> = Mutex::new(BTreeMap::new());
 
+/// Starting a clock takes a millisecond, which a copy that the host times should not pay.
+type LazyClock = LazyLock<Clock, Box<dyn FnOnce() -> Clock + Send>>;
+
 /// What times one device, until it is reset.
 struct Timer {
     ordinal: i32,
-    clock: Clock,
+    clock: LazyClock,
     streams: Mutex<Streams>,
 }
 
@@ -49,6 +53,14 @@ pub(super) fn time(stream: cudaStream_t, subject: Subject, enqueue: impl FnOnce(
     match Timer::of_selected_device() {
         Some(timer) => timer.stopwatch(stream).time(&timer.clock, stream, subject, enqueue),
         None => enqueue().inspect(|()| sessions::tell(Instant::now(), Ledger::count_untimed)),
+    }
+}
+
+/// Enters work for `stream` that the host has timed. The device is selected.
+pub(super) fn enter(stream: cudaStream_t, subject: Subject, time: Range<Instant>) {
+    match Timer::of_selected_device() {
+        Some(timer) => timer.stopwatch(stream).enter(&timer.clock, subject, time),
+        None => sessions::tell(time.start, Ledger::count_untimed),
     }
 }
 
@@ -92,9 +104,9 @@ impl Timer {
         let ordinal = selected_device()?;
         let mut devices = lock(&DEVICES);
         let timer = devices.entry(ordinal).or_insert_with(|| {
-            let timer = Arc::new(Self { ordinal, clock: Clock::start(ordinal), streams: Mutex::default() });
             CUDA_HAS_STARTED.call_once(at_exit::register);
-            timer
+            let clock = LazyClock::new(Box::new(move || Clock::start(ordinal)));
+            Arc::new(Self { ordinal, clock, streams: Mutex::default() })
         });
         Some(timer.clone())
     }

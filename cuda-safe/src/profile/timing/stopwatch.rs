@@ -1,13 +1,15 @@
 //! The timed work of one stream.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Mutex, TryLockError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use cuda_sys::{cudaError, cudaStream_t};
 
-use super::clock::{Clock, Stamp};
+use super::LazyClock;
+use super::clock::Stamp;
 use crate::error::Attempt;
 use crate::profile::data::{Direction, Kind, Track};
 use crate::profile::ledger::{Entry, Ledger, Subject};
@@ -16,6 +18,8 @@ use crate::sync::lock;
 
 /// With this much unfinished work the host waits for the oldest. The driver's own queue is shorter.
 const MAX_LAPS: usize = 4096;
+/// The most by which a moment on the device is misplaced on the host's clock.
+const CLOCK_ERROR: Duration = Duration::from_micros(20);
 
 /// Locked from before the first event to after the second, so that no other thread's work comes between the two.
 pub(super) struct Stopwatch(Mutex<Laps>);
@@ -24,7 +28,7 @@ struct Laps {
     track: Track,
     unread: VecDeque<Lap>,
     spare: Vec<Stamp>,
-    last_end: Instant,
+    last_end: Option<Instant>,
 }
 
 struct Lap {
@@ -36,12 +40,12 @@ struct Lap {
 
 impl Stopwatch {
     pub(super) fn new(track: Track) -> Self {
-        Self(Mutex::new(Laps { track, unread: VecDeque::new(), spare: Vec::new(), last_end: Instant::now() }))
+        Self(Mutex::new(Laps { track, unread: VecDeque::new(), spare: Vec::new(), last_end: None }))
     }
 
     pub(super) fn time(
         &self,
-        clock: &Clock,
+        clock: &LazyClock,
         stream: cudaStream_t,
         subject: Subject,
         enqueue: impl FnOnce() -> Attempt<()>,
@@ -71,15 +75,25 @@ impl Stopwatch {
         Ok(())
     }
 
+    /// Enters work that the host has timed, after what the stream did before it.
+    pub(super) fn enter(&self, clock: &LazyClock, subject: Subject, Range { start, end }: Range<Instant>) {
+        let mut laps = lock(&self.0);
+        laps.read_finished(clock);
+        // The stream's last work may seem to end a few microseconds late. If it ended much later, it was another thread's.
+        let began = laps.last_end.filter(|&last| last > start && last - start < CLOCK_ERROR).unwrap_or(start).min(end);
+        let entry = Entry { subject, track: laps.track, start: began, duration: end - began, resident_threads: 0 };
+        sessions::tell(start, |ledger| ledger.enter(&entry));
+    }
+
     /// Enters what has finished, and says whether that was all.
-    pub(super) fn is_idle(&self, clock: &Clock) -> bool {
+    pub(super) fn is_idle(&self, clock: &LazyClock) -> bool {
         let mut laps = lock(&self.0);
         laps.read_finished(clock);
         laps.unread.is_empty()
     }
 
     /// Enters all that was queued by `queued_by`. What has not finished at `deadline` is counted as untimed.
-    pub(super) fn settle(&self, clock: &Clock, queued_by: Instant, deadline: Option<Instant>) {
+    pub(super) fn settle(&self, clock: &LazyClock, queued_by: Instant, deadline: Option<Instant>) {
         loop {
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
             // Another thread can hold the lock for as long as a copy waits for a kernel.
@@ -105,7 +119,7 @@ impl Stopwatch {
 }
 
 impl Laps {
-    fn read_finished(&mut self, clock: &Clock) {
+    fn read_finished(&mut self, clock: &LazyClock) {
         while let Some(lap) = self.unread.front() {
             let duration = clock.duration(&lap.start, &lap.end);
             if duration.as_ref().is_err_and(|cause| cause.is(cudaError::cudaErrorNotReady)) {
@@ -114,8 +128,8 @@ impl Laps {
             let Some(Lap { subject, queued, mut start, end }) = self.unread.pop_front() else { return };
             if let Ok(duration) = duration {
                 // The two clocks are matched only to a few microseconds, but a stream's work never overlaps.
-                let began = clock.place(&mut start, queued, duration).max(self.last_end);
-                self.last_end = began + duration;
+                let began = clock.place(&mut start, queued, duration).max(self.last_end.unwrap_or(queued));
+                self.last_end = Some(began + duration);
                 let resident_threads = clock.resident_threads;
                 let entry = Entry { subject, track: self.track, start: began, duration, resident_threads };
                 sessions::tell(queued, |ledger| ledger.enter(&entry));
