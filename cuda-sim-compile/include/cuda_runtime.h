@@ -7,6 +7,9 @@ struct cuda_sim_built_for_x86_64;
 #elif defined(__linux__) && defined(__aarch64__)
 struct cuda_sim_built_for_aarch64;
 #endif
+#if defined(__x86_64__) && defined(CUDA_SIM_HOST_HAS_FMA)
+struct cuda_sim_built_with_fma;
+#endif
 #ifdef __clang__
 struct cuda_sim_built_by_clang;
 #endif
@@ -44,13 +47,13 @@ struct cuda_sim_built_by_clang;
 #define CUDARTAPI
 
 // The rewriter reads these, so they survive preprocessing.
+#define __host__ __host__
 #define __global__ __global__
 #define __device__ __device__
 #define __shared__ __shared__
 #define __constant__ __constant__
 #define __managed__ __managed__
 
-#define __host__
 #define __grid_constant__
 #define __forceinline__ __inline__
 #define __inline_hint__

@@ -80,7 +80,11 @@ fn hook(callee: &str) -> Option<Hook<'_>> {
         "malloc" | "_Znwm" | "_Znam" => ("cudaSimAllocate", Extra::Function(callee)),
         "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => ("cudaSimRelease", Extra::Function(callee)),
         "__assert_fail" => ("cudaSimAssertFail", Extra::Untouched),
-        "__ubsan_handle_type_mismatch_v1" => ("cudaSimMisaligned", Extra::Number(0)),
+        "__ubsan_handle_type_mismatch_v1" => ("cudaSimBadPointer", Extra::Number(0)),
+        "__ubsan_handle_shift_out_of_bounds" => ("cudaSimBadShift", Extra::Number(0)),
+        "__ubsan_handle_float_cast_overflow" => ("cudaSimBadCast", Extra::Number(0)),
+        "__ubsan_handle_divrem_overflow" => ("cudaSimBadDivision", Extra::Number(0)),
+        "__ubsan_handle_out_of_bounds" => ("cudaSimBadIndex", Extra::Number(0)),
         "__tsan_atomic_thread_fence" | "__tsan_atomic_signal_fence" => ("cudaSimBuiltinFence", Extra::Untouched),
         "__tsan_vptr_read" => ("cudaSimRead", Extra::Number(8)),
         "__tsan_vptr_update" => ("cudaSimWrite", Extra::Number(8)),
@@ -110,6 +114,26 @@ fn sized_hook(name: &str) -> Option<Hook<'_>> {
     Some(Hook { name, extra: Extra::Number(bytes.parse().ok()?) })
 }
 
+/// An x86-64 division that never traps, as a GPU's does not: by 0 it gives all ones, and by -1 it negates.
+fn division(instruction: &str, divisor: &str) -> String {
+    let (size, quotient, remainder) = match instruction.as_bytes().last() {
+        Some(b'b') => ('b', "%al", "%ah"),
+        Some(b'w') => ('w', "%ax", "%dx"),
+        Some(b'l') => ('l', "%eax", "%edx"),
+        _ => ('q', "%rax", "%rdx"),
+    };
+    let unless = |value: i32, first: String, rest: i32| {
+        format!(
+            "\tcmp{size} ${value}, {divisor}; jne 8001f; {first}; mov{size} ${rest}, {remainder}; jmp 8002f\n8001:\n"
+        )
+    };
+    let mut text = unless(0, format!("mov{size} $-1, {quotient}"), -1);
+    if instruction.starts_with('i') {
+        text += &unless(-1, format!("neg{size} {quotient}"), 0);
+    }
+    text + &format!("\t{instruction} {divisor}\n8002:\n")
+}
+
 /// The function that a call names, without the decorations of a local alias or the linkage table.
 fn callee(operand: &str) -> &str {
     let name = operand.strip_prefix(".L").and_then(|local| local.strip_suffix("$local")).unwrap_or(operand);
@@ -132,12 +156,13 @@ fn strings(line: &str) -> Vec<String> {
 }
 
 /// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
-pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> String {
+pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &Sources) -> String {
     let mut out = String::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut facts = Facts::default();
     // Code inlined from a system header is blamed on the user's last line in the same function.
     let (mut file, mut line, mut is_users) = (0, 0, false);
+    let mut is_inline = false;
     for text in assembly.lines() {
         let mut words = text.split_whitespace();
         let (first, second) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
@@ -149,6 +174,19 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, sources: &Sources) -> Strin
                 }
                 None => facts.call(callee(second)),
             },
+            // With `-ftrap-function`, clang++ leaves a trap only where its check of an object's bounds has failed.
+            "ud2" | "brk" if is_clang && !is_inline => {
+                if first == "ud2" {
+                    out.push_str("\tandq $-16, %rsp\n");
+                }
+                arch.call(&mut out, &Hook { name: "cudaSimOverrun", extra: Extra::Number(0) }, file, line);
+            }
+            "#APP" | "//APP" => is_inline = true,
+            "#NO_APP" | "//NO_APP" => is_inline = false,
+            "divb" | "divw" | "divl" | "divq" | "idivb" | "idivw" | "idivl" | "idivq" if !is_inline => {
+                out.push_str(&division(first, second));
+                continue;
+            }
             ".loc" => {
                 if let (Ok(number), Some(Ok(at @ 1..))) = (second.parse(), words.next().map(str::parse))
                     && let Some(is_theirs) = files.get(&number).map(|name| !sources.is_system(name))

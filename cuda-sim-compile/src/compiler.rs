@@ -20,7 +20,7 @@ const CODE_FLAGS: &[&str] = &[
     "-fno-optimize-sibling-calls",
     "-fno-strict-aliasing",
     "-fno-math-errno",
-    "-fsanitize=thread,alignment",
+    "-fsanitize=thread,alignment,shift-exponent,float-cast-overflow,integer-divide-by-zero",
     // These would be expanded after the calls are added.
     "-fno-builtin-memcpy",
     "-fno-builtin-memmove",
@@ -28,13 +28,27 @@ const CODE_FLAGS: &[&str] = &[
     "-U_FORTIFY_SOURCE",
     "-Wno-attributes",
 ];
-const GCC_FLAGS: &[&str] = &["--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0"];
+const GCC_FLAGS: &[&str] = &[
+    "--param=tsan-distinguish-volatile=1",
+    "--param=tsan-instrument-func-entry-exit=0",
+    "-fsanitize=bounds,object-size",
+    // Only with both are products fused.
+    "-ffp-contract=fast",
+    "-fexpensive-optimizations",
+];
 const CLANG_FLAGS: &[&str] = &[
     "-mllvm",
     "-tsan-distinguish-volatile",
     "-mllvm",
     "-tsan-instrument-read-before-write",
     "-fno-sanitize-thread-func-entry-exit",
+    "-fsanitize=local-bounds",
+    "-ftrap-function=cudaSimTrap",
+    // Each failed check keeps its own line.
+    "-mllvm",
+    "-enable-tail-merge=false",
+    // `fast` would not fuse across the checks.
+    "-ffp-contract=on",
     "-Qunused-arguments",
 ];
 
@@ -96,16 +110,18 @@ impl Compiler {
         // The simulator's headers come first, even if `CPATH` or a flag names a toolkit's.
         let mut preprocess = self.command(&["-I".as_ref(), headers.as_ref()]);
         preprocess.args(["-E", "-D__CUDA_SIM__", "-D__CUDACC__"]).args(CODE_FLAGS);
+        preprocess.args(has_fused_products().then_some("-DCUDA_SIM_HOST_HAS_FMA"));
         preprocess.arg("-include").arg(headers.join("cuda_runtime.h")).args(["-x", "c++"]).arg(source);
         let text = self.run(&mut preprocess, &mut warnings)?;
         let arch = Arch::of(&text)?;
         let sources = Sources::of(&text, &headers);
         write(&rewritten, &rewrite(&text)?)?;
 
-        let family = if text.contains("cuda_sim_built_by_clang") { CLANG_FLAGS } else { GCC_FLAGS };
+        let is_clang = text.contains("cuda_sim_built_by_clang");
+        let family = if is_clang { CLANG_FLAGS } else { GCC_FLAGS };
         let mut compile = self.command(&[]);
         compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
-        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, &sources))?;
+        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources))?;
 
         self.run(self.command(&[]).args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
         Ok(Compiled { dependencies: sources.user_files(), warnings })
@@ -135,6 +151,14 @@ impl Compiler {
         warnings.push_str(&diagnostics);
         Ok(decode(&output.stdout))
     }
+}
+
+/// Whether this is an x86-64 processor that can round `a * b + c` once. Every AArch64 one can, unasked.
+fn has_fused_products() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// Comments are gone by now, so a byte that is not UTF-8 is in a literal, where an octal escape means the same.

@@ -7,14 +7,19 @@ impl Rewriter<'_> {
     pub(super) fn function(&mut self, index: usize) {
         let tokens = self.tokens;
         let is_kernel = tokens.text(index) == "__global__";
-        // A kernel must stay a function of its own, for the table of kernels to find it. What it calls is inlined,
-        // because the sanitizer does not see a structure go between memory and a call.
-        self.replace(index, if is_kernel { "__attribute__((noinline, noipa, flatten))" } else { " " });
         let mut parameters = index + 1;
         while !matches!(tokens.text(parameters), "" | "(" | "{" | ";") {
             let is_operator = tokens.text(parameters) == "operator";
             parameters = if is_operator { tokens.skip(parameters + 1) } else { tokens.skip_specifier(parameters) };
         }
+        let start = self.declaration_start(index);
+        let is_device_only = !(start..parameters).any(|at| tokens.text(at) == "__host__");
+        // A kernel must stay a function of its own, for the table of kernels to find it. What it calls is inlined,
+        // because the sanitizer does not see a structure go between memory and a call.
+        let inlining = if is_kernel { "__attribute__((noinline, noipa, flatten))" } else { "" };
+        // As under nvcc, products fuse on the device alone: in other code, only where it is inlined into these.
+        let fuses = self.has_fma && is_device_only && tokens.before(start) != "]";
+        self.replace(index, format!("{inlining} {}", if fuses { "__attribute__((target(\"fma\")))" } else { "" }));
         if is_kernel {
             self.kernels.insert(tokens.before(parameters));
         }
@@ -22,10 +27,12 @@ impl Rewriter<'_> {
         if !self.device_code.contains(&index) {
             self.device_code = open..close;
         }
+        if is_device_only && !self.device_only_code.contains(&index) {
+            self.device_only_code = open..close;
+        }
         if is_kernel {
-            self.kernel_code = open..close;
             let bound = |name: &str| {
-                let at = (self.declaration_start(index)..open).find(|&at| tokens.text(at) == name);
+                let at = (start..open).find(|&at| tokens.text(at) == name);
                 at.map_or_else(|| "()".into(), |at| tokens.joined(at + 1..tokens.skip(at + 1).min(open)))
             };
             let (threads, cluster) = (bound("__launch_bounds__"), bound("__cluster_dims__"));

@@ -14,8 +14,11 @@ impl Rewriter<'_> {
         let close = self.chevrons_after(open).ok_or_else(|| tokens.error(open, "expected `>>>(` after this `<<<`"))?;
         let kernel = tokens.joined(start..open);
         let name = kernel.replace('\\', "\\\\").replace('"', "\\\"");
-        let refusal =
-            if self.kernel_code.contains(&open) { "::cuda_sim::dynamic_parallelism_is_not_simulated(), " } else { "" };
+        let refusal = if self.device_only_code.contains(&open) {
+            "::cuda_sim::dynamic_parallelism_is_not_simulated(), "
+        } else {
+            ""
+        };
         self.insert_before(
             start,
             format!(

@@ -26,8 +26,9 @@ pub fn rewrite(source: &str) -> Result<String, Error> {
         edits: Vec::new(),
         kernels: HashSet::new(),
         device_code: 0..0,
-        kernel_code: 0..0,
+        device_only_code: 0..0,
         done: 0,
+        has_fma: source.contains("struct cuda_sim_built_with_fma;"),
     };
     for index in 0..tokens.len() {
         rewriter.visit(index)?;
@@ -49,10 +50,12 @@ struct Rewriter<'a> {
     kernels: HashSet<&'a str>,
     /// The tokens of the latest outermost `__device__` or `__global__` function's body.
     device_code: Range<usize>,
-    /// The same for `__global__` alone.
-    kernel_code: Range<usize>,
+    /// The same, for functions that are not also `__host__`.
+    device_only_code: Range<usize>,
     /// Qualifiers before this token belong to a variable that is already rewritten.
     done: usize,
+    /// Whether device code should ask for x86-64's fused multiply-add.
+    has_fma: bool,
 }
 
 impl Rewriter<'_> {
@@ -65,6 +68,7 @@ impl Rewriter<'_> {
             "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" if index >= self.done => {
                 self.qualified(index)?
             }
+            "__host__" => self.erase(index..index + 1),
             "static" if on_device && index >= self.done => drop(self.variable(index)?),
             "__launch_bounds__" | "__cluster_dims__" | "__maxnreg__" => self.erase(index..tokens.skip(index + 1)),
             // The standard library spells an attribute this way, so it cannot be a macro.

@@ -1,9 +1,10 @@
-//! Runs blocks on one host thread. A block's threads run in order, each until it exits or has to wait.
+//! Runs blocks on one host thread. A block's threads run one after another, each until it exits or has to wait.
 
 use super::barriers::Waits;
 use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
+use super::shuffle::Shuffle;
 use super::view::View;
 use crate::check::kernel::Checker;
 use crate::error::Status;
@@ -34,6 +35,7 @@ pub struct Block {
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
     checker: Option<RefCell<Checker>>,
+    order: Cell<Shuffle>,
     started: Cell<usize>,
     /// By thread.
     polls: Vec<Cell<u32>>,
@@ -63,6 +65,7 @@ impl Block {
             waits: RefCell::new(Waits::new(size)),
             reached_end: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), launch))),
+            order: Cell::default(),
             started: 0.into(),
             polls: vec![0.into(); size],
             is_spinning: false.into(),
@@ -71,6 +74,7 @@ impl Block {
         };
         let mut fibers =
             Fibers { idle: Vec::new(), parked: (0..size).map(|_| None).collect(), yielded: VecDeque::new() };
+        super::crash::watch();
         CURRENT.set(&block);
         while let Some(number) = grid.take_block() {
             block.begin(number);
@@ -93,6 +97,7 @@ impl Block {
             })
         };
         self.number.set(number);
+        self.order.set(Shuffle::of_threads(self.size, number));
         self.started.set(0);
         self.waits.borrow_mut().reset();
         if let Some(mut checker) = self.checker() {
@@ -120,6 +125,8 @@ impl Block {
                 self.waits.borrow_mut().woken.append(&mut fibers.yielded);
                 continue;
             } else if self.resolve_waits() {
+                let order = self.order.get();
+                self.waits.borrow_mut().woken.make_contiguous().sort_by_key(|&thread| order.apply(thread as u64));
                 continue;
             } else {
                 return;
@@ -196,7 +203,7 @@ fn run_threads(switch: &Switch) -> Stop {
     block.switch.set(switch);
     loop {
         while block.started.get() < block.size {
-            let thread = block.started.replace(block.started.get() + 1);
+            let thread = block.order.get().apply(block.started.replace(block.started.get() + 1) as u64) as usize;
             block.polls[thread].set(0);
             block.enter(thread);
             // SAFETY: the arguments were copied by this very signature.

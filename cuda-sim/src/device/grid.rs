@@ -1,8 +1,8 @@
-//! A running kernel: workers take its blocks in order, and more join when blocks wait for blocks that have not started.
+//! A running kernel: workers take its blocks one by one, and more join when blocks wait for blocks that have not started.
 
 use super::block::Block;
 use super::kernel::Launch;
-use super::{Scope, output};
+use super::{Scope, output, shuffle};
 use crate::host::order::Seq;
 use crate::host::turn::{self, Ticket};
 use crate::host::work::Task;
@@ -34,7 +34,7 @@ pub struct Grid {
     workers: AtomicUsize,
     /// By scope and first block.
     gangs: Mutex<BTreeMap<(Scope, u64), Gang>>,
-    /// What each block has printed.
+    /// What each block has printed, in the order in which they started.
     printed: Mutex<BTreeMap<u64, Vec<u8>>>,
 }
 
@@ -72,8 +72,8 @@ impl Grid {
 
     /// The number of the next block to run, unless there is none or the device has faulted.
     pub fn take_block(&self) -> Option<u64> {
-        Some(self.next_block.fetch_add(1, Relaxed))
-            .filter(|&block| block < self.launch.grid.volume() && !self.has_faulted())
+        let place = self.next_block.fetch_add(1, Relaxed);
+        (place < self.launch.grid.volume() && !self.has_faulted()).then(|| shuffle::block(&self.launch, place))
     }
 
     pub fn has_faulted(&self) -> bool {
@@ -115,7 +115,8 @@ impl Grid {
             before
         };
         let meetings = with_gang(&|gang| gang.waiting += 1);
-        if self.next_block.load(Relaxed) < first + size {
+        let first_place = if scope == Scope::Grid { 0 } else { shuffle::block(&self.launch, first) };
+        if self.next_block.load(Relaxed) < first_place + size {
             self.add_worker();
         }
         let mut pauses = 0;
@@ -142,6 +143,6 @@ impl Grid {
     }
 
     pub fn print(&self, block: u64, text: &[u8]) {
-        lock(&self.printed).entry(block).or_default().extend(text);
+        lock(&self.printed).entry(shuffle::block(&self.launch, block)).or_default().extend(text);
     }
 }

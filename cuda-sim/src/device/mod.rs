@@ -3,6 +3,7 @@
 mod atomics;
 mod barriers;
 mod block;
+mod crash;
 mod fibers;
 pub mod grid;
 mod hooks;
@@ -11,6 +12,8 @@ mod library;
 pub mod limits;
 pub mod output;
 mod shared;
+mod shuffle;
+mod undefined;
 mod view;
 mod warp;
 

@@ -28,6 +28,11 @@ fn intrinsics_give_a_gpus_bits() {
 }
 
 #[test]
+fn results_differ_from_the_cpus_where_a_gpus_do() {
+    passes(&["--check", "conformance/unlike_the_cpu.cu"]);
+}
+
+#[test]
 fn the_runtime_behaves_as_the_real_one() {
     passes(&["--check", "conformance/runtime.cu"]);
 }

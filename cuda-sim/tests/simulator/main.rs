@@ -4,6 +4,7 @@ mod checking;
 mod command;
 mod conformance;
 mod environment;
+mod undefined;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,67 @@
+// Where a GPU's result is not that of the same code on a CPU. A test that compares the two must fail here too.
+#include <algorithm>
+#include <cmath>
+
+#include "check.h"
+
+constexpr int N = 4096;
+
+__host__ __device__ inline float fraction(int n) { return (noise(n) % 1000003 + 1) / 1000003.0f; }
+__host__ __device__ inline float both(float a, float b, float c) { return a * b + c; }
+__device__ __noinline__ float apart(float a, float b, float c) { return a * b + c; }
+
+__global__ void multiply_add(const float* x) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    const float fused = fmaf(x[i], x[i + 1], x[i + 2]);
+    VERIFY(x[i] * x[i + 1] + x[i + 2], fused);
+    VERIFY(both(x[i + 1], x[i + 2], x[i]), fmaf(x[i + 1], x[i + 2], x[i]));
+    VERIFY(apart(x[i], x[i + 1], x[i + 2]), fused);
+    VERIFY(__fmul_rn(x[i], x[i + 2]) + x[i + 1], __fadd_rn(float(double(x[i]) * x[i + 2]), x[i + 1]));
+}
+
+void check_products() {
+    std::vector<float> host(N + 2);
+    for (int i = 0; i < N + 2; ++i) host[i] = fraction(i);
+    Buffer<float> x(N + 2);
+    OK(cudaMemcpy(x, host.data(), host.size() * sizeof(float), cudaMemcpyHostToDevice));
+    multiply_add<<<N / 128, 128>>>(x);
+    OK(cudaDeviceSynchronize());
+#if defined(__x86_64__) && !defined(__FMA__)
+    // The host's side of the same file still rounds twice.
+    int different = 0;
+    for (int i = 0; i < N; ++i) different += both(host[i], host[i + 1], host[i + 2]) != fmaf(host[i], host[i + 1], host[i + 2]);
+    CHECK(different > N / 20, true);
+#endif
+}
+
+__global__ void compact(int* out, int* count, bool after_barrier) {
+    if (after_barrier) __syncthreads();
+    out[atomicAdd(count, 1)] = blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+void check_order(int blocks, int threads, bool after_barrier) {
+    Buffer<int> out(blocks * threads), count(1, 0);
+    compact<<<blocks, threads>>>(out, count, after_barrier);
+    std::vector<int> order = out.read();
+#ifdef __CUDA_SIM__  // A GPU may keep the order by chance.
+    CHECK(std::is_sorted(order.begin(), order.end()), false);
+#endif
+    std::sort(order.begin(), order.end());
+    for (int i = 0; i < blocks * threads; ++i) CHECK(order[i], i);
+}
+
+// Blocks start roughly in order, which scans in one pass count on.
+__global__ void follow(volatile int* done) {
+    while (blockIdx.x && !done[blockIdx.x - 1]) {}
+    done[blockIdx.x] = 1;
+}
+
+int main() {
+    check_products();
+    for (int blocks : {2, 3, 21}) check_order(blocks, 1, false);
+    for (int threads : {64, 100, 1024}) check_order(1, threads, false), check_order(1, threads, true);
+    Buffer<int> done(37, 0);
+    follow<<<37, 1>>>(done);
+    CHECK(done.read().back(), 1);
+    return verdict();
+}

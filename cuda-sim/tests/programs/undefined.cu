@@ -1,0 +1,92 @@
+// Operations that C++ leaves undefined. A comment names the case and the start of its report.
+#include <climits>
+
+#include "cases.h"
+
+static __device__ int result;
+
+template <class... P, class... A>
+void run(void (*kernel)(P...), A... arguments) {
+    kernel<<<1, 1>>>(arguments...);
+    cudaDeviceSynchronize();
+}
+
+__global__ void keep(int at, int from) {
+    float top[4] = {};
+    top[at] = 1;  // just_past_local, far_past_local, before_local: out-of-bounds access
+    result = top[from];
+}
+CASE(just_past_local) { run(keep, bug ? 5 : 3, 0); }
+CASE(far_past_local) { run(keep, bug ? 39 : 0, 1); }
+CASE(before_local) { run(keep, bug ? -1 : 0, 1); }
+
+inline __device__ int peek(const int* values, int at) {
+    return values[at];  // local_through_pointer: out-of-bounds access
+}
+__global__ void lend(int at) {
+    const int values[3] = {at, 2 * at, 3 * at};
+    result = peek(values, at);
+}
+CASE(local_through_pointer) { run(lend, bug ? 3 : 2); }
+
+__global__ void look_up(int at) {
+    static const int primes[] = {2, 3, 5, 7};
+    __shared__ int rows[2][4];
+    rows[0][at + 2] = 1;
+    result = primes[at];  // past_constant: out-of-bounds access
+}
+CASE(past_constant) { run(look_up, bug ? 4 : 3); }
+
+__global__ void shift(int left, int right) {
+    result = (1u << left) - 1;  // shift_by_32: shift out of range, of `unsigned int` by 32 bits
+    result += -8ll >> right;    // shift_by_negative: shift out of range
+}
+CASE(shift_by_32) { run(shift, bug ? 32 : 31, 63); }
+CASE(shift_by_negative) { run(shift, 0, bug ? -1 : 0); }
+
+__global__ void convert(float x, double y) {
+    result = int(x);        // cast_nan, cast_too_large: conversion out of range, of a `float` that `int` cannot hold
+    result ^= unsigned(y);  // cast_negative: conversion out of range
+}
+CASE(cast_nan) { run(convert, bug ? NAN : -2e9f, 0); }
+CASE(cast_too_large) { run(convert, bug ? 3e9f : 2e9f, 3e9); }
+CASE(cast_negative) { run(convert, 0, bug ? -1.5 : -0.5); }
+
+template <class T>
+__global__ void divide(T a, T b, T* out) {
+    *out = a / b + a % b;  // divide_by_zero: division by zero
+}
+template <class T>
+void check_division(T a, T b, T expected) {
+    Buffer<T> out(1);
+    run(divide<T>, a, b, out.data);
+    if (b) CHECK(out.read()[0] == expected, true);
+}
+// The kernel goes on after either, as on a GPU.
+CASE(divide_by_zero) {
+    check_division<int>(7, bug ? 0 : 2, 4);
+    check_division<unsigned char>(7, bug ? 0 : 2, 4);
+    check_division<size_t>(7, bug ? 0 : 2, 4);
+    check_division<int>(INT_MIN, -1, INT_MIN);
+    check_division<long>(LONG_MIN, -1, LONG_MIN);
+    check_division<long>(-9, -1, 9);
+    OK(cudaDeviceSynchronize());
+}
+
+__device__ __noinline__ int descend(int depth) {
+    volatile int frame[64] = {depth};
+    return depth ? descend(depth - 1) + frame[0] : 0;
+}
+__global__ void recurse(int depth) { result = descend(depth); }
+CASE(stack_overflow) { run(recurse, bug ? 1 << 20 : 3); }
+
+__global__ void call(void (*function)()) {
+    if (function) function();
+}
+CASE(bad_function) { run(call, reinterpret_cast<void (*)()>(bug ? 8 : 0)); }
+
+// The simulator's handler must leave the host's own crashes as they were.
+CASE(host_crash) {
+    run(recurse, 3);
+    if (bug) abort();
+}
