@@ -30,6 +30,8 @@
 #[macro_use]
 mod call;
 
+#[allow(dead_code, unused_imports)]
+pub mod checker;
 mod device;
 mod error;
 mod event;

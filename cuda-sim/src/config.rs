@@ -2,6 +2,7 @@
 
 use crate::error::Status;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The version of the runtime that is modelled.
 pub const VERSION: i32 = 13000;
@@ -17,6 +18,9 @@ pub struct Config {
     pub driver: i32,
     pub memory: usize,
     pub check: bool,
+    /// Decides the order in which blocks and warps run.
+    #[allow(dead_code)]
+    pub seed: u64,
     pub lazy: bool,
     pub pools: bool,
     pub report: bool,
@@ -29,6 +33,9 @@ pub struct Failure {
     pub call: Option<u64>,
     pub status: Status,
 }
+
+/// Set as a Rust program with debug assertions is loaded.
+pub static CHECKS_BY_DEFAULT: AtomicBool = AtomicBool::new(false);
 
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     read().unwrap_or_else(|message| {
@@ -70,7 +77,8 @@ fn read() -> Result<Config, String> {
         refusal,
         driver: driver.unwrap_or(0),
         memory: variable("CUDA_SIM_MEMORY", 4 << 30, "a number of bytes, such as 1000000, 64M or 8G", bytes)?,
-        check: switch("CUDA_SIM_CHECK", false)?,
+        check: switch("CUDA_SIM_CHECK", CHECKS_BY_DEFAULT.load(Relaxed))?,
+        seed: variable("CUDA_SIM_SEED", 0, "a whole number", |text| text.parse().ok())?,
         lazy: switch("CUDA_SIM_LAZY", false)?,
         pools: switch("CUDA_SIM_POOLS", true)?,
         report: switch("CUDA_SIM_REPORT", false)?,

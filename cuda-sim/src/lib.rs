@@ -1,8 +1,8 @@
 //! The CUDA runtime on the CPU.
 //!
-//! This crate has no Rust interface. Linking it (`extern crate cuda_sim;`) provides the C functions of CUDA 13.0's
-//! runtime, and the hooks that code from [`cuda_sim_compile`] calls. The environment steers it: `CUDA_SIM_CHECK=1`
-//! turns on checking, and `docs/simulator.md` lists the other variables.
+//! Linking this crate (`extern crate cuda_sim;`) provides the C functions of CUDA 13.0's
+//! runtime, and the hooks that code from [`cuda_sim_compile`] calls. The environment steers it: `CUDA_SIM_CHECK`
+//! turns checking on or off, and `docs/simulator.md` lists the other variables.
 //!
 //! Rules of the code:
 //!
@@ -15,6 +15,8 @@
 
 mod api;
 mod check;
+#[doc(hidden)]
+pub mod checker;
 mod config;
 mod device;
 mod error;

@@ -10,6 +10,8 @@
 #[cfg(cuda_sim)]
 extern crate cuda_sim;
 
+#[doc(hidden)]
+pub mod checker;
 pub mod compat;
 
 #[allow(missing_docs, nonstandard_style, unpredictable_function_pointer_comparisons, clippy::all)]

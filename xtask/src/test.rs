@@ -56,7 +56,7 @@ impl Machine {
         let pass =
             |name, backend, obstacle| Pass { name, backend, checking: false, targets: &[], filter: &[], obstacle };
         [
-            pass("the suite on the simulator", "sim", no_simulator),
+            pass("the suite on the simulator, without checking", "sim", no_simulator),
             Pass { checking: true, ..pass("the suite on the simulator, with checking", "sim", no_simulator) },
             Pass {
                 targets: &["--test=layouts", "--test=mistakes"],
@@ -79,10 +79,7 @@ impl Pass {
     fn run(&self, filter: &[OsString]) -> Result {
         println!("\n=== {}", self.name);
         let mut cargo = shell::cargo();
-        cargo.env("CUDA_SAFE_BACKEND", self.backend).env_remove("CUDA_SIM_CHECK");
-        if self.checking {
-            cargo.env("CUDA_SIM_CHECK", "1");
-        }
+        cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
         // After `--`, a filter leaves Cargo building the examples, which the tests run.
         cargo.args(["test", "--workspace", "--no-fail-fast"]).args(self.targets).arg("--");
         shell::run(if self.filter.is_empty() { cargo.args(filter) } else { cargo.args(self.filter) })

@@ -5,13 +5,15 @@ use std::ffi::c_void;
 use std::fmt::Debug;
 
 use bytemuck::Pod;
+pub use cuda_sys::check_with_debug_assertions;
+use cuda_sys::checker::Slice;
 
 pub use super::symbol::RawSymbol;
 use super::{Getter, Kernel, Launch, Symbol};
 use crate::error::{Cause, Error, ErrorKind, Result, attempt};
 pub use crate::exact::Exact;
 use crate::memory::{View, ViewMut};
-pub use crate::order::Access;
+use crate::order;
 use crate::stream::Stream;
 use crate::sync::OnceMap;
 
@@ -53,16 +55,29 @@ pub unsafe fn launch(
     )
 }
 
+/// The memory behind a slice parameter.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub(super) order: order::Access<'a>,
+    /// For the simulator's checker. In a build for a GPU it has no size.
+    pub(super) slice: Slice,
+}
+
+impl Access<'_> {
+    /// No memory, as for an absent optional pointer.
+    pub const NONE: Self = Self { order: order::Access::NONE, slice: Slice::parameter(0, 0, false) };
+}
+
 /// The access of a `&[T]` parameter.
 #[inline]
 pub fn reads<'a, T: Pod>(view: &'a View<'_, T>) -> Access<'a> {
-    view.access()
+    Access { order: view.access(), slice: Slice::parameter(view.as_ptr().addr(), view.bytes(), false) }
 }
 
 /// The access of a `&mut [T]` parameter.
 #[inline]
 pub fn writes<'a, T: Pod>(view: &'a ViewMut<'_, T>) -> Access<'a> {
-    view.access()
+    Access { order: view.access(), slice: Slice::parameter(view.as_ptr().addr(), view.len() * size_of::<T>(), true) }
 }
 
 /// The error for a broken `requires`.

@@ -10,7 +10,9 @@ use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bridge::Access;
 use call::Call;
+use cuda_sys::checker::{self, Slice};
 pub use launch::{Dim3, Launch};
 pub(crate) use limits::Limits;
 use symbol::RawSymbol;
@@ -18,7 +20,7 @@ pub use symbol::Symbol;
 
 use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, rarely, refuse};
-use crate::order::{Access, Held};
+use crate::order::{Held, Span};
 use crate::process;
 use crate::stream::Stream;
 use crate::sync::OnceMap;
@@ -188,15 +190,28 @@ impl Kernel {
     ) -> Attempt<()> {
         let loaded = self.prepare(stream.context(), launch)?;
         let call = Call { name: self.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
-        let memory = memory.iter().copied();
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &loaded.symbols[..] {
-                [] => call.submit(memory),
-                symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
-            }
-        }
+        let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
+        let memory = memory.iter().map(|access| access.order);
+        checker::launch(
+            stream.timeline().raw().addr(),
+            slices,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            || unsafe {
+                match &loaded.symbols[..] {
+                    [] => call.submit(memory),
+                    symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
+                }
+            },
+        )
     }
+}
+
+/// A symbol as the simulator's checker knows it.
+fn variable(symbol: &Held) -> Option<Slice> {
+    let (access, memory) = (symbol.access(), symbol.access().allocation()?);
+    let is_writable = access.span() == Span::new(0..memory.bytes(), true);
+    Some(Slice::variable(memory.address().addr(), memory.bytes(), is_writable))
 }
 
 impl fmt::Debug for Kernel {

@@ -1,6 +1,7 @@
 //! Launching kernels, and asking about them.
 
 use super::{Out, call};
+use crate::check::arguments::Bounds;
 use crate::device::kernel::{Facts, Launch, Shape, Signature};
 use crate::device::limits::*;
 use crate::error::{Result, Status, require};
@@ -82,9 +83,11 @@ unsafe fn launch(
     let (kernel, facts) = session.kernels.find(function)?;
     require(session.streams[&stream].device.ordinal == device, Status::INVALID_RESOURCE_HANDLE)?;
     let cluster = validate(config, &facts, session.kernels.dynamic_limit(&facts, device), cluster, is_cooperative)?;
+    // SAFETY: the caller's promise.
+    let arguments = unsafe { kernel.copy_arguments(arguments) }?;
     let launch = Launch {
-        // SAFETY: the caller's promise.
-        arguments: unsafe { kernel.copy_arguments(arguments) }?,
+        bounds: Bounds::declared(&kernel, &arguments),
+        arguments,
         resident: PROCESSORS * resident_blocks(config.block.volume() as usize, facts.shared + config.shared),
         kernel,
         grid: config.grid,

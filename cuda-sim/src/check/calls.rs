@@ -37,7 +37,13 @@ impl Judge for Call<'_> {
 }
 
 fn record(op: &Arc<Op>, region: &Arc<Region>, range: Range<usize>, class: Class) {
-    lock(&region.shadow).record(range, op.access(), class, op.stream, &mut Call { op, region, class, last: (0, 0) });
+    lock(&region.shadow).record(
+        range,
+        op.access(),
+        class,
+        op.origin.stream,
+        &mut Call { op, region, class, last: (0, 0) },
+    );
 }
 
 fn complain(kind: &'static str, op: &Op, region: &Region, offset: usize, class: Class) {

@@ -101,6 +101,7 @@ impl Judge for Trial<'_> {
 
 impl Checker {
     pub fn new(op: Arc<Op>, launch: &Launch) -> Self {
+        report::attribute_to(Some(op.origin));
         Self {
             op,
             block: 0,
@@ -150,7 +151,7 @@ impl Checker {
             thread: thread as u16,
             line: self.line_id(line),
         };
-        let (bytes, stream) = (offset..offset + size, self.op.stream);
+        let (bytes, stream) = (offset..offset + size, self.op.origin.stream);
         let mut shadow = lock(&region.shadow);
         if matches!(region.kind, Kind::Shared(_)) {
             shadow.claim(&access);

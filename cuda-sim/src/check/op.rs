@@ -1,6 +1,8 @@
 //! What the checker knows of a piece of a stream's work.
 
 use super::Line;
+use super::caller::Caller;
+use super::report::Origin;
 use super::shadow::Access;
 use crate::device::kernel::Launch;
 use crate::host::Handle;
@@ -9,7 +11,7 @@ use crate::host::queue::Stream;
 use crate::lock;
 use crate::memory::region::Region;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 pub enum Subject {
@@ -24,7 +26,9 @@ pub type Fences = [u32; 2];
 pub struct Op {
     /// The work's `Seq`, as a shadow holds it.
     pub id: u32,
-    pub stream: Handle,
+    pub origin: Origin,
+    /// Whether the kernel was ended by a fault that left its device usable.
+    pub has_faulted: AtomicBool,
     stream_number: usize,
     device: usize,
     subject: Subject,
@@ -61,7 +65,8 @@ impl Op {
     ) -> Arc<Self> {
         let op = Arc::new(Self {
             id: seq as u32,
-            stream: handle,
+            origin: Origin { caller: Caller::current(), stream: handle, seq },
+            has_faulted: false.into(),
             stream_number: stream.number,
             device: stream.device.ordinal,
             subject,
@@ -82,7 +87,7 @@ impl Op {
             return None;
         }
         let is_unordered = |other: &Arc<Op>| {
-            self.rivals.iter().any(|&(stream, ordered)| stream == other.stream && id > ordered as u32)
+            self.rivals.iter().any(|&(stream, ordered)| stream == other.origin.stream && id > ordered as u32)
         };
         find(id).filter(|other| id > self.id || is_unordered(other))
     }

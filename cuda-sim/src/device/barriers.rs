@@ -105,7 +105,7 @@ impl Block {
                 Some(_) => self.report_divergence(thread, line, &other, None),
                 None => report::fault(format!("deadlock\n  {} waits at {line}\n  {other}", self.describe(thread))),
             }
-            self.grid.task.device.poison(Status::LAUNCH_FAILURE);
+            self.grid.task.fault(Status::LAUNCH_FAILURE);
             return false;
         }
         let Some((scope, line)) = waits.barrier.take() else { return false };

@@ -1,6 +1,7 @@
 //! Kernels as the compiled code registers them, and one launch of a kernel.
 
 use super::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::check::arguments::Bounds;
 use crate::error::{Result, Status, require};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
@@ -106,6 +107,11 @@ impl Arguments {
 }
 
 impl Kernel {
+    /// The addresses of each parameter's bytes.
+    pub fn parameters(&self, arguments: &Arguments) -> impl Iterator<Item = Range<usize>> {
+        self.layout.iter().zip(&arguments.pointers).map(|(place, &start)| start..start + place.len())
+    }
+
     /// # Safety
     /// `arguments` must be null or point to a pointer to each of the kernel's parameters.
     pub unsafe fn copy_arguments(&self, arguments: *const *const u8) -> Result<Arguments> {
@@ -156,7 +162,10 @@ impl Kernels {
 
     pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, Facts)> {
         let kernel = self.registered.get(&address).ok_or(Status::INVALID_DEVICE_FUNCTION)?;
-        Ok((kernel.clone(), self.facts.get(&address).copied().unwrap_or(Facts { kernel: address, ..Facts::default() })))
+        // Only a launch by name has no row: its kernel is defined in another file. Any other function is no kernel.
+        let by_name =
+            (address == kernel.signature.invoke as usize).then(|| Facts { kernel: address, ..Facts::default() });
+        Ok((kernel.clone(), self.facts.get(&address).copied().or(by_name).ok_or(Status::INVALID_DEVICE_FUNCTION)?))
     }
 
     pub fn dynamic_limit(&self, facts: &Facts, device: usize) -> usize {
@@ -175,6 +184,8 @@ impl Kernels {
 pub struct Launch {
     pub kernel: Arc<Kernel>,
     pub arguments: Arguments,
+    /// Present for a launch from Rust, when checking.
+    pub bounds: Option<Bounds>,
     pub grid: Shape,
     pub block: Shape,
     pub cluster: Shape,

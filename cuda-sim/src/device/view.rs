@@ -103,11 +103,15 @@ impl Block {
         {
             let is_allocated = !checker.op.finds_freed(region);
             let bytes = region.bytes();
-            if is_allocated && bytes.start <= address && address + size <= bytes.end {
-                checker.access(region, address - region.start, size, class, self.thread.get(), line);
-            } else {
-                let kind = if is_allocated { "out-of-bounds access" } else { report::FREED };
-                self.report(kind, Some(region), address, size, class, line);
+            if !is_allocated || address < bytes.start || bytes.end < address + size {
+                let kind = if is_allocated { report::OUT_OF_BOUNDS } else { report::FREED };
+                return self.report(kind, Some(region), address, size, class, line);
+            }
+            let bounds = self.grid.launch.bounds.as_ref().filter(|_| !matches!(region.kind, Kind::Shared(_)));
+            // SAFETY: the bytes have just been found to lie in the region, which is allocated.
+            match bounds.and_then(|bounds| unsafe { bounds.judge(region, address..address + size, class) }) {
+                Some((kind, place)) => self.report_at(kind, || place, size, class, line),
+                None => checker.access(region, address - region.start, size, class, self.thread.get(), line),
             }
         }
     }
@@ -129,12 +133,12 @@ impl Block {
             (Some(region), _) if !region.admits(self.grid.task.device.ordinal) => {
                 "another device's pointer used in a kernel"
             }
-            (_, Some(window)) if !window.holds(address, size) => "out-of-bounds access",
-            (_, Some(window)) if class.writes() && !window.is_writable => "write to read-only memory",
+            (_, Some(window)) if !window.holds(address, size) => report::OUT_OF_BOUNDS,
+            (_, Some(window)) if class.writes() && !window.is_writable => report::READ_ONLY,
             (_, Some(window)) => return self.view.open(window, region),
             _ if address < 1 << 16 => "null pointer used in a kernel",
             _ if is_host_memory(address) => "host pointer used in a kernel",
-            _ => "out-of-bounds access",
+            _ => report::OUT_OF_BOUNDS,
         };
         self.report(kind, region.as_ref(), address, size, class, line);
         drop(region);
@@ -159,14 +163,16 @@ impl Block {
         class: Class,
         line: Line,
     ) {
+        let place = |region: &Arc<Region>| report::place(region, address.wrapping_sub(region.start) as isize);
         if self.grid.task.op.is_some() {
-            report::error(kind, [Some(line), None], || {
-                let place = region.map_or_else(String::new, |region| {
-                    report::place(region, address.wrapping_sub(region.start) as isize)
-                });
-                format!("{place}\n  {} of {size} bytes at {line} by {}", class.noun(), self.describe(self.thread.get()))
-            });
+            self.report_at(kind, || region.map_or_else(String::new, place), size, class, line);
         }
+    }
+
+    fn report_at(&self, kind: &'static str, place: impl FnOnce() -> String, size: usize, class: Class, line: Line) {
+        report::error(kind, [Some(line), None], || {
+            format!("{}\n  {} of {size} bytes at {line} by {}", place(), class.noun(), self.describe(self.thread.get()))
+        });
     }
 }
 

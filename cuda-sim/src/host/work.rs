@@ -5,14 +5,18 @@ use super::session::Session;
 use super::turn::Ticket;
 use super::{Device, Handle, workers};
 use crate::check::op::{Op, Subject};
-use crate::check::{self};
+use crate::check::{self, report};
 use crate::device::grid::Grid;
 use crate::device::kernel::Launch;
 use crate::error::Status;
 use crate::memory::region::Region;
 use crate::memory::transfer::Transfer;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
+
+/// Off until the waits of `cuda-safe` return reports.
+const CONTAINS_FAULTS: bool = false;
 
 #[derive(Clone)]
 pub enum Work {
@@ -65,6 +69,27 @@ impl Progress {
 }
 
 impl Task {
+    /// Whether a fault ends only this kernel. That is so for a checked launch from Rust, where the fault becomes a
+    /// report, so that one test's mistake does not fail the others.
+    pub fn contains_faults(&self) -> bool {
+        matches!(&self.work, Work::Kernel(launch) if launch.bounds.is_some() && CONTAINS_FAULTS)
+    }
+
+    /// Ends this work, and the use of its device unless the fault is contained. Says whether all was well until now.
+    pub fn fault(&self, status: Status) -> bool {
+        match (&self.work, &self.op) {
+            (Work::Kernel(launch), Some(op)) if self.contains_faults() => {
+                report::contained_fault(status, &launch.kernel.name);
+                !op.has_faulted.swap(true, Relaxed)
+            }
+            _ => self.device.poison(status),
+        }
+    }
+
+    pub fn has_faulted(&self) -> bool {
+        self.device.health().is_err() || self.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
+    }
+
     /// Does trivial work at once, and gives the rest to a worker. Runs under the runtime's lock.
     pub fn start(self) -> Progress {
         match &self.work {
@@ -82,21 +107,27 @@ impl Task {
 
     /// Returns the work that has now finished. A kernel may still be running on other workers.
     fn run(self) -> Option<(Handle, Seq)> {
+        report::attribute_to(self.op.as_ref().map(|op| op.origin));
         match (&self.work, self.device.health(), &self.op) {
             (Work::Host(function), health, _) => {
                 // The function may wake a host thread, which then knows that the work before it is done.
                 Session::open().learn(&self.end);
-                function(health.err().unwrap_or(Status::SUCCESS));
+                let fault = health.err().or_else(|| report::untaken_fault(|origin| origin.stream == self.stream));
+                function(fault.unwrap_or(Status::SUCCESS));
             }
+            // Another device may go on to use the memory.
+            (Work::Allocate(region, size), _, Some(op)) => check::calls::allocate(op, region, *size),
+            (Work::Release(region), _, Some(op)) => check::calls::release(op, region),
             (_, Err(_), _) => {}
+            // As on a GPU, it must not run on what the fault left behind.
+            (Work::Kernel(_), _, Some(op))
+                if report::untaken_fault(|origin| origin.shares_queue(&op.origin)).is_some() => {}
             (Work::Kernel(launch), ..) => return Grid::run(launch.clone(), self),
             (Work::Transfer(transfer), _, op) => {
                 if let Err(fault) = transfer.run(op.as_ref()) {
                     self.device.poison(fault);
                 }
             }
-            (Work::Allocate(region, size), _, Some(op)) => check::calls::allocate(op, region, *size),
-            (Work::Release(region), _, Some(op)) => check::calls::release(op, region),
             _ => {}
         }
         Some((self.stream, self.seq))

@@ -5,6 +5,7 @@ use super::Handle;
 use super::order::Seq;
 use super::session::Session;
 use super::turn::{self, Ticket};
+use crate::check::report;
 use crate::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -67,6 +68,7 @@ fn serve(device: usize) {
         drop(waiting);
         let has_turn = ticket.map(Ticket::wait).is_some();
         let finished = job();
+        report::attribute_to(None);
         // Counted before the stream goes on, so that its next work stays on this thread.
         lock(crew).looking += 1;
         if let Some((stream, seq)) = finished {

@@ -90,12 +90,24 @@ pub fn gap(address: usize) -> Range<usize> {
     start..map.regions.range(address..).next().map_or(usize::MAX, |(&start, _)| start)
 }
 
+/// Gives back the addresses of freed regions, for a process that has run out of them.
+fn forget_freed() {
+    let Map { regions, freed } = &mut *lock(&MAP);
+    for region in freed.drain(..) {
+        regions.remove(&region.reach().start);
+    }
+}
+
 impl Region {
     /// Maps new memory. `visitors` is for memory on a device; every device may touch the other kinds.
     pub fn new(kind: Kind, device: usize, size: usize, visitors: Option<Arc<AtomicU64>>) -> Option<Self> {
         let padded = size.checked_next_multiple_of(GRAIN)?;
         let margin = padded.clamp(GRAIN, 16 << 20);
-        let mapping = Mapping::new(padded.checked_add(2 * margin)?, matches!(kind, Kind::Pinned | Kind::Managed))?;
+        let (total, is_backed) = (padded.checked_add(2 * margin)?, matches!(kind, Kind::Pinned | Kind::Managed));
+        let mapping = Mapping::new(total, is_backed).or_else(|| {
+            forget_freed();
+            Mapping::new(total, is_backed)
+        })?;
         if size >= 4 << 20 {
             mapping.prefer_huge_pages();
         }

@@ -1,0 +1,74 @@
+//! The checker's interface for `cuda-safe`, which reaches it through `cuda-sys`. It can change in any release.
+
+use crate::check::{arguments, report};
+use crate::config::{CHECKS_BY_DEFAULT, CONFIG};
+use crate::host::session::Session;
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use crate::check::arguments::Slice;
+pub use crate::check::caller::Caller;
+
+/// Some reports, which now no longer fail the process.
+pub struct Findings {
+    /// One after the other, each on lines of its own.
+    pub text: String,
+    /// The `cudaError_t` that a GPU would have given, if a kernel was ended.
+    pub fault: Option<u32>,
+}
+
+thread_local! {
+    /// The stream of this thread's latest [`launch`].
+    static LAUNCHED_ON: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Turns checking on, unless `CUDA_SIM_CHECK` is set. It must come before any other use of the simulator.
+pub extern "C" fn check_by_default() {
+    CHECKS_BY_DEFAULT.store(true, Relaxed);
+}
+
+/// Whether kernels are checked.
+pub fn is_on() -> bool {
+    CONFIG.check
+}
+
+/// Runs `enqueue`, which launches one kernel on `stream`. When checking, the kernel must stay inside `slices`, and a
+/// fault ends only that kernel: the caller learns of it through [`take`].
+pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: impl FnOnce() -> R) -> R {
+    LAUNCHED_ON.set(stream);
+    arguments::DECLARED.set(CONFIG.check.then(|| slices.collect()));
+    let outcome = enqueue();
+    arguments::DECLARED.set(None);
+    outcome
+}
+
+/// Takes the reports on work that the host has seen end, if the caller queued it.
+///
+/// A thread that has waited for `stream` also gets those on other threads' work there. That is not so if it launches
+/// kernels there itself, as each of several tests that share a stream does.
+pub fn take(stream: Option<usize>) -> Option<Findings> {
+    if report::count() == 0 {
+        return None;
+    }
+    let (thread, session) = (Caller::current().thread, Session::open());
+    let adopted = stream.filter(|&stream| stream != LAUNCHED_ON.get());
+    findings(report::take(|origin| {
+        (origin.caller.thread == thread || Some(origin.stream) == adopted)
+            && session.order.knows(origin.stream, origin.seq)
+    }))
+}
+
+/// Runs `body` without printing its reports, waits for the work that it queued, and takes those that are left.
+pub fn expecting<R>(body: impl FnOnce() -> R) -> (R, Option<Findings>) {
+    let caller = Caller { expects_report: true, ..Caller::current() };
+    let outcome = caller.act(body);
+    let mut session = Session::open();
+    session.tails(None).iter().for_each(|tail| session.stall(tail));
+    (outcome, findings(report::take(|origin| origin.caller.thread == caller.thread && origin.caller.expects_report)))
+}
+
+fn findings(reports: Vec<report::Report>) -> Option<Findings> {
+    let fault = reports.iter().find_map(|report| report.fault).map(|status| status.0);
+    let text = reports.into_iter().map(|report| report.text).reduce(|all, next| all + "\n" + &next)?;
+    Some(Findings { text, fault })
+}
