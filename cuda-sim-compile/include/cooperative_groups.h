@@ -33,9 +33,10 @@ public:
     }
     unsigned long long size() const { return num_threads(); }
 
-    // The lanes of the caller's tile, when this group is cut into tiles of `size`.
+    // The lanes of the caller's tile, when this group is cut into tiles of `size`. The last tile may be short.
     unsigned tile_mask(unsigned size) const {
-        unsigned tile = 0, lanes = mask_ ? mask_ : ~0u;
+        const unsigned from_warp = details::volume(blockDim) - (cuda_sim::thread_rank() - cuda_sim::lane());
+        unsigned tile = 0, lanes = mask_ ? mask_ : from_warp < 32 ? (1u << from_warp) - 1 : ~0u;
         const unsigned own = __popc(lanes & ((1u << cuda_sim::lane()) - 1)) / size;
         for (unsigned rank = 0; lanes; lanes &= lanes - 1, ++rank)
             if (rank / size == own) tile |= lanes & -lanes;
@@ -93,8 +94,8 @@ class coalesced_group : public thread_group {
 public:
     explicit coalesced_group(unsigned mask, unsigned meta_rank = 0, unsigned meta_size = 1)
         : thread_group(details::Scope::block, mask), meta_rank_(meta_rank), meta_size_(meta_size) {}
-    coalesced_group(const thread_group& parent, unsigned size)
-        : coalesced_group(parent.tile_mask(size), parent.thread_rank() / size, (parent.size() + size - 1) / size) {}
+    coalesced_group(const thread_group& parent, unsigned size, unsigned mask)
+        : coalesced_group(mask, parent.thread_rank() / size, (parent.size() + size - 1) / size) {}
 
     unsigned thread_rank() const { return thread_group::thread_rank(); }
     unsigned num_threads() const { return __popc(mask_); }
@@ -143,7 +144,9 @@ struct thread_block_tile : coalesced_group {
     static_assert(Size <= 32, "the simulator does not model tiles of more than 32 threads");
     static_assert(Size && (Size & (Size - 1)) == 0, "a tile's size is a power of two");
 
-    explicit thread_block_tile(const thread_group& parent) : coalesced_group(parent, Size) {}
+    // Its size is `Size` even where the block ends within it.
+    explicit thread_block_tile(const thread_group& parent)
+        : coalesced_group(parent, Size, ~0u >> (32 - Size) << (cuda_sim::lane() & -Size)) {}
     template <class Other>
     thread_block_tile(const thread_block_tile<Size, Other>& other) : coalesced_group(other) {}
     static unsigned thread_rank() { return cuda_sim::lane() % Size; }
@@ -159,14 +162,27 @@ inline thread_block_tile<1> this_thread() { return thread_block_tile<1>(this_thr
 
 template <unsigned Size, class Parent>
 inline thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) { return thread_block_tile<Size, Parent>(parent); }
-inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) { return {parent, size}; }
+inline coalesced_group tiled_partition(const thread_group& parent, unsigned size, details::Line at = {}) {
+    if (size == 0 || size > 32 || size & (size - 1)) cudaSimRefuse("a tile's size must be 1, 2, 4, 8, 16 or 32", at);
+    return {parent, size, parent.tile_mask(size)};
+}
+// A group that fits in one tile stays as it is, with its place among the parts of its own parent.
+inline coalesced_group tiled_partition(const coalesced_group& parent, unsigned size, details::Line at = {}) {
+    const coalesced_group tile = tiled_partition(static_cast<const thread_group&>(parent), size, at);
+    return parent.size() <= size ? parent : tile;
+}
 
+inline coalesced_group binary_partition(const coalesced_group& parent, bool side, details::Line at = {}) {
+    const unsigned lanes = __match_any_sync(parent.get_mask(), side, at);
+    return lanes == parent.get_mask() ? coalesced_group(lanes) : coalesced_group(lanes, side, 2);
+}
+// The parts are ranked by their first lanes.
 template <class Label>
 inline coalesced_group labeled_partition(const coalesced_group& parent, Label label, details::Line at = {}) {
-    return coalesced_group(__match_any_sync(parent.get_mask(), label, at));
-}
-inline coalesced_group binary_partition(const coalesced_group& parent, bool side, details::Line at = {}) {
-    return labeled_partition(parent, side, at);
+    if constexpr (std::is_same<Label, bool>::value) return binary_partition(parent, label, at);
+    const unsigned lanes = __match_any_sync(parent.get_mask(), label, at), first = lanes & -lanes;
+    const unsigned firsts = __ballot_sync(parent.get_mask(), first == 1u << cuda_sim::lane(), at);
+    return coalesced_group(lanes, __popc(firsts & (first - 1)), __popc(firsts));
 }
 
 inline void sync(const thread_group& group, details::Line at = {}) { group.sync(at); }

@@ -79,6 +79,14 @@ fn hook(callee: &str) -> Option<Hook<'_>> {
         "memset" | "__tsan_memset" => ("cudaSimMemset", Extra::Number(0)),
         "malloc" | "_Znwm" | "_Znam" => ("cudaSimAllocate", Extra::Function(callee)),
         "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => ("cudaSimRelease", Extra::Function(callee)),
+        "lrint" | "llrint" => ("cudaSimRint", Extra::Untouched),
+        "lrintf" | "llrintf" => ("cudaSimRintFloat", Extra::Untouched),
+        "lround" | "llround" => ("cudaSimRound", Extra::Untouched),
+        "lroundf" | "llroundf" => ("cudaSimRoundFloat", Extra::Untouched),
+        "fmin" => ("cudaSimMin", Extra::Untouched),
+        "fminf" => ("cudaSimMinFloat", Extra::Untouched),
+        "fmax" => ("cudaSimMax", Extra::Untouched),
+        "fmaxf" => ("cudaSimMaxFloat", Extra::Untouched),
         "__assert_fail" => ("cudaSimAssertFail", Extra::Untouched),
         "__ubsan_handle_type_mismatch_v1" => ("cudaSimBadPointer", Extra::Number(0)),
         "__ubsan_handle_shift_out_of_bounds" => ("cudaSimBadShift", Extra::Number(0)),
@@ -156,7 +164,7 @@ fn strings(line: &str) -> Vec<String> {
 }
 
 /// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
-pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &Sources) -> String {
+pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &Sources) -> Result<String, Error> {
     let mut out = String::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut facts = Facts::default();
@@ -205,7 +213,7 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &S
                 facts.enter(second.split(',').next().unwrap_or(second));
                 is_users = false;
             }
-            "/*" | "#" | "//" if second == "cuda-sim" => facts.note(words),
+            "/*" | "#" | "//" if second == "cuda-sim" => facts.note(words, format!("{}:{line}", files[&file])),
             _ => {}
         }
         out.push_str(text);
@@ -216,5 +224,5 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &S
         let bytes: String = name.bytes().map(|byte| format!("{byte},")).collect();
         let _ = writeln!(out, ".Lcuda_sim_file{number}:\n\t.byte {bytes}0");
     }
-    out + &facts.table()
+    Ok(out + &facts.table()?)
 }

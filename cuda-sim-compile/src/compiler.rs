@@ -2,7 +2,8 @@
 
 use crate::assembly::{self, Arch};
 use crate::markers::Sources;
-use crate::{Error, headers, rewrite, unsupported};
+use crate::rewrite::rewrite_and_list;
+use crate::{Error, headers, unsupported};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,6 @@ const CODE_FLAGS: &[&str] = &[
     "-fno-semantic-interposition",
     "-fno-optimize-sibling-calls",
     "-fno-strict-aliasing",
-    "-fno-math-errno",
     "-fsanitize=thread,alignment,shift-exponent,float-cast-overflow,integer-divide-by-zero",
     // These would be expanded after the calls are added.
     "-fno-builtin-memcpy",
@@ -47,6 +47,11 @@ const CLANG_FLAGS: &[&str] = &[
     // Each failed check keeps its own line.
     "-mllvm",
     "-enable-tail-merge=false",
+    // These would be inlined, and so escape their hooks.
+    "-fno-builtin-fmin",
+    "-fno-builtin-fminf",
+    "-fno-builtin-fmax",
+    "-fno-builtin-fmaxf",
     // `fast` would not fuse across the checks.
     "-ffp-contract=on",
     "-Qunused-arguments",
@@ -66,6 +71,8 @@ pub struct Compiler {
 pub struct Compiled {
     /// The source and each header of the user's that it includes, however deeply.
     pub dependencies: Vec<PathBuf>,
+    /// The functions with C linkage that only a device has: kernels, and `__device__` functions that are not `__host__`.
+    pub device_symbols: Vec<String>,
     /// The compiler's warnings, or nothing.
     pub warnings: String,
 }
@@ -115,16 +122,36 @@ impl Compiler {
         let text = self.run(&mut preprocess, &mut warnings)?;
         let arch = Arch::of(&text)?;
         let sources = Sources::of(&text, &headers);
-        write(&rewritten, &rewrite(&text)?)?;
+        let (cpp, device_symbols) = rewrite_and_list(&text)?;
+        write(&rewritten, &cpp)?;
 
         let is_clang = text.contains("cuda_sim_built_by_clang");
         let family = if is_clang { CLANG_FLAGS } else { GCC_FLAGS };
         let mut compile = self.command(&[]);
         compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
-        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources))?;
+        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources)?)?;
 
         self.run(self.command(&[]).args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
-        Ok(Compiled { dependencies: sources.user_files(), warnings })
+        Ok(Compiled { dependencies: sources.user_files(), device_symbols, warnings })
+    }
+
+    /// Compiles a file of plain C++, or of C if it ends in `.c`, as nvcc hands it to the host's compiler. Returns warnings.
+    ///
+    /// C++ may include the runtime's headers. It has no kernels, and its accesses are not checked.
+    pub fn compile_host(&self, source: &Path, object: &Path) -> Result<String, Error> {
+        let headers = headers::write(&self.work_dir)?;
+        let mut compile = self.command(&["-I".as_ref(), headers.as_ref()]);
+        if source.extension().is_some_and(|extension| extension == "c") {
+            compile = Command::new(&self.program);
+            let is_for_cpp = |flag: &&OsString| flag.to_string_lossy().starts_with("-std=");
+            compile.arg("-I").arg(&headers).args(self.flags.iter().filter(|flag| !is_for_cpp(flag))).args(["-x", "c"]);
+        }
+        let mut warnings = String::new();
+        self.run(
+            compile.args(["-D__CUDA_SIM__", "-O1", "-fPIC", "-c"]).arg(source).arg("-o").arg(object),
+            &mut warnings,
+        )?;
+        Ok(warnings)
     }
 
     /// Links objects from [`compile`](Self::compile) into a shared library, for a process that exports the simulator.

@@ -1,15 +1,25 @@
 //! What the runtime must know of a kernel before it runs: its static shared memory and its launch bounds.
+//! A file that passes nvcc's limits on shared or constant memory is refused here.
 //!
 //! The rewriter leaves these as comments in the assembly, where templates have been instantiated and the
 //! functions that a kernel calls are known.
 
+use crate::Error;
 use std::collections::{BTreeMap, BTreeSet};
+
+/// The bytes that nvcc allows a kernel's static shared memory, and a file's constant memory.
+const MOST_SHARED: u64 = 48 << 10;
+const MOST_CONSTANT: u64 = 64 << 10;
 
 #[derive(Default)]
 struct Function<'a> {
     callees: BTreeSet<&'a str>,
     /// Each `__shared__` variable's number and size. Inlining repeats them.
     shared: BTreeSet<(u64, u64)>,
+    /// The numbers of the `__shared__` variables that it uses and that are declared outside functions.
+    outer_shared: BTreeSet<u64>,
+    /// For a kernel: its file and line.
+    place: String,
     /// For a kernel: its most threads a block and its cluster's shape, with 0 for none.
     bounds: Option<[u64; 4]>,
 }
@@ -18,6 +28,10 @@ struct Function<'a> {
 pub(crate) struct Facts<'a> {
     functions: BTreeMap<&'a str, Function<'a>>,
     current: &'a str,
+    /// The size of each `__shared__` variable outside functions, by its number.
+    outer_shared: BTreeMap<u64, u64>,
+    /// Each `__constant__` variable's size, file and line.
+    constants: Vec<(u64, String)>,
 }
 
 impl<'a> Facts<'a> {
@@ -32,12 +46,17 @@ impl<'a> Facts<'a> {
         self.functions.entry(self.current).or_default().callees.insert(callee);
     }
 
-    pub fn note(&mut self, mut words: impl Iterator<Item = &'a str>) {
+    pub fn note(&mut self, mut words: impl Iterator<Item = &'a str>, place: String) {
         let function = self.functions.entry(self.current).or_default();
         let kind = words.next();
         match (kind, &words.filter_map(|word| word.parse().ok()).collect::<Vec<u64>>()[..]) {
             (Some("shared"), &[variable, size]) => drop(function.shared.insert((variable, size))),
-            (Some("kernel"), &[threads, x, y, z]) => function.bounds = Some([threads, x, y, z]),
+            (Some("kernel"), &[threads, x, y, z]) => {
+                (function.bounds, function.place) = (Some([threads, x, y, z]), place)
+            }
+            (Some("uses"), &[variable]) => drop(function.outer_shared.insert(variable)),
+            (Some("outer"), &[variable, size]) => drop(self.outer_shared.insert(variable, size)),
+            (Some("constant"), &[_, size]) => self.constants.push((size, place)),
             _ => {}
         }
     }
@@ -47,7 +66,8 @@ impl<'a> Facts<'a> {
         while let Some(name) = pending.pop() {
             if let (true, Some(function)) = (seen.insert(name), self.functions.get(name)) {
                 pending.extend(&function.callees);
-                shared.extend(&function.shared);
+                shared.extend(function.shared.iter().copied());
+                shared.extend(function.outer_shared.iter().filter_map(|n| Some((*n, *self.outer_shared.get(n)?))));
             }
         }
         shared.iter().map(|&(_, size)| size).sum()
@@ -56,16 +76,30 @@ impl<'a> Facts<'a> {
     /// The table that `launch.h` hands to the runtime, whose `Facts` describes a row.
     ///
     /// A function that calls a kernel is a launch whose overload only the compiler could pick. It gets a row too.
-    pub fn table(&self) -> String {
+    pub fn table(&self) -> Result<String, Error> {
+        let constant: u64 = self.constants.iter().map(|(size, _)| size).sum();
+        if let Some((_, largest)) = self.constants.iter().max().filter(|_| constant > MOST_CONSTANT) {
+            return Err(Error::Source(format!(
+                "{largest}: error: this file has {constant} bytes of constant memory, and a GPU has {MOST_CONSTANT}: \
+                 make this variable `__device__`"
+            )));
+        }
         let mut table = String::from("\t.section .data.rel.ro,\"aw\"\n\t.balign 8\ncuda_sim_facts:\n");
         for (name, function) in &self.functions {
             let mut candidates = std::iter::once(name).chain(&function.callees);
             let kernel = candidates.find_map(|&name| Some((name, self.functions.get(name)?.bounds?)));
             if let Some((kernel, [threads, x, y, z])) = kernel {
                 let shared = self.shared_bytes(kernel);
+                if shared > MOST_SHARED {
+                    return Err(Error::Source(format!(
+                        "{}: error: this kernel has {shared} bytes of static shared memory, and a GPU allows \
+                         {MOST_SHARED}: for more, use `extern __shared__` and raise the kernel's limit",
+                        self.functions[kernel].place
+                    )));
+                }
                 table += &format!("\t.quad {name}, {kernel}, {shared}\n\t.long {threads}, {x}, {y}, {z}\n");
             }
         }
-        table + "\t.quad 0, 0, 0, 0, 0\n"
+        Ok(table + "\t.quad 0, 0, 0, 0, 0\n")
     }
 }

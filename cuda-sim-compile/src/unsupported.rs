@@ -26,12 +26,36 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("graphics interoperation", &["cuda_gl_interop", "cudaGraphics"]),
 ];
 
-/// A line for each feature that the errors in `diagnostics` point to.
+/// How g++ and clang++ say that a name, an overload, a member or a header does not exist.
+const MISSING: &[&str] = &[
+    "not declared",
+    "not been declared",
+    "undeclared",
+    "no arguments to",
+    "does not name a",
+    "unknown type name",
+    "not a member of",
+    "no member named",
+    "no type named",
+    "no template named",
+    "no matching",
+    "no match for",
+    "ambiguous",
+    "No such file",
+    "file not found",
+];
+
+const MAY_LACK: &str = "this was compiled for the simulator, which may lack something that CUDA has: \
+                        if nvcc accepts the code, mark it GPU-only with `#ifndef __CUDA_SIM__`\n";
+
+/// A line for each feature that the errors in `diagnostics` point to, or else one for anything that may be missing.
 pub(crate) fn explain(diagnostics: &str) -> String {
     // What comes before "error" is a path, which may hold any of the words.
     let errors: Vec<_> = diagnostics.lines().filter_map(|line| Some(line.split_once("error: ")?.1)).collect();
     let used = FEATURES.iter().filter(|(_, words)| words.iter().any(|word| errors.iter().any(|e| e.contains(word))));
-    used.map(|(feature, _)| format!("{}\n", refusal(feature))).collect()
+    let named: String = used.map(|(feature, _)| format!("{}\n", refusal(feature))).collect();
+    let is_missing = MISSING.iter().any(|words| errors.iter().any(|error| error.contains(words)));
+    if named.is_empty() && is_missing { MAY_LACK.into() } else { named }
 }
 
 pub(crate) fn refusal(feature: &str) -> String {

@@ -171,7 +171,11 @@ fn only_device_code_gets_the_devices_printf() {
     for_all(|rng, before, after| {
         let function =
             format!("{}{}{{ if (x) {{ s = {}; }} printf(\"y\"); }}", pick(rng, HEADS), trivia(rng), literal(rng));
-        assert_eq!(rewritten(&before, &function, &after).matches("cuda_sim_printf(\"y\")").count(), 1, "{function}");
+        assert_eq!(
+            rewritten(&before, &function, &after).matches("cuda_sim_printf({}, \"y\")").count(),
+            1,
+            "{function}"
+        );
     });
 }
 

@@ -10,22 +10,42 @@ use std::path::{Path, PathBuf};
 use std::process::exit;
 
 const USAGE: &str = "\
-usage: cuda-sim [--check] [-I DIR] [-D NAME[=VALUE]] FILE.cu... [-- ARGS]
+usage: cuda-sim [--check] [-I DIR] [-D NAME[=VALUE]] FILE... [-- ARGS]
 
 Compiles a CUDA C++ program and runs it on the CPU, with ARGS. Its output and exit status are passed on.
+As with nvcc, a FILE is CUDA (.cu), plain C++ or C (.cpp, .cc, .cxx, .c), or compiled already (.o, .a, .so).
 
   --check          report races, bad accesses and divergent barriers, and then exit with status 66
   -I DIR           search DIR for headers
   -D NAME[=VALUE]  define a macro
+  -x cu            take every source file as CUDA
   -std=, -l, -L, -U, -W, -f…  passed to the C++ compiler, which is $CXX or else c++
   --help, --version";
 
 #[derive(Default)]
 struct Options {
     check: bool,
+    all_cuda: bool,
     flags: Vec<OsString>,
     files: Vec<PathBuf>,
     arguments: Vec<OsString>,
+}
+
+enum Language {
+    Cuda,
+    Host,
+    Compiled,
+}
+
+impl Options {
+    fn language(&self, file: &Path) -> Option<Language> {
+        match file.extension().unwrap_or_default().as_bytes() {
+            b"o" | b"a" | b"so" => Some(Language::Compiled),
+            extension if extension == b"cu" || self.all_cuda => Some(Language::Cuda),
+            b"cpp" | b"cc" | b"cxx" | b"c" => Some(Language::Host),
+            _ => None,
+        }
+    }
 }
 
 fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
@@ -34,6 +54,8 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
         match &*word.to_string_lossy() {
             "--" => options.arguments.extend(&mut words),
             "--check" => options.check = true,
+            "-x" if words.next().is_some_and(|language| language == "cu") => options.all_cuda = true,
+            "-x" => return Err("-x takes only `cu`".into()),
             "--help" | "-h" => finish(USAGE),
             "--version" | "-V" => finish(concat!("cuda-sim ", env!("CARGO_PKG_VERSION"))),
             flag @ ("-I" | "-D" | "-U" | "-L" | "-l") => {
@@ -49,6 +71,9 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
             file if Path::new(&word).is_dir() => return Err(format!("{file} is a folder, not a source file")),
             _ => options.files.push(word.clone().into()),
         }
+    }
+    if let Some(file) = options.files.iter().find(|file| options.language(file).is_none()) {
+        return Err(format!("{}: cannot tell its language: name it .cu or .cpp, or pass `-x cu`", file.display()));
     }
     if options.files.is_empty() { Err("no source file was given".into()) } else { Ok(options) }
 }
@@ -94,9 +119,15 @@ fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
     for flag in &options.flags {
         compiler.flag(flag);
     }
-    let objects: Vec<_> = (0..options.files.len()).map(|index| scratch.0.join(format!("{index}.o"))).collect();
-    for (file, object) in options.files.iter().zip(&objects) {
-        eprint!("{}", compiler.compile(file, object)?.warnings);
+    let mut objects = Vec::new();
+    for (index, file) in options.files.iter().enumerate() {
+        let mut object = scratch.0.join(format!("{index}.o"));
+        match options.language(file) {
+            Some(Language::Cuda) => eprint!("{}", compiler.compile(file, &object)?.warnings),
+            Some(Language::Host) => eprint!("{}", compiler.compile_host(file, &object)?),
+            _ => object = std::path::absolute(file)?,
+        }
+        objects.push(object);
     }
     let library = scratch.0.join("program.so");
     compiler.link(&objects, &library)?;

@@ -9,20 +9,6 @@
 
 namespace cuda_sim {
 
-// As a default argument, the place of the call.
-struct Line {
-    const char* file;
-    unsigned line;
-    constexpr Line(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) : file(file), line(line) {}
-};
-
-template <class To, class From>
-inline To bit_cast(From from) {
-    To to{};
-    __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(From) < sizeof(To) ? sizeof(From) : sizeof(To));
-    return to;
-}
-
 template <unsigned N>
 constexpr int nth(int a = 0, int b = 0, int c = 0) { return N == 0 ? a : N == 1 ? b : c; }
 template <int N>
@@ -51,45 +37,24 @@ constexpr int warpSize = 32;
 extern "C" {
 void* cudaSimShared(size_t size, const char* name) noexcept;
 void* cudaSimDynamicShared() noexcept;
-void* cudaSimVariable(const volatile void* image, size_t size, const char* name, bool is_managed) noexcept;
 void cudaSimReachedEnd() noexcept;
-void cudaSimPrint(const char* text, size_t length) noexcept;
+int cudaSimPrintf(const char* format, va_list, cuda_sim::Line) noexcept;
 [[noreturn]] void cudaSimTrap() noexcept;
+// Ends the calling kernel and says why. It does nothing in host code.
+void cudaSimRefuse(const char* reason, cuda_sim::Line) noexcept;
+bool cudaSimIsShared(const void* address) noexcept;
 long long cudaSimClock() noexcept;
 void cudaSimSleep(unsigned nanoseconds) noexcept;
 void cudaSimLoad(void* to, const void* from, size_t size, size_t alignment, cuda_sim::Line) noexcept;
 void cudaSimStore(void* to, const void* from, size_t size, size_t alignment, cuda_sim::Line) noexcept;
 }
 
-namespace cuda_sim {
-
-// The current device's copy of the variable whose initial value is `image`; on the host, the image itself.
-template <class T>
-inline T& variable(T& image, const char* name, bool is_managed) {
-    return *static_cast<T*>(cudaSimVariable(__builtin_addressof(image), sizeof(T), name, is_managed));
-}
-
-// What the runtime's `Symbol` functions take for a device variable. Constants are registered only here.
-template <class T>
-inline const void* symbol(T& device_variable, const char* name = "constant") {
-    if (std::is_const<T>::value) variable(device_variable, name, false);
-    return const_cast<const void*>(static_cast<const volatile void*>(__builtin_addressof(device_variable)));
-}
-
-}  // namespace cuda_sim
-
-// Returns the number of arguments, as on a device.
-__attribute__((format(printf, 1, 2))) CUDA_SIM_UNCHECKED inline int cuda_sim_printf(const char* format, ...) {
-    char text[16384];
+__attribute__((format(printf, 2, 3))) CUDA_SIM_UNCHECKED inline int cuda_sim_printf(cuda_sim::Line at, const char* format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(text, sizeof text, format, arguments);
+    const int result = cudaSimPrintf(format, arguments, at);
     va_end(arguments);
-    if (length < 0) return -2;
-    cudaSimPrint(text, size_t(length) < sizeof text ? length : sizeof text - 1);
-    int count = 0;
-    for (const char* at = format; (at = strchr(at, '%')) && at[1]; at += 2) count += at[1] != '%';
-    return count;
+    return result;
 }
 
 inline long long clock64() { return cudaSimClock(); }

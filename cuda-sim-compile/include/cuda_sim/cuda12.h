@@ -1,5 +1,7 @@
-// Forms that CUDA 13 removed, for programs that were written for CUDA 12.
+// Forms that CUDA 13 removed or deprecates, for programs that were written for CUDA 12.
 #pragma once
+
+#define cudaDeviceBlockingSync cudaDeviceScheduleBlockingSync
 
 namespace cuda_sim {
 inline cudaMemLocation location(int device) {

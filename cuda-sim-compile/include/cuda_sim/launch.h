@@ -34,8 +34,11 @@ struct Invoker;
 
 template <size_t... I, class... P>
 struct Invoker<std::index_sequence<I...>, P...> {
+    static_assert(parameter_bytes<P...>() <= 32764, "a kernel's parameters may take at most 32764 bytes: pass a pointer to device memory");
+
     CUDA_SIM_UNCHECKED static void by_address(const void* kernel, void** arguments) {
-        reinterpret_cast<void (*)(P...)>(const_cast<void*>(kernel))(*static_cast<P*>(arguments[I])...);
+        const auto function = reinterpret_cast<void (*)(Passed<P>...)>(const_cast<void*>(kernel));
+        function(Copied<P>(*static_cast<Copied<P>*>(arguments[I]))...);
     }
 
     // `Call` only names an overloaded kernel, so it has no state.
@@ -82,16 +85,29 @@ struct Shape {
     }
 };
 
+// Asks `exact` for the overload or instance of a kernel that has just these parameters.
+template <class... P>
+struct Taking { using Pointer = void (*)(P...); };
+
 // Launches a kernel whose overload or template arguments depend on the arguments.
-template <class Call>
+template <class Address, class Call>
 struct ByName {
     const char* name;
+    Address address;
     Shape shape;
 
     template <class... A>
     void operator()(A... arguments) const {
-        auto invoke = InvokerOf<A...>::template by_name<Call>;
-        shape.run(InvokerOf<A...>::enrol(reinterpret_cast<const void*>(invoke), name, invoke), arguments...);
+        // A call by name would construct and destroy such an argument in every thread.
+        if constexpr (std::conjunction<std::bool_constant<(is_passed_by_address<A> || ...)>, std::is_invocable<Address, Taking<A...>>>::value) {
+            shape.run(kernel(address(Taking<A...>()), name), arguments...);
+        } else {
+            static_assert((std::is_trivially_destructible<A>::value && ...),
+                          "the simulator cannot pass an argument with a destructor to a kernel that it must pick by converting "
+                          "arguments: name the template's arguments, or give every argument its parameter's own type");
+            auto invoke = InvokerOf<A...>::template by_name<Call>;
+            shape.run(InvokerOf<A...>::enrol(reinterpret_cast<const void*>(invoke), name, invoke), arguments...);
+        }
     }
 };
 
@@ -104,9 +120,9 @@ struct Nth<N, Otherwise, First, P...> {
 };
 
 // Launches the one function that a name stands for, converting the arguments as a call would.
-template <class Call, class... P>
+template <class Fallback, class... P>
 struct ByAddress {
-    ByName<Call> named;
+    Fallback named;
     void (*function)(P...);
 
     void operator()(P... arguments) const { named.shape.run(kernel(function, named.name), arguments...); }
@@ -123,16 +139,18 @@ struct ByAddress {
 
 template <class... P>
 auto exact(int, void (*)(P...)) -> void (*)(P...);
+template <class Wanted>
+auto exact(Wanted, typename Wanted::Pointer) -> typename Wanted::Pointer;
 
-template <class Call, class... P>
-inline ByAddress<Call, P...> by_address(ByName<Call> named, void (*function)(P...)) { return {named, function}; }
+template <class Fallback, class... P>
+inline ByAddress<Fallback, P...> by_address(Fallback named, void (*function)(P...)) { return {named, function}; }
 
 // `k<<<shape>>>(arguments)` is rewritten as `launch("k", address, call, shape)(arguments)`.
 // `address(0)` gives `k` and compiles only if `k` is one function; `call(arguments...)` calls `k`.
 template <class Address, class Call>
 inline auto launch(const char* name, Address address, Call, dim3 grid, dim3 block, size_t shared = 0,
                    cudaStream_t stream = nullptr) {
-    ByName<Call> named{name, {grid, block, shared, stream}};
+    ByName<Address, Call> named{name, address, {grid, block, shared, stream}};
     if constexpr (std::is_invocable<Address, int>::value) return by_address(named, address(0));
     else return named;
 }

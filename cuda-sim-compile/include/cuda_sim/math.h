@@ -1,4 +1,4 @@
-// What CUDA adds to the C math library. The fast intrinsics are as exact as the functions that they stand for.
+// What CUDA adds to the C math library.
 #pragma once
 
 #define CUDA_SIM_MIN_MAX(R, A, B) \
@@ -18,19 +18,6 @@ CUDA_SIM_FLOAT_MIN_MAX(float, float, float) CUDA_SIM_FLOAT_MIN_MAX(double, doubl
 CUDA_SIM_FLOAT_MIN_MAX(double, float, double) CUDA_SIM_FLOAT_MIN_MAX(double, double, float)
 CUDA_SIM_NAMED_MIN_MAX(u, unsigned) CUDA_SIM_NAMED_MIN_MAX(ll, long long) CUDA_SIM_NAMED_MIN_MAX(ull, unsigned long long)
 
-// The C library declares these names for itself, and does not export them.
-#define __sinf sinf
-#define __cosf cosf
-#define __tanf tanf
-#define __tanhf tanhf
-#define __sincosf sincosf
-#define __expf expf
-#define __exp10f exp10f
-#define __logf logf
-#define __log2f log2f
-#define __log10f log10f
-#define __powf powf
-inline float __fdividef(float x, float y) { return x / y; }
 inline float fdividef(float x, float y) { return x / y; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 
@@ -91,6 +78,8 @@ inline double rnorm3d(double x, double y, double z) { return 1 / norm3d(x, y, z)
 inline float rnorm3df(float x, float y, float z) { return rnorm3d(x, y, z); }
 inline double norm4d(double x, double y, double z, double w) { return hypot(hypot(x, y), hypot(z, w)); }
 inline float norm4df(float x, float y, float z, float w) { return norm4d(x, y, z, w); }
+inline double rnorm4d(double x, double y, double z, double w) { return 1 / norm4d(x, y, z, w); }
+inline float rnorm4df(float x, float y, float z, float w) { return rnorm4d(x, y, z, w); }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 
 namespace cuda_sim {
@@ -106,25 +95,7 @@ __attribute__((noinline)) inline auto rounded(Operation operation, A... operands
     return result;
 }
 
-template <int Mode>
-inline double whole(double x) {
-    return Mode == FE_TONEAREST ? rint(x) : Mode == FE_TOWARDZERO ? trunc(x) : Mode == FE_UPWARD ? ceil(x) : floor(x);
-}
-
-// A device clamps where C++ leaves the result open. NaN gives 0, or the top bit alone if either type is 64 bits wide.
-template <class I, int Mode, class F>
-inline I to_integer(F value) {
-    constexpr I top = I(1ull << (8 * sizeof(I) - 1)), least = std::is_signed<I>::value ? top : 0, most = ~least;
-    const double x = whole<Mode>(value);
-    if (x != x) return sizeof(I) == 8 || sizeof(F) == 8 ? top : 0;
-    return x <= double(least) ? least : x >= double(most) ? most : I(x);
-}
-
 }  // namespace cuda_sim
-
-#define CUDA_SIM_EACH_MODE(define, name, ...) \
-    define(name##_rn, FE_TONEAREST, __VA_ARGS__) define(name##_rz, FE_TOWARDZERO, __VA_ARGS__) \
-    define(name##_ru, FE_UPWARD, __VA_ARGS__) define(name##_rd, FE_DOWNWARD, __VA_ARGS__)
 
 #define CUDA_SIM_UNARY(name, mode, R, T, result) \
     inline R name(T x) { return cuda_sim::rounded<mode>([](T x) { return R(result); }, x); }
@@ -152,5 +123,6 @@ inline I to_integer(F value) {
 CUDA_SIM_ARITHMETIC(f, float)
 CUDA_SIM_ARITHMETIC(d, double)
 CUDA_SIM_EACH_MODE(CUDA_SIM_FMA, __fmaf, float)
+CUDA_SIM_EACH_MODE(CUDA_SIM_FMA, __fmaf_ieee, float)
 CUDA_SIM_EACH_MODE(CUDA_SIM_FMA, __fma, double)
 CUDA_SIM_EACH_MODE(CUDA_SIM_UNARY, __double2float, float, double, x)

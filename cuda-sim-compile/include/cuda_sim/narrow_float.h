@@ -23,14 +23,18 @@ struct Format {
         if (x != x) return 0x7fff;
         if (x == 0 || isinf(x)) return sign | (x == 0 ? 0 : infinity);
         // A fraction that rounds up to the next power of two carries into the exponent.
-        const int exponent = max(ilogb(x), 1 - bias);
+        const int exponent = ilogb(x) > 1 - bias ? ilogb(x) : 1 - bias;
         const unsigned bits = ((exponent + bias - 1) << Fraction) + unsigned(fabs(whole<Mode>(ldexp(x, Fraction - exponent))));
         const bool may_overflow = Mode == FE_TONEAREST || Mode == (sign ? FE_DOWNWARD : FE_UPWARD);
-        return sign | min(bits, infinity - !may_overflow);
+        return sign | (bits < infinity ? bits : infinity - !may_overflow);
     }
 };
 
 }  // namespace cuda_sim
+
+#ifndef __CUDACC__
+#define CUDA_SIM_ATOMIC_IN(...)
+#endif
 
 #define CUDA_SIM_NARROW_FROM(name, mode, H, T) \
     inline H name(T x) { return H##_raw{H::Format::encode<mode>(double(x))}; }
@@ -63,6 +67,7 @@ struct Format {
 #define CUDA_SIM_NARROW_TEST(H, name, result) \
     inline bool __h##name(H a, H b) { const float x = a, y = b; return result; } \
     inline H##2 __h##name##2(H##2 a, H##2 b) { return {H(int(__h##name(a.x, b.x))), H(int(__h##name(a.y, b.y)))}; } \
+    inline unsigned __h##name##2_mask(H##2 a, H##2 b) { return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u; } \
     inline bool __hb##name##2(H##2 a, H##2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 #define CUDA_SIM_NARROW_COMPARISON(H, name, op) \
     CUDA_SIM_NARROW_TEST(H, name, x op y && !isunordered(x, y)) \
@@ -82,6 +87,8 @@ struct Format {
         template <class T, std::enable_if_t<std::is_arithmetic<T>::value, int> = 0> \
         H(T x) : bits(Format::encode(double(x))) {} \
         operator H##_raw() const { return {bits}; } \
+        template <class I, std::enable_if_t<std::is_integral<I>::value && !std::is_same<I, bool>::value, int> = 0> \
+        explicit operator I() const { return cuda_sim::to_integer<I, FE_TOWARDZERO>(float(Format::decode(bits))); } \
         operator float() const { return Format::decode(bits); } \
     }; \
     struct alignas(4) H##2 { \
@@ -102,6 +109,8 @@ struct Format {
     CUDA_SIM_NARROW_INTEGER(H, h, short, short) CUDA_SIM_NARROW_INTEGER(H, h, ushort, unsigned short) \
     CUDA_SIM_NARROW_INTEGER(H, h, int, int) CUDA_SIM_NARROW_INTEGER(H, h, uint, unsigned) \
     CUDA_SIM_NARROW_INTEGER(H, h, ll, long long) CUDA_SIM_NARROW_INTEGER(H, h, ull, unsigned long long) \
+    CUDA_SIM_NARROW_TO(__##h##2char_rz, FE_TOWARDZERO, H, signed char) \
+    CUDA_SIM_NARROW_TO(__##h##2uchar_rz, FE_TOWARDZERO, H, unsigned char) \
     inline H##2 make_##h##2(H x, H y) { return {x, y}; } \
     inline H##2 __halves2##h##2(H x, H y) { return {x, y}; } \
     inline H##2 __##h##2##h##2(H x) { return {x, x}; } \
@@ -128,14 +137,18 @@ struct Format {
     CUDA_SIM_NARROW_TERNARY(H, __hfma_relu, __hfma2_relu, x < 0 ? 0 : x) \
     CUDA_SIM_NARROW_BINARY(H, __hmin, __hmin2, x == y && signbit(x) ? x : x == y ? y : fmin(x, y)) \
     CUDA_SIM_NARROW_BINARY(H, __hmax, __hmax2, x == y && signbit(x) ? y : x == y ? x : fmax(x, y)) \
+    CUDA_SIM_NARROW_BINARY(H, __hmin_nan, __hmin2_nan, isunordered(x, y) ? NAN : float(__hmin(a, b))) \
+    CUDA_SIM_NARROW_BINARY(H, __hmax_nan, __hmax2_nan, isunordered(x, y) ? NAN : float(__hmax(a, b))) \
     CUDA_SIM_NARROW_UNARY(H, __hneg, __hneg2, -x) CUDA_SIM_NARROW_UNARY(H, __habs, __habs2, fabs(x)) \
     CUDA_SIM_NARROW_UNARY(H, hrcp, h2rcp, 1 / x) \
-    CUDA_SIM_NARROW_MATH(H, sqrt) CUDA_SIM_NARROW_MATH(H, rsqrt) CUDA_SIM_NARROW_MATH(H, sin) \
+    CUDA_SIM_NARROW_MATH(H, sqrt) CUDA_SIM_NARROW_UNARY(H, hrsqrt, h2rsqrt, 1 / sqrt(x)) CUDA_SIM_NARROW_MATH(H, sin) \
     CUDA_SIM_NARROW_MATH(H, cos) CUDA_SIM_NARROW_MATH(H, tanh) CUDA_SIM_NARROW_MATH(H, exp) \
     CUDA_SIM_NARROW_MATH(H, exp2) CUDA_SIM_NARROW_MATH(H, exp10) CUDA_SIM_NARROW_MATH(H, log) \
     CUDA_SIM_NARROW_MATH(H, log2) CUDA_SIM_NARROW_MATH(H, log10) CUDA_SIM_NARROW_MATH(H, ceil) \
+    CUDA_SIM_NARROW_UNARY(H, htanh_approx, h2tanh_approx, tanh(x)) \
     CUDA_SIM_NARROW_MATH(H, floor) CUDA_SIM_NARROW_MATH(H, trunc) CUDA_SIM_NARROW_MATH(H, rint) \
     inline bool __hisnan(H a) { return isnan(float(a)); } \
+    inline H##2 __hisnan2(H##2 a) { return {H(int(__hisnan(a.x))), H(int(__hisnan(a.y)))}; } \
     inline int __hisinf(H a) { return isinf(float(a)) ? (float(a) < 0 ? -1 : 1) : 0; } \
     inline H operator+(H a) { return a; } \
     inline H operator-(H a) { return __hneg(a); } \

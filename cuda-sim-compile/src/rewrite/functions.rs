@@ -23,12 +23,20 @@ impl Rewriter<'_> {
         if is_kernel {
             self.kernels.insert(tokens.before(parameters));
         }
+        let has_c_linkage = (start..parameters).any(|at| tokens.text(at) == "\"C\"")
+            || self.c_linkage.contains(&index) && tokens.is_outside_functions(start);
+        if is_device_only && has_c_linkage {
+            self.device_symbols.insert(tokens.before(parameters));
+        }
         let Some((open, close)) = self.body(parameters) else { return };
         if !self.device_code.contains(&index) {
             self.device_code = open..close;
         }
         if is_device_only && !self.device_only_code.contains(&index) {
             self.device_only_code = open..close;
+        }
+        if !(start..parameters).any(|at| tokens.text(at) == "constexpr") {
+            self.note_outer_shared(parameters, open, close);
         }
         if is_kernel {
             let bound = |name: &str| {
@@ -44,6 +52,25 @@ impl Rewriter<'_> {
             // A thread that gets here did not return early, so it should have met every barrier that the others meet.
             self.insert_before(close, " ::cudaSimReachedEnd(); ");
         }
+    }
+
+    /// Notes which `__shared__` variables from outside a function it uses, since they count against its kernel's limit.
+    fn note_outer_shared(&mut self, parameters: usize, open: usize, close: usize) {
+        let tokens = self.tokens;
+        let mut notes = String::new();
+        for (&name, variable) in &self.outer_shared {
+            let is_mention = |&at: &usize| tokens.text(at) == name && !matches!(tokens.before(at), "." | "->");
+            let mentions: Vec<_> = (parameters..close).filter(is_mention).collect();
+            if !mentions.is_empty() && !mentions.iter().any(|&at| at < open || self.is_declared(at)) {
+                notes += &format!(" __asm__ volatile(\"/* cuda-sim uses {variable} */\");");
+            }
+        }
+        self.insert_after(open, notes);
+    }
+
+    /// Whether the name at `index` follows a type's name.
+    fn is_declared(&self, index: usize) -> bool {
+        self.tokens.is_name(index.wrapping_sub(1)) && !matches!(self.tokens.before(index), "return" | "else" | "do")
     }
 
     /// The braces of the body that follows a parameter list, if this is a definition.
@@ -79,13 +106,16 @@ impl Rewriter<'_> {
         let tokens = self.tokens;
         let scope = if tokens.before(index) == "::" { tokens.before(index - 1) } else { "" };
         let is_member = matches!(tokens.before(index), "." | "->");
-        let is_declared = tokens.is_name(index - 1) && !matches!(tokens.before(index), "return" | "else" | "do");
         let is_foreign = !scope.is_empty() && tokens.is_name(index - 2) && !matches!(scope, "std" | "return" | "else");
-        if tokens.text(index + 1) == "(" && !is_member && !is_declared && !is_foreign {
+        if tokens.text(index + 1) == "(" && !is_member && !self.is_declared(index) && !is_foreign {
             if scope == "std" {
                 self.erase(index - 2..index);
             }
             self.replace(index, format!("cuda_sim_{}", tokens.text(index)));
+            if tokens.text(index) == "printf" {
+                // It stands for the line of the call.
+                self.insert_after(index + 1, "{}, ");
+            }
         }
     }
 }

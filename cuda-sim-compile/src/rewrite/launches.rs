@@ -1,7 +1,7 @@
 //! `kernel<<<…>>>(…)`, and kernels whose address is cast to `void*`.
 
 use super::Rewriter;
-use crate::Error;
+use crate::{Error, unsupported};
 
 /// Words that may stand before an expression without being part of it.
 const KEYWORDS: &[&str] = &["return", "else", "do", "if", "for", "while", "switch", "constexpr"];
@@ -15,15 +15,26 @@ impl Rewriter<'_> {
         let kernel = tokens.joined(start..open);
         let name = kernel.replace('\\', "\\\\").replace('"', "\\\"");
         let refusal = if self.device_only_code.contains(&open) {
-            "::cuda_sim::dynamic_parallelism_is_not_simulated(), "
+            "::cuda_sim::dynamic_parallelism_is_not_simulated(), ".into()
+        } else if self.device_code.contains(&open) {
+            // Which side calls a `__host__ __device__` function shows only when it runs.
+            format!("::cudaSimRefuse(\"{}\", {{}}), ", unsupported::refusal("dynamic parallelism"))
         } else {
-            ""
+            String::new()
+        };
+        let last = if tokens.before(open) == ">" { tokens.angle_partner(open - 1).unwrap_or(open) } else { open };
+        // What is not a kernel's name may still be a pointer to one.
+        let check = match self.kernels.contains(tokens.before(last)) {
+            true => String::new(),
+            false => format!(
+                "static_assert(!::std::is_function<decltype({kernel})>::value, \"`{name}` is not a __global__ function\"); "
+            ),
         };
         self.insert_before(
             start,
             format!(
                 " {refusal}::cuda_sim::launch(\"{name}\", \
-                 [&](auto cuda_sim_tag) -> decltype(::cuda_sim::exact(cuda_sim_tag, {kernel})) {{ return {kernel}; }}, \
+                 [&](auto cuda_sim_tag) -> decltype(::cuda_sim::exact(cuda_sim_tag, {kernel})) {{ {check}return {kernel}; }}, \
                  [&](auto&... cuda_sim_arguments) __attribute__((always_inline)) {{ "
             ),
         );

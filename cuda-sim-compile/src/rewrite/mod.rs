@@ -6,7 +6,7 @@ mod tokens;
 mod variables;
 
 use crate::Error;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use tokens::Tokens;
 
@@ -20,11 +20,19 @@ use tokens::Tokens;
 /// assert_eq!(cpp.matches("<<<").count(), 1);
 /// ```
 pub fn rewrite(source: &str) -> Result<String, Error> {
+    rewrite_and_list(source).map(|(text, _)| text)
+}
+
+/// As [`rewrite`], with the names for [`Compiled::device_symbols`](crate::Compiled::device_symbols).
+pub(crate) fn rewrite_and_list(source: &str) -> Result<(String, Vec<String>), Error> {
     let tokens = Tokens::new(source);
     let mut rewriter = Rewriter {
         tokens: &tokens,
         edits: Vec::new(),
         kernels: HashSet::new(),
+        device_symbols: BTreeSet::new(),
+        c_linkage: 0..0,
+        outer_shared: BTreeMap::new(),
         device_code: 0..0,
         device_only_code: 0..0,
         done: 0,
@@ -39,7 +47,8 @@ pub fn rewrite(source: &str) -> Result<String, Error> {
             rewriter.edits.push((span.clone(), source[span.clone()].matches(['\r', '\n']).collect()));
         }
     }
-    Ok(rewriter.apply(source))
+    let symbols = rewriter.device_symbols.iter().map(|&name| name.into()).collect();
+    Ok((rewriter.apply(source), symbols))
 }
 
 struct Rewriter<'a> {
@@ -48,6 +57,12 @@ struct Rewriter<'a> {
     edits: Vec<(Range<usize>, String)>,
     /// The names of the kernels declared so far.
     kernels: HashSet<&'a str>,
+    /// The names of the functions with C linkage that only a device has.
+    device_symbols: BTreeSet<&'a str>,
+    /// The tokens of the latest outermost `extern "C"` block.
+    c_linkage: Range<usize>,
+    /// The `__shared__` variables declared outside functions so far, each with the token of its name.
+    outer_shared: BTreeMap<&'a str, usize>,
     /// The tokens of the latest outermost `__device__` or `__global__` function's body.
     device_code: Range<usize>,
     /// The same, for functions that are not also `__host__`.
@@ -67,6 +82,9 @@ impl Rewriter<'_> {
             "void" => self.kernel_cast(index),
             "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" if index >= self.done => {
                 self.qualified(index)?
+            }
+            "{" if tokens.before(index) == "\"C\"" && !self.c_linkage.contains(&index) => {
+                self.c_linkage = index..tokens.skip(index)
             }
             "__host__" => self.erase(index..index + 1),
             "static" if on_device && index >= self.done => drop(self.variable(index)?),

@@ -144,6 +144,16 @@ impl<'a> Tokens<'a> {
         self.partner(index).map_or(index, |partner| partner.max(index)) + 1
     }
 
+    /// Whether a token is directly in the file, a namespace or an `extern "C"` block.
+    pub fn is_outside_functions(&self, index: usize) -> bool {
+        let mut at = index;
+        while at > 0 && self.before(at) != "{" {
+            at = self.partner(at - 1).map_or(at - 1, |partner| partner.min(at - 1));
+        }
+        let head = (0..at.saturating_sub(1)).rev().take_while(|&at| self.is_name(at) || self.text(at) == "::");
+        at == 0 || self.before(at - 1) == "\"C\"" || head.into_iter().any(|at| self.text(at) == "namespace")
+    }
+
     pub fn is_attribute(&self, index: usize) -> bool {
         ATTRIBUTES.contains(&self.text(index)) || self.text(index) == "[" && self.text(index + 1) == "["
     }

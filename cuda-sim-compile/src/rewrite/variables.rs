@@ -18,6 +18,16 @@ struct Declaration {
     semicolon: usize,
 }
 
+/// A statement that leaves a variable's size in the assembly, for `facts.rs`.
+fn note(kind: &str, variable: usize, sized: &str) -> String {
+    format!(" __asm__ volatile(\"/* cuda-sim {kind} {variable} %c0 */\" :: \"i\"(sizeof({sized})));")
+}
+
+/// The same as a declaration, for outside functions.
+fn outer_note(kind: &str, variable: usize, sized: &str) -> String {
+    format!(" __attribute__((used)) static void cuda_sim_note_{variable}() {{{} }}", note(kind, variable, sized))
+}
+
 impl Rewriter<'_> {
     /// Rewrites the declaration that has a qualifier at `index`, and says whether it declares variables.
     pub(super) fn variable(&mut self, index: usize) -> Result<bool, Error> {
@@ -33,54 +43,93 @@ impl Rewriter<'_> {
         };
         let specifiers = declaration.specifiers.clone();
         self.done = specifiers.end;
+        let is_template = tokens.before(start) == ">";
+        // Only the type of a shared variable's declaration is needed, and a template cannot be a `typedef`.
+        let no_storage = if is_template { "extern" } else { "typedef" };
         for at in specifiers.clone().filter(|&at| QUALIFIERS.contains(&tokens.text(at))) {
-            self.replace(at, if tokens.text(at) == "__shared__" { "typedef" } else { " " });
+            self.replace(at, if tokens.text(at) == "__shared__" { no_storage } else { " " });
         }
         let outermost = std::iter::successors(Some(start), |&at| Some(tokens.skip_specifier(at)));
         let words: Vec<_> = outermost.take_while(|&at| at < specifiers.end).map(|at| tokens.text(at)).collect();
         let after_last_star = words.rsplit(|&word| word == "*").next().unwrap_or(&[]);
+        let is_definition = !words.contains(&"extern") || declaration.has_initializer;
         if words.contains(&"__shared__") {
             self.shared(&declaration, words.contains(&"extern"));
         } else if after_last_star.contains(&"const") || words.contains(&"constexpr") {
             // A constant is the same on every device, and may be needed in constant expressions.
-        } else if tokens.before(start) == ">" {
+        } else if is_template {
             return Err(tokens.error(index, &unsupported::refusal("device variable templates")));
         } else {
-            self.global(&declaration, &words);
+            self.global(&declaration, &words, is_definition);
+        }
+        if words.contains(&"__constant__") && is_definition && !is_template && tokens.is_outside_functions(start) {
+            for &at in &declaration.names {
+                self.insert_after(declaration.semicolon, outer_note("constant", at, tokens.text(at)));
+            }
         }
         Ok(true)
     }
 
     fn shared(&mut self, declaration: &Declaration, is_dynamic: bool) {
-        let tokens = self.tokens;
-        let mut at = declaration.specifiers.start;
+        let (tokens, start) = (self.tokens, declaration.specifiers.start);
+        // The runtime aligns every variable to a page. An attribute in a class's head or after its body is the class's.
+        let (mut at, mut is_of_class) = (start, false);
         while at < declaration.semicolon {
             let next = tokens.skip_specifier(at);
-            // The runtime aligns every variable to a page.
-            if matches!(tokens.text(at), "static" | "extern" | "\"C\"" | "alignas" | "__attribute__") {
-                self.erase(at..next);
+            match tokens.text(at) {
+                "struct" | "union" | "class" | "{" => is_of_class = true,
+                "__attribute__" if is_of_class => {}
+                "alignas" if is_of_class && tokens.before(at) != "}" => {}
+                "static" | "extern" | "\"C\"" | "alignas" | "__attribute__" => self.erase(at..next),
+                _ => is_of_class = false,
             }
             at = next;
         }
+        let template = self.template_head(start);
         for &at in &declaration.names {
             let name = tokens.text(at);
-            let ty = format!("cuda_sim_type_{name}");
+            let alias = format!("cuda_sim_type_{name}");
+            let (head, ty) = match &template {
+                Some((head, arguments)) => (head.as_str(), format!("decltype({alias}<{arguments}>)")),
+                None => ("", alias.clone()),
+            };
             let memory = if is_dynamic {
                 "cudaSimDynamicShared()".into()
             } else {
                 format!("cudaSimShared(sizeof({ty}), \"{name}\")")
             };
-            let mut text = format!(" static thread_local {ty}& {name} = *static_cast<{ty}*>(::{memory});");
-            if !is_dynamic && self.device_code.contains(&at) {
-                text += &format!(" __asm__ volatile(\"/* cuda-sim shared {at} %c0 */\" :: \"i\"(sizeof({ty})));");
+            let mut text = format!(" {head} static thread_local {ty}& {name} = *static_cast<{ty}*>(::{memory});");
+            if !is_dynamic && template.is_none() {
+                if tokens.is_outside_functions(start) {
+                    self.outer_shared.insert(name, at);
+                    text += &outer_note("outer", at, &ty);
+                } else {
+                    text += &note("shared", at, &ty);
+                }
             }
-            self.replace(at, ty);
+            self.replace(at, alias);
             self.insert_after(declaration.semicolon, text);
         }
     }
 
-    fn global(&mut self, declaration: &Declaration, words: &[&str]) {
-        let is_definition = !words.contains(&"extern") || declaration.has_initializer;
+    /// The `template<…>` before the declaration at `start`, and its parameters as a list of arguments.
+    fn template_head(&self, start: usize) -> Option<(String, String)> {
+        let tokens = self.tokens;
+        let close = start.checked_sub(1).filter(|&close| tokens.text(close) == ">")?;
+        let open = tokens.angle_partner(close)?;
+        let (mut arguments, mut first, mut at) = (Vec::new(), open + 1, open + 1);
+        while at <= close {
+            if at == close || tokens.text(at) == "," {
+                let name = (first..at).find(|&at| tokens.text(at) == "=").unwrap_or(at) - 1;
+                arguments.push(format!("{}{}", tokens.text(name), if tokens.before(name) == "." { "..." } else { "" }));
+                first = at + 1;
+            }
+            at = tokens.skip_specifier(at);
+        }
+        Some((format!("template {}", tokens.joined(open..start)), arguments.join(", ")))
+    }
+
+    fn global(&mut self, declaration: &Declaration, words: &[&str], is_definition: bool) {
         let is_local = self.device_code.contains(&declaration.semicolon);
         let storage = match ["static", "inline"].into_iter().find(|word| words.contains(word)) {
             _ if !is_definition => "extern",

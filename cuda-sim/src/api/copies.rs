@@ -11,6 +11,7 @@ use crate::memory::variables;
 use std::sync::Arc;
 
 /// `cudaMemcpyKind`.
+const HOST_TO_HOST: u32 = 0;
 const HOST_TO_DEVICE: u32 = 1;
 const DEVICE_TO_HOST: u32 = 2;
 const DEVICE_TO_DEVICE: u32 = 3;
@@ -71,7 +72,11 @@ fn copy(session: &mut Session, to: End, from: End, extent: Extent, kind: u32, st
     require(width <= to.1 && width <= from.1, Status::INVALID_PITCH_VALUE)?;
     let to = rows(session, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
     let from = rows(session, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
-    submit(session, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none())
+    // The calling thread makes a copy within the host's memory, whichever function asks for it.
+    let is_on_host = |rows: &Rows| rows.region.as_ref().is_none_or(|region| region.kind.is_host());
+    let is_by_host =
+        (kind == HOST_TO_HOST || is_on_host(&to) && is_on_host(&from)) && session.capture_of(queue).is_none();
+    submit(session, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none() || is_by_host)
 }
 
 fn copy_line(session: &mut Session, to: usize, from: usize, size: usize, kind: u32, stream: Option<Handle>) -> Result {
@@ -210,7 +215,7 @@ fn part(
 ) -> Result<usize> {
     let variable = variable(session, symbol)?;
     require(offset.checked_add(size).is_some_and(|end| end <= variable.capacity), Status::INVALID_VALUE)?;
-    require(kind != 0 && kind != wrong_kind, Status::INVALID_MEMCPY_DIRECTION)?;
+    require(kind != HOST_TO_HOST && kind != wrong_kind, Status::INVALID_MEMCPY_DIRECTION)?;
     Ok(variable.start + offset)
 }
 

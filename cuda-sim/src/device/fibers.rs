@@ -2,7 +2,7 @@
 
 use crate::host::census::give_up;
 use crate::lock;
-use crate::memory::mapping::{GRAIN, Mapping};
+use crate::memory::mapping::{GRAIN, Mapping, why_refused};
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::ops::Range;
@@ -28,8 +28,8 @@ impl FiberStack {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         lock(&SPARE).pop().unwrap_or_else(|| {
             let number = MADE.fetch_add(1, Relaxed);
-            let mapping =
-                Mapping::new(STACK + GRAIN, false).unwrap_or_else(|| give_up("out of memory for a thread's stack"));
+            let mapping = Mapping::new(STACK + GRAIN, false)
+                .unwrap_or_else(|| give_up(&format!("the host refused a thread's stack: {}", why_refused())));
             if number < GUARDED {
                 mapping.guard();
             }

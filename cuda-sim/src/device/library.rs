@@ -1,7 +1,7 @@
-//! The device's side of the C library: `printf`, `assert`, `malloc`, traps and the clock.
+//! The device's side of the C library: `assert`, `malloc`, traps and the clock.
 
 use super::block::{Block, current};
-use super::output;
+use super::shared;
 use crate::check::{Line, report};
 use crate::error::Status;
 use crate::host::workers;
@@ -20,18 +20,23 @@ unsafe extern "C" fn cudaSimVariable(image: usize, size: usize, name: *const c_c
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cudaSimPrint(text: *const u8, length: usize) {
-    // SAFETY: the header passes its buffer and the length of the text in it.
-    let text = unsafe { std::slice::from_raw_parts(text, length) };
-    match current() {
-        Some(block) => block.grid.print(block.number.get(), text),
-        None => output::write(text),
-    }
+extern "C" fn cudaSimTrap() -> ! {
+    current().map_or_else(|| std::process::abort(), |block| block.fault(Status::LAUNCH_FAILURE))
+}
+
+/// Ends the calling kernel, as a trap does, and says why. Host code goes on.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaSimRefuse(reason: *const c_char, line: Line) {
+    let Some(block) = current() else { return };
+    // SAFETY: the headers and the rewriter pass a string literal.
+    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
+    report::fault(format!("{reason}\n  at {line} in {}", block.describe(block.thread.get())));
+    block.fault(Status::LAUNCH_FAILURE)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cudaSimTrap() -> ! {
-    current().map_or_else(|| std::process::abort(), |block| block.fault(Status::LAUNCH_FAILURE))
+extern "C" fn cudaSimIsShared(address: usize) -> bool {
+    shared::find(address).is_some()
 }
 
 unsafe extern "C" {

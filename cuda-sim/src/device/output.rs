@@ -21,7 +21,7 @@ pub fn flush() {
 }
 
 /// Writes through C's `stdout`, to stay in order with the host's own `printf`.
-pub fn write(text: &[u8]) {
+fn write(text: &[u8]) {
     // SAFETY: the bytes are the slice's, and the C library keeps `stdout` valid.
     unsafe {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);

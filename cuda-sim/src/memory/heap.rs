@@ -1,13 +1,15 @@
 //! The program's live allocations, as the host's calls see them, and each device's budget.
 
+use super::mapping;
 use super::region::{self, Kind, Region};
 use crate::config::CONFIG;
 use crate::error::{Result, Status, require};
 use crate::host::Handle;
+use crate::say;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Once};
 
 /// Device memory is counted in units of this many bytes.
 pub const UNIT: usize = 512;
@@ -37,7 +39,20 @@ pub enum Place {
     Stray,
 }
 
+/// Says, once, that an allocation failed though its device had room, which the error alone would hide.
+fn host_refused(size: usize) -> Status {
+    static SAID: Once = Once::new();
+    SAID.call_once(|| say(&format!("the host refused {size} bytes of device memory: {}", mapping::why_refused())));
+    Status::MEMORY_ALLOCATION
+}
+
 impl Heap {
+    /// The free bytes that the program is told of. Under `ulimit -v` the host may run out before the device does.
+    #[allow(dead_code)]
+    pub fn available_bytes(&self, device: usize) -> usize {
+        self.free_bytes(device).min(mapping::address_space_left().unwrap_or(usize::MAX))
+    }
+
     pub fn free_bytes(&self, device: usize) -> usize {
         CONFIG.memory - self.used.get(&device).unwrap_or(&0)
     }
@@ -46,7 +61,7 @@ impl Heap {
     pub fn reserve(&mut self, kind: Kind, device: usize, size: usize, visitors: Arc<AtomicU64>) -> Result<Arc<Region>> {
         let cost = size.checked_next_multiple_of(UNIT).filter(|&cost| cost <= self.free_bytes(device));
         let cost = cost.ok_or(Status::MEMORY_ALLOCATION)?;
-        let region = Region::new(kind, device, size, Some(visitors)).ok_or(Status::MEMORY_ALLOCATION)?;
+        let region = Region::new(kind, device, size, Some(visitors)).ok_or_else(|| host_refused(size))?;
         *self.used.entry(device).or_default() += cost;
         Ok(region.publish())
     }

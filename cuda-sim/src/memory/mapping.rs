@@ -7,6 +7,25 @@ use std::os::fd::AsRawFd;
 /// At least the size of a page, on every system that the simulator runs on.
 pub const GRAIN: usize = 64 << 10;
 
+/// How many more bytes the process may map, if its address space has a limit.
+pub fn address_space_left() -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the pointer is to a local, and `sysconf` has no preconditions.
+    let (_, page) = unsafe { (libc::getrlimit(libc::RLIMIT_AS, &mut limit), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let limit = Some(limit.rlim_cur).filter(|&limit| limit != libc::RLIM_INFINITY)?;
+    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').next()?.parse().ok()?;
+    Some((limit as usize).saturating_sub(pages * page as usize))
+}
+
+/// The likely reason that [`Mapping::new`] has just failed, and what to do.
+pub fn why_refused() -> String {
+    match address_space_left() {
+        Some(left) => format!("its limit on address space leaves {left} bytes. Raise it with `ulimit -v unlimited`"),
+        None => "it allows no more mappings or overcommitted memory. See `vm.max_map_count` and `vm.overcommit_memory`"
+            .into(),
+    }
+}
+
 /// Zeroed memory that costs nothing until it is touched.
 pub struct Mapping(Range<usize>);
 

@@ -3,6 +3,7 @@
 //! The variable that the compiler made is only an image, which holds the initial value and whose address is the
 //! symbol. Each device gets its own copy on first use.
 
+use super::mapping::why_refused;
 use super::region::{Kind, Region};
 use crate::host::census::give_up;
 use crate::lock;
@@ -68,7 +69,9 @@ impl Variables {
             false => (Kind::Variable(variable.name.clone()), Some(Arc::new(AtomicU64::new(0)))),
         };
         let copy = Region::new(kind, device, variable.size, visitors);
-        let copy = copy.unwrap_or_else(|| give_up(&format!("out of memory for `{}`", variable.name))).publish();
+        let copy = copy
+            .unwrap_or_else(|| give_up(&format!("the host refused `{}`: {}", variable.name, why_refused())))
+            .publish();
         variable.copies.insert(device, copy.clone());
         self.fill(&copy, image);
         Some(copy)

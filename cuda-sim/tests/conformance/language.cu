@@ -137,6 +137,61 @@ void check_large_shared_memory() {
     for (int n = 0; n < 128; ++n) CHECK(got[n].z * 1000 + got[n].w, 3000 + 127 - n);
 }
 
+// It counts what a device does to it, which is nothing: a kernel gets the bytes of its arguments.
+struct Watched {
+    int *calls, value;
+    __host__ __device__ Watched(int* calls, int value) : calls(calls), value(value) {}
+    __host__ __device__ Watched(const Watched& other) : calls(other.calls), value(other.value) { ++*calls; }
+    __host__ __device__ ~Watched() { ++*calls; }
+};
+
+template <class T>
+__global__ void take(char before, T watched, int* out) {
+    watched.value += threadIdx.x;
+    out[threadIdx.x] = watched.value + before;
+}
+
+void check_arguments_with_destructors() {
+    int* calls;
+    OK(cudaMallocHost(&calls, sizeof *calls));
+    Buffer<int> out(128);
+    {
+        const Watched watched(calls, 7);
+        *calls = 0;
+        take<Watched><<<1, 64>>>(1, watched, out);
+        take<<<1, 64>>>('\2', watched, out + 64);
+        const std::vector<int> got = out.read();
+        for (int n = 0; n < 128; ++n) CHECK(got[n], 8 + n % 64 + n / 64);
+        CHECK(*calls < 64, true);
+    }
+    OK(cudaFreeHost(calls));
+}
+
+__shared__ double outside[100];
+template <class T>
+extern __shared__ T scratch[];
+
+__device__ double* outside_at(int n) { return &outside[n]; }
+
+__global__ void declare_shared(float* out) {
+    __shared__ struct __align__(16) { float x, y, z; } before[2];
+    __shared__ struct { float x, y, z; } __align__(16) after[3];
+    before[threadIdx.x].z = after[threadIdx.x].z = *outside_at(threadIdx.x) = scratch<float>[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    const int other = 1 - threadIdx.x;
+    out[threadIdx.x] = before[other].z + after[other].z + *outside_at(other) + scratch<float>[other];
+    VERIFY(sizeof before * 100 + sizeof after, 3248);
+}
+
+void check_shared_declarations() {
+    Buffer<float> out(2);
+    declare_shared<<<1, 2, 2 * sizeof(float)>>>(out);
+    CHECK(out.read() == std::vector<float>({4, 0}), true);
+    cudaFuncAttributes attributes;
+    OK(cudaFuncGetAttributes(&attributes, declare_shared));
+    CHECK(attributes.sharedSizeBytes, 800 + 32 + 48);
+}
+
 __global__ void use_library() {
     int* mine = static_cast<int*>(malloc(4 * sizeof(int)));
     int* other = new int[4];
@@ -174,6 +229,9 @@ int main() {
     check_variables();
     check_launches();
     check_large_shared_memory();
+    check_arguments_with_destructors();
+    check_shared_declarations();
+    CHECK(cudaDeviceBlockingSync, cudaDeviceScheduleBlockingSync);
     use_library<<<2, 8>>>();
     OK(cudaDeviceSynchronize());
     check_printf();

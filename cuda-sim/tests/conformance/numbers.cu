@@ -12,7 +12,7 @@
 // Early CUDA 12 has no bfloat16 arithmetic for older GPUs.
 #define HAS_BFLOAT16 (CUDART_VERSION >= 12020 || __CUDA_ARCH__ >= 800)
 
-constexpr int INPUTS = 1024, MOST_ANSWERS = 400;
+constexpr int INPUTS = 1024, MOST_ANSWERS = 500;
 using Bits = unsigned long long;
 
 struct Column {
@@ -48,6 +48,8 @@ struct Answers {
 
 #define EXACT(digest, ...) answers.add({__LINE__, digest}, __VA_ARGS__)
 #define MODES(name, ...) name##_rn(__VA_ARGS__), name##_rz(__VA_ARGS__), name##_ru(__VA_ARGS__), name##_rd(__VA_ARGS__)
+#define LANES(name, ...) __v##name##2(__VA_ARGS__), __v##name##4(__VA_ARGS__)
+#define SIGNS(name) LANES(name##s, x, y), LANES(name##u, x, y)
 
 __constant__ const double EDGES[16] = {0,     -0.0,     0.5,  -1.5,   2.5,   65520,    -3e9,      5e9,
                                        1e19, -1e19, 1e-40, 3e-8, 1e300, INFINITY, -INFINITY, NAN};
@@ -68,7 +70,7 @@ __global__ void exact(Bits* bits, Column* columns) {
     Answers answers{bits, columns, 0};
     const int t = blockIdx.x * blockDim.x + threadIdx.x;
     const Bits l = integer(t, 0), m = integer(t, 1);
-    const unsigned a = l, b = m, c = integer(t, 2);
+    const unsigned a = l, b = m, c = integer(t, 2), x = t & 1 ? a : noise(t), y = t & 2 ? b : noise(t) >> 32;
     const int i = a, j = b;
     const double d = real(t, 0), e = real(t, 1), k = real(t, 2);
     const float f = d, g = e, h = k;
@@ -87,6 +89,10 @@ __global__ void exact(Bits* bits, Column* columns) {
     EXACT(0x51d9d890, MODES(__int2float, i), MODES(__uint2float, a), MODES(__ll2float, l), MODES(__ull2float, l));
     EXACT(0x9d15f7d3, MODES(__double2float, d), MODES(__ll2double, l), MODES(__ull2double, l), __int2double_rn(i));
     EXACT(0xfec6c6ff, sqrtf(f), floorf(f), ceil(d), rintf(f), roundf(f), truncf(f), fmodf(f, g), fmaf(f, g, h), copysignf(h, k));
+    EXACT(0x1280e9fc, LANES(abs, x), LANES(absss, x), LANES(neg, x), LANES(negss, x), LANES(add, x, y), LANES(sub, x, y), LANES(haddu, x, y));
+    EXACT(0xc87d88dc, SIGNS(absdiff), SIGNS(sad), SIGNS(avg), SIGNS(min), SIGNS(max));
+    EXACT(0x64f94419, LANES(addss, x, y), LANES(addus, x, y), LANES(subss, x, y), LANES(subus, x, y));
+    EXACT(0xb31ed529, SIGNS(cmplt), SIGNS(cmpge), SIGNS(setle), SIGNS(setgt), LANES(cmpeq, x, y), LANES(setne, x, y));
 
     const __half p = f, q = g, r = h;
     const __half2 pq = __halves2half2(p, q), qr = __floats2half2_rn(g, h);
@@ -97,6 +103,7 @@ __global__ void exact(Bits* bits, Column* columns) {
     EXACT(0xe8b24fc6, p == q, p != q, p < q, p >= q, __hne(p, q), __hneu(p, q), __hltu(p, q), __hgt(p, q));
     EXACT(0xf70c862a, __hadd2_rn(pq, qr), __hmul2_rn(pq, qr), __hfma2(pq, qr, pq), __lowhigh2highlow(pq), __hlt2(pq, qr));
     EXACT(0x5fce48d6, __hbgt2(pq, qr), pq == qr, pq != qr, __half22float2(pq).y, __lows2half2(pq, qr), __float2half2_rn(f));
+    EXACT(0xa8dfcec0, __hmin_nan(p, q), __hmax_nan(p, q), __hmax2_nan(pq, qr), __hisnan2(pq), __hlt2_mask(pq, qr), __hneu2_mask(pq, qr));
 
 #if HAS_BFLOAT16
     const __nv_bfloat16 u = f, v = g, w = h;

@@ -224,6 +224,20 @@ void add_to_shared(const char* letters) {
     OK(cudaIpcCloseMemHandle(data));
 }
 
+// Even the asynchronous function has made such a copy, after the stream's earlier work, when it returns.
+void check_host_to_host_copy() {
+    cudaStream_t stream;
+    int* pinned;
+    OK(cudaStreamCreate(&stream));
+    OK(cudaMallocHost(&pinned, 2 * sizeof(int)));
+    pinned[0] = pinned[1] = 0;
+    OK(cudaLaunchHostFunc(stream, [](void* first) { usleep(20000), *static_cast<int*>(first) = 7; }, pinned));
+    OK(cudaMemcpyAsync(pinned + 1, pinned, sizeof(int), cudaMemcpyDefault, stream));
+    CHECK(pinned[1], 7);
+    OK(cudaStreamDestroy(stream));
+    OK(cudaFreeHost(pinned));
+}
+
 int main(int count, char** arguments) {
     if (count > 1) return add_to_shared(arguments[1]), verdict();
     cudaStream_t blocking, apart;
@@ -247,5 +261,6 @@ int main(int count, char** arguments) {
     check_graphs(apart, blocking);
     OK(cudaStreamDestroy(blocking));
     OK(cudaStreamDestroy(apart));
+    check_host_to_host_copy();
     return verdict();
 }

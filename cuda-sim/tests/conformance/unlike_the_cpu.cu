@@ -1,5 +1,8 @@
 // Where a GPU's result is not that of the same code on a CPU. A test that compares the two must fail here too.
+#include <cuda_fp16.h>
+
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "check.h"
@@ -56,7 +59,37 @@ __global__ void follow(volatile int* done) {
     done[blockIdx.x] = 1;
 }
 
+// The values come from memory, so that no compiler knows them.
+struct Edges {
+    float zero = 0, one = 1, infinity = INFINITY, denormal = 1e-40f;
+};
+
+__global__ void leave_domains(const Edges* edges) {
+    const float zero = edges->zero, one = edges->one, infinity = edges->infinity;
+    VERIFY(isnan(__powf(-1.5f * one, 2 * one)) && isnan(__powf(zero, zero)), true);
+    VERIFY(__fdividef(1e38f * one, 1e38f * one), 0);
+    VERIFY(isnan(__fdividef(infinity, 1e38f * one)), true);
+    VERIFY(__sinf(3e9f * one) == 0 && __sinf(1e-7f * one) == 0, true);
+    VERIFY(fabsf(__sinf(30000 * one) - sinf(30000 * one)) > 1e-5f, true);
+    VERIFY(fabsf(__logf(1.000001f * one) / logf(1.000001f * one) - 1) > 1e-2f, true);
+
+    VERIFY(lrintf(infinity) == LONG_MAX && llround(double(infinity)) == LLONG_MAX && lrint(1e30f * one) == LONG_MAX, true);
+    VERIFY(lroundf(zero * infinity) == LONG_MIN && lrintf(2.5f * one) == 2 && lroundf(-2.5f * one) == -3, true);
+    VERIFY(signbit(fminf(zero, -zero)) && signbit(fminf(-zero, zero)), true);
+    VERIFY(signbit(fmax(double(zero), -double(zero))) || signbit(fmax(-double(zero), double(zero))), false);
+    VERIFY(int(__half(infinity)) == INT_MAX && unsigned(__half(-1.5f * one)) == 0, true);
+}
+
+void check_domains() {
+    const Edges host;
+    Buffer<Edges> edges(1);
+    OK(cudaMemcpy(edges, &host, sizeof host, cudaMemcpyHostToDevice));
+    leave_domains<<<1, 1>>>(edges);
+    OK(cudaDeviceSynchronize());
+}
+
 int main() {
+    check_domains();
     check_products();
     for (int blocks : {2, 3, 21}) check_order(blocks, 1, false);
     for (int threads : {64, 100, 1024}) check_order(1, threads, false), check_order(1, threads, true);

@@ -1,4 +1,6 @@
 // Operations that C++ leaves undefined. A comment names the case and the start of its report.
+#include <cooperative_groups.h>
+
 #include <climits>
 
 #include "cases.h"
@@ -72,6 +74,26 @@ CASE(divide_by_zero) {
     check_division<long>(-9, -1, 9);
     OK(cudaDeviceSynchronize());
 }
+
+__global__ void print(size_t n, int way) {
+    if (way == 1) printf("%zu\n", n);       // print_size: bad format for printf, at `%z`
+    if (way == 2) printf("%.*f\n", 2, 0.5);  // print_precision: bad format for printf, at `%.*`
+    if (way == 0) printf("%.0s%*.0llu", "known", 0, 0ull);
+}
+CASE(print_size) { run(print, 7, bug); }
+CASE(print_precision) { run(print, 7, 2 * bug); }
+
+__global__ void cut(unsigned size) {
+    cooperative_groups::tiled_partition(cooperative_groups::this_thread_block(), size).sync();  // tile_of_3, tile_of_64: a tile's size
+}
+CASE(tile_of_3) { run(cut, bug ? 3 : 4); }
+CASE(tile_of_64) { run(cut, bug ? 64 : 32); }
+
+__host__ __device__ void start() {
+    shift<<<1, 1>>>(0, 0);  // launch_from_either_side: dynamic parallelism
+}
+__global__ void parent() { start(); }
+CASE(launch_from_either_side) { bug ? run(parent) : (start(), void(cudaDeviceSynchronize())); }
 
 __device__ __noinline__ int descend(int depth) {
     volatile int frame[64] = {depth};

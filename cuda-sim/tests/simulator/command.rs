@@ -82,6 +82,7 @@ fn what_is_not_modelled_is_named_and_can_be_marked_gpu_only() {
         ("#include <thrust/sort.h>", "Thrust"),
         ("__global__ void k(cudaTextureObject_t t) {}", "textures"),
         ("__global__ void k(int n) { if (n) k<<<1, 1>>>(n - 1); }", "dynamic parallelism"),
+        ("__global__ void k() {}\n__device__ void spawn() { k<<<1, 1>>>(); }", "dynamic parallelism"),
     ];
     for (code, feature) in features {
         fails_with(
@@ -94,4 +95,74 @@ fn what_is_not_modelled_is_named_and_can_be_marked_gpu_only() {
         "#ifndef __CUDA_SIM__\n{ptx}\n#endif\ninline __device__ void unused() {{ asm(\"exit;\"); }}\nint main() {{ asm(\"nop\"); }}"
     );
     assert_eq!(run_in(&[("a.cu", marked.as_bytes())], &["a.cu"]), Run { status: 0, output: String::new() });
+}
+
+#[test]
+fn what_nvcc_refuses_is_refused() {
+    let programs = [
+        ("void k() {}\nint main() { k<<<1, 1>>>(); }", ["a.cu:2:", "`k` is not a __global__ function"]),
+        ("template <int> __device__ void k() {}\nint main() { k<1><<<1, 1>>>(); }", ["a.cu:2:", "not a __global__"]),
+        (
+            "__shared__ char a[30000];\n__global__ void k(int n) { __shared__ char b[19153]; a[n] = b[n]; }",
+            ["a.cu:2: error", "49153 bytes of static shared memory"],
+        ),
+        (
+            "__constant__ char a;\nnamespace n { __constant__ int b[16384]; }",
+            ["a.cu:2: error", "65537 bytes of constant"],
+        ),
+        (
+            "struct S { char a[32761]; };\n__global__ void k(int, S) {}\nint main() { k<<<1, 1>>>(0, S()); }",
+            ["a.cu:3:", "at most 32764 bytes"],
+        ),
+    ];
+    for (code, words) in programs {
+        fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 1, &words);
+    }
+    let at_the_limits =
+        "__constant__ int c[16384]; __shared__ char a[30000], unused[30000]; struct S { char a[32760]; };
+        __global__ void k(int n, S) { __shared__ char b[19152]; char unused = b[n] = c[n]; a[n] = unused; }
+        int main() { k<<<1, 1>>>(0, S()); return cudaGetLastError() | cudaDeviceSynchronize(); }";
+    assert_eq!(run_in(&[("a.cu", at_the_limits.as_bytes())], &["a.cu"]), Run { status: 0, output: String::new() });
+}
+
+#[test]
+fn a_destructor_that_would_run_in_every_thread_is_refused() {
+    let code =
+        "struct S { ~S(); }; template <class T> __global__ void k(T, long) {} int main() { k<<<1, 1>>>(S(), 1); }";
+    fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 1, &["an argument with a destructor"]);
+}
+
+#[test]
+fn an_unknown_name_may_be_the_simulators_lack() {
+    let code = "__global__ void k(int* p) { *p = __vimax3_s32(1, 2, 3); }";
+    fails_with(
+        &run_in(&[("a.cu", code.as_bytes())], &["a.cu"]),
+        1,
+        &["simulator, which may lack", "#ifndef __CUDA_SIM__"],
+    );
+}
+
+#[test]
+fn only_a_cu_file_is_cuda() {
+    let cuda = b"__global__ void k(float* p) { *p = 2; } void go(float* p) { k<<<1, 1>>>(p); }";
+    let cpp = "#include <cuda_runtime.h>\n#include <cuda_fp16.h>\n#if defined(__CUDACC__) || defined(__CUDA_ARCH__)\n#error\n#endif
+        int threadIdx = 10, max = 20; void go(float*); extern \"C\" int from_c();
+        __host__ __device__ float sum(float2 v) { return v.x + v.y; }
+        int main() { float* p; cudaMallocManaged(&p, 4); go(p); cudaDeviceSynchronize();
+                     return sum(make_float2(*p, __half(3))) + threadIdx + max + from_c(); }";
+    let files =
+        [("k.cu", &cuda[..]), ("main.cpp", cpp.as_bytes()), ("c.c", b"int from_c(void) { int new = 1; return new; }")];
+    assert_eq!(run_in(&files, &["-std=c++17", "main.cpp", "k.cu", "c.c"]), Run { status: 36, output: String::new() });
+
+    let files = [("a.txt", &b"__global__ void k() {} int main() { return 3; }"[..])];
+    fails_with(&run_in(&files, &["a.txt"]), 2, &["a.txt: cannot tell its language"]);
+    fails_with(&run_in(&files, &["-x", "cu", "a.txt"]), 3, &[]);
+}
+
+#[test]
+fn a_limit_on_address_space_is_named() {
+    let code = "#include <sys/resource.h>
+        int main() { const rlimit limit = {1 << 30, 1 << 30}; setrlimit(RLIMIT_AS, &limit); void* p; size_t free, all;
+                     return cudaMalloc(&p, 2ul << 30) + cudaMemGetInfo(&free, &all); }";
+    fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 2, &["limit on address space", "ulimit -v"]);
 }

@@ -18,6 +18,11 @@ fn threads_that_cooperate_rightly_get_no_report() {
 }
 
 #[test]
+fn groups_are_partitioned_as_on_a_gpu() {
+    passes(&["--check", "conformance/partitions.cu"]);
+}
+
+#[test]
 fn the_language_means_what_it_means_to_nvcc() {
     passes(&["--check", "conformance/language.cu"]);
 }

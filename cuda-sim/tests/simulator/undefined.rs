@@ -29,7 +29,7 @@ fn undefined_operations_are_reported_and_crashes_name_their_kernel() {
         assert_eq!(runs[0], Run { status: 0, output: String::new() }, "{case}");
         assert_eq!(runs[1].status, 66, "{case}: {}", runs[1].output);
         for Run { output, .. } in &runs[1..] {
-            assert!(output.contains(report) && output.contains(&format!("at {PROGRAM}:{line} by")), "{case}: {output}");
+            assert!(output.contains(report) && output.contains(&format!("at {PROGRAM}:{line} ")), "{case}: {output}");
         }
     }
     for ((case, signal, message), runs) in CRASHES.into_iter().zip(runs) {
