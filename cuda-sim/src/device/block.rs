@@ -177,7 +177,7 @@ impl Block {
 
     /// Ends the kernel, and the use of its device.
     pub fn fault(&self, status: Status) -> ! {
-        self.grid.task.device.poison(status);
+        self.grid.task.fault(status);
         loop {
             self.stop(Stop::Faulted);
         }

@@ -77,7 +77,7 @@ impl Grid {
     }
 
     pub fn has_faulted(&self) -> bool {
-        self.task.device.health().is_err()
+        self.task.has_faulted()
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.

@@ -52,10 +52,15 @@ unsafe extern "C" fn cudaSimAssertFail(
 ) -> ! {
     // SAFETY: these are the arguments of the program's own call.
     let Some(block) = current() else { unsafe { __assert_fail(condition, file, line, function) } };
-    if block.grid.task.device.poison(Status::ASSERT) {
-        // SAFETY: `assert` passes string literals.
-        let [condition, file, function] =
-            [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    // SAFETY: `assert` passes string literals.
+    let [condition, file, function] =
+        [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    if block.grid.task.contains_faults() {
+        report::fault(format!(
+            "failed assertion `{condition}`\n  at {file}:{line} in {}",
+            block.describe(block.thread.get())
+        ));
+    } else if block.grid.task.fault(Status::ASSERT) {
         let launch = &block.grid.launch;
         let [[bx, by, bz], [x, y, z]] =
             [launch.block_index(block.number.get()).0, launch.block.index(block.thread.get() as u64).0];

@@ -3,6 +3,7 @@
 
 use super::kernel::Launch;
 use super::limits::WARP;
+use crate::config::CONFIG;
 
 /// A permutation of `0..count` that is its own inverse: numbers that differ in exactly the bits of `key` change places.
 #[derive(Clone, Copy, Default)]
@@ -15,7 +16,7 @@ impl Shuffle {
     /// Moves runs of `unit` numbers, each within its aligned group of `group` runs. Both are powers of two.
     fn new(count: u64, unit: u64, group: u64, salt: u64) -> Self {
         let mix = |n: u64| (n ^ n >> 32).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let random = mix(mix(0) ^ salt) >> 32;
+        let random = mix(mix(CONFIG.seed) ^ salt) >> 32;
         Self { key: random.checked_rem(group - 1).map_or(0, |key| key + 1) * unit, count }
     }
 
