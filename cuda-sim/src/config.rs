@@ -19,7 +19,6 @@ pub struct Config {
     pub memory: usize,
     pub check: bool,
     /// Decides the order in which blocks and warps run.
-    #[allow(dead_code)]
     pub seed: u64,
     pub lazy: bool,
     pub pools: bool,

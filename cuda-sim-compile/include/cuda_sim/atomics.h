@@ -2,29 +2,31 @@
 #pragma once
 
 namespace cuda_sim {
-// The runtime's `Update`. The checker lets a thread peek at a value before it swaps or bounds it.
-enum class Update : unsigned { combine, swap, bound, exchange };
+// The runtime's `Update`. The checker judges a plain read before an atomic function by it.
+enum class Update : unsigned { combine, swap, bound, exchange, mask };
 }  // namespace cuda_sim
 
 extern "C" {
 uint64_t cudaSimAtomicBegin(void* address, size_t size, cuda_sim::Update, cuda_sim::Line) noexcept;
 bool cudaSimAtomicCommit(void* address, size_t size, cuda_sim::Update, uint64_t* old, uint64_t next) noexcept;
+// Returns `old`. The compiler drops a pure call whose result is not used, so the checker learns which atomics decide.
+__attribute__((pure)) uint64_t cudaSimAtomicResult(uint64_t old) noexcept;
 }
 
 namespace cuda_sim {
 
 // Replaces the value `old` at `address` with `next(old)`, and returns `old`.
 template <class T, class Next>
-inline T atomic(T* address, Update update, Line at, Next next) {
+__attribute__((always_inline)) inline T atomic(T* address, Update update, Line at, Next next) {
     uint64_t old = cudaSimAtomicBegin(address, sizeof(T), update, at);
     while (!cudaSimAtomicCommit(address, sizeof(T), update, &old, bit_cast<uint64_t>(T(next(bit_cast<T>(old)))))) {}
-    return bit_cast<T>(old);
+    return bit_cast<T>(cudaSimAtomicResult(old));
 }
 
 }  // namespace cuda_sim
 
 #define CUDA_SIM_ATOMIC_IN(name, T, update, next) \
-    inline T name(T* address, T value, cuda_sim::Line at = {}) { \
+    __attribute__((always_inline)) inline T name(T* address, T value, cuda_sim::Line at = {}) { \
         return cuda_sim::atomic(address, cuda_sim::Update::update, at, [=](T old) { return next; }); \
     }
 #define CUDA_SIM_ATOMIC(name, ...) \
@@ -32,7 +34,7 @@ inline T atomic(T* address, Update update, Line at, Next next) {
     CUDA_SIM_ATOMIC_IN(name##_block, __VA_ARGS__) CUDA_SIM_ATOMIC_IN(name##_system, __VA_ARGS__)
 
 #define CUDA_SIM_CAS_IN(name, T) \
-    inline T name(T* address, T expected, T value, cuda_sim::Line at = {}) { \
+    __attribute__((always_inline)) inline T name(T* address, T expected, T value, cuda_sim::Line at = {}) { \
         return cuda_sim::atomic(address, cuda_sim::Update::swap, at, [=](T old) { return old == expected ? value : old; }); \
     }
 #define CUDA_SIM_CAS(T) \
@@ -41,8 +43,8 @@ inline T atomic(T* address, Update update, Line at, Next next) {
 #define CUDA_SIM_ORDERED_ATOMICS(T) \
     CUDA_SIM_ATOMIC(atomicMin, T, bound, value < old ? value : old) \
     CUDA_SIM_ATOMIC(atomicMax, T, bound, value > old ? value : old) \
-    CUDA_SIM_ATOMIC(atomicAnd, T, combine, old & value) \
-    CUDA_SIM_ATOMIC(atomicOr, T, combine, old | value) \
+    CUDA_SIM_ATOMIC(atomicAnd, T, mask, old & value) \
+    CUDA_SIM_ATOMIC(atomicOr, T, mask, old | value) \
     CUDA_SIM_ATOMIC(atomicXor, T, combine, old ^ value)
 #define CUDA_SIM_INTEGER_ATOMICS(T) \
     CUDA_SIM_ORDERED_ATOMICS(T) CUDA_SIM_CAS(T) \

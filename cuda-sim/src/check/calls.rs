@@ -2,8 +2,8 @@
 
 use super::op::Op;
 use super::race::{Race, Side};
-use super::report;
 use super::shadow::{Access, Class, Judge};
+use super::{report, unset};
 use crate::error::{Result, Status};
 use crate::lock;
 use crate::memory::region::Region;
@@ -62,6 +62,8 @@ pub fn allocate(op: &Arc<Op>, region: &Arc<Region>, size: usize) {
     region.freed_by.store(0, Relaxed);
     record(op, region, whole(region), Class::Write);
     lock(&region.shadow).mark(whole(region), false);
+    // SAFETY: the block comes into use only now, and no other work runs in this turn.
+    unsafe { unset::blank(region) };
 }
 
 pub fn release(op: &Arc<Op>, region: &Arc<Region>) {
@@ -107,7 +109,10 @@ pub fn transfer(op: Option<&Arc<Op>>, transfer: &Transfer) -> Result {
         }
     }
     let goes_to_host = transfer.to.region.as_ref().is_none_or(|region| region.kind.is_host());
-    if let Some((region, bytes)) = from.and_then(|from| row(from, 0, 0)).filter(|_| goes_to_host && !is_any_set) {
+    let rows = || (0..transfer.height).filter_map(|index| row(from?, index, transfer.width));
+    if let Some((region, bytes)) = rows().next().filter(|_| goes_to_host && !is_any_set)
+        && rows().all(|(region, bytes)| unset::is_blank(region, bytes))
+    {
         complain(report::UNSET, op, region, bytes.start, Class::Read);
     }
     Ok(())

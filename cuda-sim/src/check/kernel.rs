@@ -2,11 +2,13 @@
 //!
 //! Within a kernel, an access is ordered after an earlier one by a barrier or a warp function that both threads took
 //! part in, or when the first thread has since fenced and the second has since read an atomic or volatile value.
+//! Atomics on one word also have an order of their own, which a thread learns by using an atomic's result: whoever draws
+//! the last ticket may reset the counter.
 
 use super::op::Op;
 use super::race::{Race, Side};
 use super::shadow::{Access, Class, Judge};
-use super::{Line, report};
+use super::{Line, report, unset};
 use crate::device::Scope;
 use crate::device::kernel::Launch;
 use crate::device::limits::WARP;
@@ -22,6 +24,21 @@ struct Suspect {
     before: Vec<u8>,
 }
 
+/// When a thread, or one that it has since met at a barrier or a warp function, last heard from others.
+#[derive(Clone, Copy, Default)]
+struct Knowledge {
+    /// By an atomic or volatile access.
+    acquired: u32,
+    /// By using the result of an atomic.
+    decided: u32,
+}
+
+impl Knowledge {
+    fn join(self, other: Self) -> Self {
+        Self { acquired: self.acquired.max(other.acquired), decided: self.decided.max(other.decided) }
+    }
+}
+
 /// All times are the kernel's. They only grow, so those left from an earlier block order nothing in this one.
 pub struct Checker {
     pub op: Arc<Op>,
@@ -31,8 +48,12 @@ pub struct Checker {
     barriers: [u32; 3],
     /// By thread and lane: when the thread last heard from that lane of its warp. Made on first use.
     heard: Vec<[u32; WARP]>,
-    /// By thread: its last atomic or volatile read.
-    acquired: Vec<u32>,
+    /// By thread.
+    knowledge: Vec<Knowledge>,
+    /// By thread: the line at which it read the word of its last atomic just before, or 0.
+    peeked_at: Vec<u16>,
+    /// The shared memory that the block has touched.
+    shared: Vec<Arc<Region>>,
     suspects: VecDeque<Suspect>,
     line_ids: [Option<(Line, u16)>; 64],
     /// Other work that was last found to be ordered before this kernel.
@@ -45,6 +66,27 @@ struct Trial<'a> {
     access: Access,
     class: Class,
     found: Option<(usize, Side)>,
+    /// A plain read that meets an atomic, which may yet turn out to be a [peek](super::peeks).
+    doubt: Option<(usize, Side)>,
+    /// The time of an atomic on these bytes whose result the thread knows, or 0.
+    ticket: u32,
+}
+
+impl Trial<'_> {
+    /// Learns from an access to the same bytes that is ordered before the new one.
+    #[inline]
+    fn recall(&mut self, earlier: &Access, class: Class) {
+        let (checker, thread) = (&mut *self.checker, usize::from(self.access.thread));
+        if class.is_sync() && earlier.time <= checker.knowledge[thread].decided {
+            self.ticket = self.ticket.max(earlier.time);
+        } else if class == Class::Read
+            && self.class.is_sync()
+            && (earlier.block, earlier.thread) == (self.access.block, self.access.thread)
+            && earlier.time >= checker.barriers[Scope::Block as usize]
+        {
+            checker.peeked_at[thread] = earlier.line;
+        }
+    }
 }
 
 impl Judge for Trial<'_> {
@@ -53,8 +95,12 @@ impl Judge for Trial<'_> {
         let is_same_kernel = earlier.op == self.access.op;
         let slot = earlier.op as usize % self.checker.ordered.len();
         let op = if is_same_kernel {
-            let is_peek = matches!((class, self.class), (Class::Read, Class::Retry) | (Class::Retry, Class::Read));
-            (!is_peek && !self.follows(earlier)).then(|| self.checker.op.clone())
+            if self.follows(earlier) {
+                return self.recall(earlier, class);
+            }
+            let is_retry = matches!((class, self.class), (Class::Read, Class::Retry) | (Class::Retry, Class::Read));
+            let precedes_ticket = class.is_sync() && class.writes() && earlier.time < self.ticket;
+            (!is_retry && !precedes_ticket).then(|| self.checker.op.clone())
         } else if self.checker.ordered[slot] == earlier.op {
             None
         } else {
@@ -64,9 +110,14 @@ impl Judge for Trial<'_> {
             })
         };
         let Some(op) = op else { return };
-        let acquired = self.checker.acquired[usize::from(self.access.thread)];
+        let acquired = self.checker.knowledge[usize::from(self.access.thread)].acquired;
         let has_acquired = acquired > if is_same_kernel { earlier.time } else { 0 };
         if has_acquired && op.has_fenced(earlier, is_same_kernel && earlier.block == self.access.block) {
+            return;
+        }
+        let reads_plainly = |read: Class, other: Class| read == Class::Read && other.is_sync();
+        if is_same_kernel && (reads_plainly(class, self.class) || reads_plainly(self.class, class)) {
+            self.doubt.get_or_insert((offset, Side { op, access: *earlier, class }));
             return;
         }
         // A race with a write of the same kernel may yet be excused, so any other is preferred.
@@ -108,7 +159,9 @@ impl Checker {
             cluster_size: launch.cluster.volume() as u32,
             barriers: [0; 3],
             heard: Vec::new(),
-            acquired: vec![0; launch.block.volume() as usize],
+            knowledge: vec![Knowledge::default(); launch.block.volume() as usize],
+            peeked_at: vec![0; launch.block.volume() as usize],
+            shared: Vec::new(),
             suspects: VecDeque::new(),
             line_ids: [None; 64],
             ordered: [0; 4],
@@ -118,11 +171,30 @@ impl Checker {
     pub fn begin_block(&mut self, number: u64) {
         self.block = number as u32;
         self.barriers = [0; 3];
+        self.blank_shared();
+    }
+
+    fn blank_shared(&mut self) {
+        // SAFETY: the variables are this worker's, and none of its blocks is running.
+        self.shared.drain(..).for_each(|region| unsafe { unset::blank(&region) });
     }
 
     pub fn end_thread(&mut self, thread: usize) {
         self.settle();
-        self.acquired[thread] = 0;
+        self.knowledge[thread] = Knowledge::default();
+    }
+
+    /// The thread uses the result of its last atomic.
+    pub fn decide(&mut self, thread: usize) {
+        self.knowledge[thread].decided = self.op.now();
+        self.accept_peek(thread);
+    }
+
+    /// The thread's last atomic makes up for a stale value, if the thread read its word first.
+    pub fn accept_peek(&mut self, thread: usize) {
+        if let line @ 1.. = std::mem::take(&mut self.peeked_at[thread]) {
+            lock(&self.op.peeks).accept(line);
+        }
     }
 
     fn line_id(&mut self, line: Line) -> u16 {
@@ -142,7 +214,10 @@ impl Checker {
         line: Line,
     ) {
         if class.is_sync() {
-            self.acquired[thread] = self.op.tick();
+            (self.knowledge[thread].acquired, self.peeked_at[thread]) = (self.op.tick(), 0);
+            if class.writes() && region.kind.is_host() {
+                self.op.signal_host();
+            }
         }
         let access = Access {
             op: self.op.id,
@@ -153,27 +228,36 @@ impl Checker {
         };
         let (bytes, stream) = (offset..offset + size, self.op.origin.stream);
         let mut shadow = lock(&region.shadow);
-        if matches!(region.kind, Kind::Shared(_)) {
-            shadow.claim(&access);
+        if matches!(region.kind, Kind::Shared(_)) && shadow.claim(&access) {
+            self.shared.push(region.clone());
         }
         // An atomic update reads too, but a volatile store or an exchange need not care what was there.
-        let is_unset = class != Class::Write && class != Class::SyncStore && !shadow.any_set(bytes.clone());
+        let is_unset = !matches!(class, Class::Write | Class::SyncStore)
+            && !shadow.any_set(bytes.clone())
+            && unset::is_blank(region, bytes.clone());
         if class.writes() {
             shadow.mark(bytes.clone(), true);
         }
-        let mut trial = Trial { checker: self, access, class, found: None };
+        let mut trial = Trial { checker: self, access, class, found: None, doubt: None, ticket: 0 };
         shadow.record(bytes, access, class, stream, &mut trial);
         drop(shadow);
-        let found = trial.found;
+        let Trial { found, doubt, .. } = trial;
         if is_unset {
             let details =
                 || format!("{}\n  {}", report::place(region, offset as isize), self.op.describe(&access, class.noun()));
             report::error(report::UNSET, [Some(line), None], details);
         }
-        let Some((at, earlier)) = found else { return };
+        let race = |(offset, earlier)| Race {
+            region: region.clone(),
+            offset,
+            sides: [earlier, Side { op: self.op.clone(), access, class }],
+        };
+        if let Some(doubt) = doubt {
+            lock(&self.op.peeks).doubt(race(doubt));
+        }
+        let Some(race) = found.map(race) else { return };
+        let earlier = &race.sides[0];
         let may_agree = class == Class::Write && earlier.class == Class::Write && earlier.op.id == access.op;
-        let race =
-            Race { region: region.clone(), offset: at, sides: [earlier, Side { op: self.op.clone(), access, class }] };
         if may_agree { self.suspect(race, region.start + offset, size) } else { race.report() }
     }
 
@@ -194,20 +278,20 @@ impl Checker {
 
     pub fn barrier(&mut self, scope: Scope) {
         self.barriers[..=scope as usize].fill(self.op.tick());
-        let acquired = self.acquired.iter().copied().max().unwrap_or(0);
-        self.acquired.fill(acquired);
+        let known = self.knowledge.iter().copied().fold(Knowledge::default(), Knowledge::join);
+        self.knowledge.fill(known);
     }
 
     pub fn warp_sync(&mut self, warp: usize, members: u32) {
-        self.heard.resize(self.acquired.len(), [0; WARP]);
+        self.heard.resize(self.knowledge.len(), [0; WARP]);
         let threads = || (0..WARP).filter(move |lane| members >> lane & 1 == 1).map(|lane| warp * WARP + lane);
         let mut heard = [self.op.tick(); WARP];
         for lane in (0..WARP).filter(|lane| members >> lane & 1 == 0) {
             heard[lane] = threads().map(|thread| self.heard[thread][lane]).max().unwrap_or(0);
         }
-        let acquired = threads().map(|thread| self.acquired[thread]).max().unwrap_or(0);
+        let known = threads().map(|thread| self.knowledge[thread]).fold(Knowledge::default(), Knowledge::join);
         for thread in threads() {
-            (self.heard[thread], self.acquired[thread]) = (heard, acquired);
+            (self.heard[thread], self.knowledge[thread]) = (heard, known);
         }
     }
 
@@ -224,6 +308,12 @@ impl Checker {
                 .take(if scope == Scope::Block { 1 } else { 2 })
                 .for_each(|known| *known = time.max(*known));
         }
+    }
+}
+
+impl Drop for Checker {
+    fn drop(&mut self) {
+        self.blank_shared();
     }
 }
 

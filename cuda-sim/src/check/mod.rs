@@ -9,9 +9,11 @@ pub mod calls;
 pub mod host;
 pub mod kernel;
 pub mod op;
+mod peeks;
 mod race;
 pub mod report;
 pub mod shadow;
+pub mod unset;
 
 use crate::lock;
 use std::collections::BTreeMap;

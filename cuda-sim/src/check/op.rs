@@ -2,6 +2,7 @@
 
 use super::Line;
 use super::caller::Caller;
+use super::peeks::Peeks;
 use super::report::Origin;
 use super::shadow::Access;
 use crate::device::kernel::Launch;
@@ -41,17 +42,31 @@ pub struct Op {
     time: AtomicU32,
     /// By block and thread. No thread stands for what the whole block did before its last barrier.
     pub fences: Mutex<BTreeMap<(u32, Option<u16>), Fences>>,
+    pub peeks: Mutex<Peeks>,
 }
 
 /// The work that can still race with something.
 static OPS: Mutex<BTreeMap<u32, Arc<Op>>> = Mutex::new(BTreeMap::new());
+
+/// By id, the kernels that have set a flag in the host's memory, each with the last work enqueued until then.
+static SIGNALS: Mutex<BTreeMap<u32, (Arc<Op>, u32)>> = Mutex::new(BTreeMap::new());
 
 pub fn find(id: u32) -> Option<Arc<Op>> {
     lock(&OPS).get(&id).cloned()
 }
 
 pub fn forget(work: impl Iterator<Item = Seq>) {
-    work.for_each(|seq| drop(lock(&OPS).remove(&(seq as u32))));
+    for id in work.map(|seq| seq as u32) {
+        lock(&OPS).remove(&id);
+        lock(&SIGNALS).remove(&id);
+    }
+}
+
+/// Gives the verdicts that had to wait for the end of this work.
+pub fn finish(work: Seq) {
+    if let Some(op) = find(work as u32) {
+        std::mem::take(&mut *lock(&op.peeks)).settle();
+    }
 }
 
 impl Op {
@@ -75,6 +90,7 @@ impl Op {
             rivals,
             time: 1.into(),
             fences: Mutex::default(),
+            peeks: Mutex::default(),
         });
         lock(&OPS).insert(op.id, op.clone());
         op
@@ -86,10 +102,23 @@ impl Op {
         if id <= self.floor || id == self.id {
             return None;
         }
-        let is_unordered = |other: &Arc<Op>| {
-            self.rivals.iter().any(|&(stream, ordered)| stream == other.origin.stream && id > ordered as u32)
-        };
-        find(id).filter(|other| id > self.id || is_unordered(other))
+        find(id).filter(|other| !self.follows(other) && !self.follows_signal(other))
+    }
+
+    fn follows(&self, other: &Op) -> bool {
+        let is_rival = |&(stream, ordered): &(Handle, Seq)| stream == other.origin.stream && other.id > ordered as u32;
+        other.id <= self.id && !self.rivals.iter().any(is_rival)
+    }
+
+    /// The host's own reads are not seen. So it is taken to have polled each flag that was set before it enqueued this.
+    fn follows_signal(&self, other: &Op) -> bool {
+        lock(&SIGNALS).range(other.id..).any(|(_, (signal, last))| *last < self.id && signal.follows(other))
+    }
+
+    /// Notes that this kernel is about to make an atomic or volatile write to the host's memory.
+    pub fn signal_host(self: &Arc<Self>) {
+        let last = lock(&OPS).last_key_value().map_or(0, |(&id, _)| id);
+        lock(&SIGNALS).entry(self.id).or_insert_with(|| (self.clone(), last));
     }
 
     /// Whether a region is gone for this work. If nothing orders the two, that is a race, whichever ran first.

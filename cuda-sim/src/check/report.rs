@@ -78,7 +78,8 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
 
 /// Says why a kernel was ended, where the error code alone would leave the user guessing.
 pub fn fault(text: String) {
-    if CONFIG.check { error("", [None; 2], || text) } else { say(&text) }
+    // There is one for each kernel that is ended, so the leak is small.
+    if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { say(&text) }
 }
 
 /// Notes that the running kernel was ended with `status`, and its device was not. `kernel` is its name.

@@ -185,11 +185,13 @@ impl Shadow {
         self.pages = Vec::new();
     }
 
-    /// Starts shared memory afresh for each block.
-    pub fn claim(&mut self, access: &Access) {
-        if std::mem::replace(&mut self.owner, (access.op, access.block)) != self.owner {
+    /// Starts shared memory afresh for each block, and says whether this is the block's first access to it.
+    pub fn claim(&mut self, access: &Access) -> bool {
+        let is_first = std::mem::replace(&mut self.owner, (access.op, access.block)) != self.owner;
+        if is_first {
             self.pages.clear();
         }
+        is_first
     }
 
     pub fn assume_set(&mut self) {
@@ -236,7 +238,8 @@ impl Shadow {
         runs
     }
 
-    /// Shows `judge` the earlier accesses to `range` that conflict with a new one, and remembers the new one.
+    /// Shows `judge` the earlier accesses to `range` that conflict with a new one, and remembers the new one. Of each
+    /// class, the latest comes first.
     #[inline]
     pub fn record(
         &mut self,
@@ -250,7 +253,7 @@ impl Shadow {
             let page = self.page(index);
             page.writes.each(&bytes, |earlier, byte| judge.conflict(earlier, Class::Write, index * PAGE + byte));
             for layer in page.layers.iter().filter(|layer| layer.class.conflicts(class)) {
-                for plane in [&layer.displaced, &layer.latest] {
+                for plane in [&layer.latest, &layer.displaced] {
                     plane.each(&bytes, |earlier, byte| judge.conflict(earlier, layer.class, index * PAGE + byte));
                 }
             }

@@ -4,6 +4,7 @@ use super::Scope;
 use super::block::current;
 use super::hooks::require_aligned;
 use crate::check::Line;
+use crate::check::kernel::Checker;
 use crate::check::shadow::Class;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 
@@ -71,20 +72,42 @@ enum Update {
     /// A minimum or a maximum.
     Bound,
     Exchange,
+    /// A bitwise and, or a bitwise or.
+    Mask,
 }
 
 /// Checks an atomic function's address, and returns the value there.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaSimAtomicBegin(address: usize, size: usize, update: Update, line: Line) -> u64 {
     let class = match update {
-        Update::Combine => Class::SyncWrite,
+        Update::Combine | Update::Mask => Class::SyncWrite,
         Update::Exchange => Class::SyncStore,
         Update::Bound if current().is_some_and(|block| block.access(address, size, Class::Probe, line)) => {
             Class::SyncWrite
         }
         Update::Swap | Update::Bound => Class::Retry,
     };
-    Word::checked(address, size, class, line).load()
+    let word = Word::checked(address, size, class, line);
+    // Doing any of the others once too often does no harm.
+    if update != Update::Combine {
+        tell_checker(Checker::accept_peek);
+    }
+    word.load()
+}
+
+/// Called only if the program uses the value that the running thread's last atomic function returned.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimAtomicResult(old: u64) -> u64 {
+    tell_checker(Checker::decide);
+    old
+}
+
+fn tell_checker(news: fn(&mut Checker, usize)) {
+    if let Some(block) = current()
+        && let Some(mut checker) = block.checker()
+    {
+        news(&mut checker, block.thread.get());
+    }
 }
 
 /// Stores `new` if the value is still `old`, and otherwise updates `old`.
@@ -133,6 +156,7 @@ unsafe extern "C" fn cudaSimBuiltinAtomic(address: usize, operand: u64, desired:
         cudaSimBuiltinFence();
     }
     let word = Word::checked(address, size, class, line);
+    tell_checker(Checker::decide);
     let result = match operation {
         0 => word.load(),
         1 | 2 => word.update(|_| operand),

@@ -77,7 +77,7 @@ pub fn enter() -> Result {
     require(!IS_FORKED.load(Relaxed), Status::INITIALIZATION_ERROR)?;
     START.call_once(|| {
         check::host::IS_ON.store(CONFIG.check, Relaxed);
-        let checking = if CONFIG.check { ", with checking on" } else { "" };
+        let checking = if CONFIG.check { ", with checking on (CUDA_SIM_CHECK=0 is faster)" } else { "" };
         let advice = match ["/proc/driver/nvidia/version", "/dev/nvidiactl"].iter().any(|path| Path::new(path).exists()) {
             true => ". This machine has an NVIDIA driver: to use it, install a CUDA toolkit and build with nvcc or CUDA_SAFE_BACKEND=gpu",
             false => "",
@@ -104,6 +104,9 @@ extern "C" fn at_exit() {
     if CONFIG.check && super::workers::device().is_none() {
         // Work that nobody waited for is checked too, or its reports would come only by luck.
         session.drain(Duration::from_secs(5));
+        if !session.is_idle() {
+            say("work that nobody waited for was still running 5 seconds after the program's end, and is not checked");
+        }
     }
     output::flush();
     if CONFIG.report {

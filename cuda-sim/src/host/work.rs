@@ -5,7 +5,7 @@ use super::session::Session;
 use super::turn::Ticket;
 use super::{Device, Handle, workers};
 use crate::check::op::{Op, Subject};
-use crate::check::{self, report};
+use crate::check::{self, report, unset};
 use crate::device::grid::Grid;
 use crate::device::kernel::Launch;
 use crate::error::Status;
@@ -82,7 +82,10 @@ impl Task {
                 report::contained_fault(status, &launch.kernel.name);
                 !op.has_faulted.swap(true, Relaxed)
             }
-            _ => self.device.poison(status),
+            _ => {
+                unset::IS_EXPECTED.store(true, Relaxed);
+                self.device.poison(status)
+            }
         }
     }
 
@@ -118,14 +121,14 @@ impl Task {
             // Another device may go on to use the memory.
             (Work::Allocate(region, size), _, Some(op)) => check::calls::allocate(op, region, *size),
             (Work::Release(region), _, Some(op)) => check::calls::release(op, region),
-            (_, Err(_), _) => {}
+            (_, Err(_), _) => unset::IS_EXPECTED.store(true, Relaxed),
             // As on a GPU, it must not run on what the fault left behind.
             (Work::Kernel(_), _, Some(op))
                 if report::untaken_fault(|origin| origin.shares_queue(&op.origin)).is_some() => {}
             (Work::Kernel(launch), ..) => return Grid::run(launch.clone(), self),
             (Work::Transfer(transfer), _, op) => {
                 if let Err(fault) = transfer.run(op.as_ref()) {
-                    self.device.poison(fault);
+                    self.fault(fault);
                 }
             }
             _ => {}

@@ -5,7 +5,7 @@ use super::Handle;
 use super::order::Seq;
 use super::session::Session;
 use super::turn::{self, Ticket};
-use crate::check::report;
+use crate::check::{op, report};
 use crate::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -68,6 +68,9 @@ fn serve(device: usize) {
         drop(waiting);
         let has_turn = ticket.map(Ticket::wait).is_some();
         let finished = job();
+        if let Some((_, seq)) = finished.filter(|_| has_turn) {
+            op::finish(seq);
+        }
         report::attribute_to(None);
         // Counted before the stream goes on, so that its next work stays on this thread.
         lock(crew).looking += 1;

@@ -2,6 +2,8 @@
 
 use super::mapping::{GRAIN, Mapping};
 use crate::check::shadow::Shadow;
+use crate::check::unset;
+use crate::config::CONFIG;
 use crate::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -29,6 +31,11 @@ pub enum Kind {
 impl Kind {
     pub fn is_host(&self) -> bool {
         matches!(self, Self::Pinned | Self::Registered { .. })
+    }
+
+    /// The host writes to the other kinds unseen.
+    fn starts_unset(&self) -> bool {
+        matches!(self, Self::Device | Self::Pooled | Self::Malloc | Self::Shared(_))
     }
 }
 
@@ -114,13 +121,17 @@ impl Region {
         let mut region = Self::over(kind, device, mapping.range().start + margin, size);
         region.visitors = visitors.unwrap_or(region.visitors);
         region.mapping = Some(mapping);
+        // A pool's block is blanked each time that it is handed out.
+        if CONFIG.check && region.kind.starts_unset() && region.kind != Kind::Pooled {
+            // SAFETY: the memory is new.
+            unsafe { unset::blank(&region) };
+        }
         Some(region)
     }
 
     /// Stands for memory that the program owns.
     pub fn over(kind: Kind, device: usize, start: usize, size: usize) -> Self {
-        // The host writes to the other kinds unseen.
-        let starts_unset = matches!(kind, Kind::Device | Kind::Pooled | Kind::Malloc | Kind::Shared(_));
+        let starts_unset = kind.starts_unset();
         Self {
             freed_by: if kind == Kind::Pooled { u32::MAX } else { 0 }.into(),
             kind,

@@ -182,3 +182,27 @@ CASE(structure_argument) {
     cudaMalloc(&halves, sizeof *halves);
     pass_structures<<<1, 1>>>(data, halves, bug ? 4 : 1);
 }
+
+// No hook sees a call store its result, nor the C library store through a pointer.
+__device__ Padded nested(int depth) { return depth ? next(nested(depth - 1)) : Padded{}; }
+__device__ Padded (*volatile make_padded)(int) = nested;
+__global__ void store_results(Padded* data, double* out, int at) {
+    __shared__ Padded own[2];
+    if (blockIdx.x == 0) own[1] = make_padded(1);
+    own[0] = make_padded(2);
+    data[blockIdx.x] = make_padded(3);
+    modf(0.5 * at, out + blockIdx.x);
+    __syncthreads();
+    out[blockIdx.x] += data[blockIdx.x].numbers[1];
+    out[blockIdx.x] += own[at].numbers[0];  // unseen_stores: read of unset memory
+}
+__global__ void only_store(Padded* data) { *data = make_padded(1); }
+CASE(unseen_stores) {
+    Padded *data, host;
+    double* out;
+    cudaMalloc(&data, 3 * sizeof *data);
+    cudaMallocAsync(&out, 2 * sizeof *out, 0);
+    store_results<<<2, 1>>>(data, out, bug);
+    only_store<<<1, 1>>>(data + 2);
+    cudaMemcpy(&host, data + 2, sizeof host, cudaMemcpyDeviceToHost);
+}

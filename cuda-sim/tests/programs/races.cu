@@ -81,6 +81,67 @@ __global__ void hand_over(int* words, bool fences) {
 }
 CASE(missing_fence) { hand_over<<<2, 1>>>(Buffer<int>(3, 0), !bug); }
 
+// The block that draws the last ticket sums the others' parts, and resets the counter for the next launch.
+__global__ void sum_in_last_block(int* parts, unsigned* tickets, bool counts_all) {
+    __shared__ bool is_last;
+    if (threadIdx.x == 0) {
+        parts[blockIdx.x] = 1;
+        __threadfence();
+        // reset_too_soon: global-memory race
+        is_last = atomicInc(tickets, gridDim.x) == gridDim.x - (counts_all ? 1 : 2);
+    }
+    __syncthreads();
+    if (is_last && threadIdx.x == 33) {
+        for (int n = 1; counts_all && n < gridDim.x; ++n) parts[0] += parts[n];
+        *tickets = 0;  // reset_too_soon: global-memory race
+    }
+}
+CASE(reset_too_soon) {
+    Buffer<int> parts(9);
+    Buffer<unsigned> tickets(1, 0);
+    for (int round = 0; round < 2; ++round) sum_in_last_block<<<9, 64>>>(parts, tickets, !bug);
+    if (!bug) CHECK(parts.read()[0], 9);
+}
+
+// The last lane runs last, but it cannot know that without looking at its ticket.
+__global__ void count_lanes(int* count, bool looks) {
+    if (looks) {
+        if (atomicAdd(count, 1) == 31) *count = 0;
+    } else {
+        atomicAdd(count, 1);                // ticket_ignored: global-memory race
+        if (threadIdx.x == 31) *count = 0;  // ticket_ignored: global-memory race
+    }
+}
+CASE(ticket_ignored) { count_lanes<<<1, 32>>>(Buffer<int>(1, 0), !bug); }
+
+// A plain read saves most of the atomics, which alone decide. Lanes 0 to 3 never get as far as one.
+__global__ void append(int* count, int* list, bool uses_result) {
+    const int seen = *count;  // slot_from_plain_read: global-memory race
+    if (threadIdx.x < 4 || seen >= 40) return;
+    if (uses_result) {
+        const int slot = atomicAdd(count, 1);
+        if (slot < 40) list[slot] = 1;
+    } else {
+        atomicAdd(count, 1);  // slot_from_plain_read: global-memory race
+        list[seen] = 1;
+    }
+}
+CASE(slot_from_plain_read) { append<<<2, 64>>>(Buffer<int>(1, 0), Buffer<int>(40), !bug); }
+
+__global__ void visit(int* flags, int* out, bool waits) {
+    __shared__ int least;
+    if (threadIdx.x == 0) least = 99;
+    __syncthreads();
+    int* flag = flags + threadIdx.x % 5;
+    if (!flag[0] && !atomicExch(flag, 1)) atomicAdd(out, 1);
+    if (!(flag[5] & 4)) atomicOr(flag + 5, 4);
+    if (int(threadIdx.x ^ 9) < least)
+        atomicMin(&least, int(threadIdx.x ^ 9));  // read_after_peeks: shared-memory race
+    if (waits) __syncthreads();
+    if (threadIdx.x == 0) out[1 + blockIdx.x] = least;  // read_after_peeks: shared-memory race
+}
+CASE(read_after_peeks) { visit<<<2, 64>>>(Buffer<int>(10, 0), Buffer<int>(3, 0), !bug); }
+
 __global__ void partial_barrier(int limit, bool returns) {
     if (returns && threadIdx.x >= limit) return;
     if (threadIdx.x < limit) __syncthreads();  // barrier_in_branch: divergent barrier
@@ -119,11 +180,11 @@ struct Streams {
 // Looking at the clock lets other work run. The delay counts looks, since any thread can be first to see a time pass.
 __global__ void produce(int* data, int delay = 0) {
     for (int looks = 0; looks < delay; ++looks) clock64();
-    // missing_wait, slow_producer, one_reader_forgotten, other_thread, across_devices, early_free, freed_first: race between streams
+    // missing_wait, slow_producer, one_reader_forgotten, other_thread, polled_flag, across_devices, early_free, freed_first: race between streams
     data[threadIdx.x] = 1;  // early_download: race between a stream and a copy
 }
 __global__ void consume(const int* data, int* out) {
-    // missing_wait, slow_producer, one_reader_forgotten, other_thread, across_devices, unordered_memset: race between streams
+    // missing_wait, slow_producer, one_reader_forgotten, other_thread, polled_flag, across_devices, unordered_memset: race between streams
     out[threadIdx.x] = data[threadIdx.x];  // late_upload: race between a stream and a copy
 }
 
@@ -154,6 +215,23 @@ CASE(other_thread) {
     Streams streams;
     produce<<<1, 32, 0, streams[0]>>>(data);
     std::thread([&] { cudaStreamSynchronize(streams[bug ? 2 : 0]); }).join();
+    consume<<<1, 32, 0, streams[1]>>>(data, out);
+}
+
+__global__ void raise_flag(volatile int* flag) {
+    __threadfence_system();
+    *flag = 1;
+}
+CASE(polled_flag) {
+    Buffer<int> data(32), out(32);
+    Streams streams;
+    int* flag;
+    cudaMallocHost(&flag, sizeof *flag);
+    *flag = 0;
+    if (bug) raise_flag<<<1, 1, 0, streams[0]>>>(flag);
+    produce<<<1, 32, 0, streams[0]>>>(data);
+    if (!bug) raise_flag<<<1, 1, 0, streams[0]>>>(flag);
+    while (!*static_cast<volatile int*>(flag)) usleep(100);
     consume<<<1, 32, 0, streams[1]>>>(data, out);
 }
 

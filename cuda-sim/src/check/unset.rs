@@ -1,0 +1,38 @@
+//! A second opinion on memory that the shadow takes for unset.
+//!
+//! Some stores have no hook: a structure that a call returns straight to memory, and those inside the C library. So new
+//! memory is filled with a known byte, and is reported as unset only while it still holds that.
+
+use crate::memory::region::Region;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Makes an unlikely integer, a huge float and an invalid pointer.
+const POISON: u8 = 0xFB;
+
+/// Larger allocations are left as zeros, so that their untouched pages cost nothing.
+const MOST_POISONED: usize = 16 << 20;
+
+/// Set once a device has faulted. What its work left unset is then no further mistake.
+pub static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
+
+/// Makes a region's contents look unset.
+///
+/// # Safety
+/// Nothing else may be using the region's memory.
+pub unsafe fn blank(region: &Region) {
+    let bytes = region.bytes();
+    if bytes.len() <= MOST_POISONED {
+        // SAFETY: the region keeps its addresses mapped, and the caller's promise.
+        unsafe { (bytes.start as *mut u8).write_bytes(POISON, bytes.len()) };
+    }
+}
+
+/// Whether the bytes at these offsets are as [`blank`] left them.
+#[cold]
+pub fn is_blank(region: &Region, offsets: Range<usize>) -> bool {
+    let blank = if region.bytes().len() <= MOST_POISONED { POISON } else { 0 };
+    // SAFETY: the byte lies in the region, which keeps its addresses mapped. No other work runs in this turn.
+    let read = |offset: usize| unsafe { ((region.start + offset) as *const u8).read_volatile() };
+    !IS_EXPECTED.load(Relaxed) && (offsets.start..offsets.end.min(region.capacity)).all(|offset| read(offset) == blank)
+}
