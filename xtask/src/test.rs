@@ -29,8 +29,7 @@ struct Machine {
 
 impl Machine {
     fn examine() -> Result<Self> {
-        let mut search = shell::search();
-        let toolkit = matches!(search.backend(true)?, cuda_toolkit::Backend::Gpu(..));
+        let toolkit = env::var("CUDA_SAFE_BACKEND").as_deref() != Ok("sim") && shell::search().toolkit()?.is_some();
         let listed = shell::probe("nvidia-smi", &["-L"]);
         let library =
             shell::probe("/sbin/ldconfig", &["-p"]).is_some_and(|libraries| libraries.contains("libcuda.so.1"));

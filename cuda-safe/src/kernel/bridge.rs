@@ -11,7 +11,7 @@ use cuda_sys::checker::Slice;
 pub use super::symbol::RawSymbol;
 use super::{Getter, Kernel, Launch, Symbol};
 use crate::error::{Cause, Error, ErrorKind, Result, attempt};
-pub use crate::exact::Exact;
+pub use crate::exact::*;
 use crate::memory::{View, ViewMut};
 use crate::order;
 use crate::stream::Stream;

@@ -23,6 +23,12 @@ __attribute__((always_inline)) inline T atomic(T* address, Update update, Line a
     return bit_cast<T>(cudaSimAtomicResult(old));
 }
 
+// In global memory a GPU adds floats with denormals taken as zero.
+inline float atomic_sum(const float* address, float a, float b) {
+    auto flushed = [=](float x) { return x != 0 && fabsf(x) < 0x1p-126f && !cudaSimIsShared(address) ? copysignf(0, x) : x; };
+    return flushed(flushed(a) + flushed(b));
+}
+
 }  // namespace cuda_sim
 
 #define CUDA_SIM_ATOMIC_IN(name, T, update, next) \
@@ -59,6 +65,6 @@ CUDA_SIM_ATOMIC(atomicSub, int, combine, unsigned(old) - value)
 CUDA_SIM_ATOMIC(atomicSub, unsigned, combine, old - value)
 CUDA_SIM_ATOMIC(atomicInc, unsigned, combine, old >= value ? 0 : old + 1)
 CUDA_SIM_ATOMIC(atomicDec, unsigned, combine, old == 0 || old > value ? value : old - 1)
-CUDA_SIM_ATOMIC(atomicAdd, float, combine, old + value)
+CUDA_SIM_ATOMIC(atomicAdd, float, combine, cuda_sim::atomic_sum(address, old, value))
 CUDA_SIM_ATOMIC(atomicAdd, double, combine, old + value)
 CUDA_SIM_ATOMIC(atomicExch, float, exchange, value)

@@ -121,7 +121,6 @@ impl Block {
             }
         }
         waits.last_tally = Tally { threads: waits.at_barrier.len() as u32, votes: std::mem::take(&mut waits.votes) };
-        waits.at_barrier.sort_unstable();
         waits.woken.extend(waits.at_barrier.drain(..));
         !self.grid.has_faulted()
     }

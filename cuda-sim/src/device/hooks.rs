@@ -88,22 +88,6 @@ unsafe extern "C" fn cudaSimStore(to: *mut u8, from: *const u8, size: usize, ali
     unsafe { cudaSimMemmove(to, from, size, 0, line) };
 }
 
-/// What the compiler's alignment check passes.
-#[repr(C)]
-struct Mismatch {
-    source: [usize; 2],
-    type_descriptor: usize,
-    alignment_log2: u8,
-    /// 1 for a store. Member accesses and references do not say which way they go.
-    kind: u8,
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaSimMisaligned(mismatch: &Mismatch, address: usize, _: Unused, _: Unused, line: Line) {
-    let class = [Class::Read, Class::Write].get(usize::from(mismatch.kind)).copied().unwrap_or(Class::Probe);
-    require_aligned(address, 1 << mismatch.alignment_log2, class, line);
-}
-
 /// Stands in for the sanitizer's own bookkeeping.
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimNothing() {}

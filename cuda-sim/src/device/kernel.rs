@@ -165,7 +165,7 @@ impl Kernels {
         // Only a launch by name has no row: its kernel is defined in another file. Any other function is no kernel.
         let by_name =
             (address == kernel.signature.invoke as usize).then(|| Facts { kernel: address, ..Facts::default() });
-        Ok((kernel.clone(), self.facts.get(&address).copied().or(by_name).ok_or(Status::INVALID_DEVICE_FUNCTION)?))
+        Ok((kernel.clone(), self.facts.get(&address).copied().or(by_name).ok_or(Status::INVALID_RESOURCE_HANDLE)?))
     }
 
     pub fn dynamic_limit(&self, facts: &Facts, device: usize) -> usize {

@@ -79,7 +79,7 @@ pub fn enter() -> Result {
         check::host::IS_ON.store(CONFIG.check, Relaxed);
         let checking = if CONFIG.check { ", with checking on (CUDA_SIM_CHECK=0 is faster)" } else { "" };
         let advice = match ["/proc/driver/nvidia/version", "/dev/nvidiactl"].iter().any(|path| Path::new(path).exists()) {
-            true => ". This machine has an NVIDIA driver: to use it, install a CUDA toolkit and build with nvcc or CUDA_SAFE_BACKEND=gpu",
+            true => ". This machine has an NVIDIA driver. To use its GPU, build with a CUDA toolkit (set CUDA_HOME, or run `cuda-safe toolkit`) and CUDA_SAFE_BACKEND=gpu, or with nvcc",
             false => "",
         };
         say(&format!("running on a CPU simulator{checking}, not on a GPU{advice}"));
