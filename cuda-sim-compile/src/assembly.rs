@@ -73,6 +73,12 @@ const ATOMICS: &[&str] = &[
     "compare_exchange_strong",
 ];
 
+/// The C library's functions that a GPU does not round correctly, nor as the host does.
+const INEXACT: &[&str] = &[
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc", "exp", "exp10",
+    "exp2", "expm1", "hypot", "lgamma", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "tan", "tanh", "tgamma",
+];
+
 fn hook(callee: &str) -> Option<Hook<'_>> {
     let (name, extra) = match callee {
         "memcpy" | "memmove" | "__tsan_memcpy" | "__tsan_memmove" => ("cudaSimMemmove", Extra::Number(0)),
@@ -99,6 +105,12 @@ fn hook(callee: &str) -> Option<Hook<'_>> {
         "__tsan_read_range" => ("cudaSimReadRange", Extra::Number(0)),
         "__tsan_write_range" => ("cudaSimWriteRange", Extra::Number(0)),
         "__tsan_init" | "__tsan_func_entry" | "__tsan_func_exit" => ("cudaSimNothing", Extra::Untouched),
+        "sincos" => ("cudaSimSincos", Extra::Function(callee)),
+        "sincosf" => ("cudaSimSincosFloat", Extra::Function(callee)),
+        _ if INEXACT.contains(&callee) => ("cudaSimInexact", Extra::Function(callee)),
+        _ if callee.strip_suffix('f').is_some_and(|name| INEXACT.contains(&name)) => {
+            ("cudaSimInexactFloat", Extra::Function(callee))
+        }
         _ => return sized_hook(callee.strip_prefix("__tsan_")?),
     };
     Some(Hook { name, extra })

@@ -20,6 +20,8 @@ const CODE_FLAGS: &[&str] = &[
     "-fno-semantic-interposition",
     "-fno-optimize-sibling-calls",
     "-fno-strict-aliasing",
+    // A large frame must not step over its stack's guard.
+    "-fstack-clash-protection",
     "-fsanitize=thread,alignment,shift-exponent,float-cast-overflow,integer-divide-by-zero",
     // These would be expanded after the calls are added.
     "-fno-builtin-memcpy",

@@ -4,7 +4,8 @@
 //!
 //! 1. The compiler preprocesses it against the simulator's own CUDA headers, with `__CUDA_SIM__` defined.
 //! 2. [`rewrite`] turns what is not C++ (`<<<…>>>`, `__shared__`, `__device__`, …) into C++, line for line.
-//! 3. The compiler turns that into assembly with a call before each load and store (`-fsanitize=thread`).
+//! 3. The compiler turns that into assembly with a call before each load and store (`-fsanitize=thread`), and before
+//!    an operation that is about to be undefined.
 //! 4. Those calls are pointed at the simulator and given their file and line, and the result is assembled.
 //!
 //! No sanitizer library is linked, and reports need no debug information.

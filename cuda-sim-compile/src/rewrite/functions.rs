@@ -13,18 +13,22 @@ impl Rewriter<'_> {
             parameters = if is_operator { tokens.skip(parameters + 1) } else { tokens.skip_specifier(parameters) };
         }
         let start = self.declaration_start(index);
-        let is_device_only = !(start..parameters).any(|at| tokens.text(at) == "__host__");
+        let has = |word: &str| (start..parameters).any(|at| tokens.text(at) == word);
+        let is_device_only = !has("__host__");
         // A kernel must stay a function of its own, for the table of kernels to find it. What it calls is inlined,
         // because the sanitizer does not see a structure go between memory and a call.
         let inlining = if is_kernel { "__attribute__((noinline, noipa, flatten))" } else { "" };
         // As under nvcc, products fuse on the device alone: in other code, only where it is inlined into these.
         let fuses = self.has_fma && is_device_only && tokens.before(start) != "]";
+        // Forced inlining into a function that does not fuse would not compile. The kernel inlines it anyway.
+        for at in (start..parameters).filter(|&at| fuses && tokens.text(at).trim_matches('_') == "always_inline") {
+            self.erase(at..at + 1);
+        }
         self.replace(index, format!("{inlining} {}", if fuses { "__attribute__((target(\"fma\")))" } else { "" }));
         if is_kernel {
             self.kernels.insert(tokens.before(parameters));
         }
-        let has_c_linkage = (start..parameters).any(|at| tokens.text(at) == "\"C\"")
-            || self.c_linkage.contains(&index) && tokens.is_outside_functions(start);
+        let has_c_linkage = has("\"C\"") || self.c_linkage.contains(&index) && tokens.is_outside_functions(start);
         if is_device_only && has_c_linkage {
             self.device_symbols.insert(tokens.before(parameters));
         }
@@ -35,7 +39,7 @@ impl Rewriter<'_> {
         if is_device_only && !self.device_only_code.contains(&index) {
             self.device_only_code = open..close;
         }
-        if !(start..parameters).any(|at| tokens.text(at) == "constexpr") {
+        if !has("constexpr") {
             self.note_outer_shared(parameters, open, close);
         }
         if is_kernel {

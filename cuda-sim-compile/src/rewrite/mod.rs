@@ -33,6 +33,7 @@ pub(crate) fn rewrite_and_list(source: &str) -> Result<(String, Vec<String>), Er
         device_symbols: BTreeSet::new(),
         c_linkage: 0..0,
         outer_shared: BTreeMap::new(),
+        shared_templates: BTreeSet::new(),
         device_code: 0..0,
         device_only_code: 0..0,
         done: 0,
@@ -63,6 +64,8 @@ struct Rewriter<'a> {
     c_linkage: Range<usize>,
     /// The `__shared__` variables declared outside functions so far, each with the token of its name.
     outer_shared: BTreeMap<&'a str, usize>,
+    /// The names of the `__shared__` variable templates so far.
+    shared_templates: BTreeSet<&'a str>,
     /// The tokens of the latest outermost `__device__` or `__global__` function's body.
     device_code: Range<usize>,
     /// The same, for functions that are not also `__host__`.
@@ -93,6 +96,9 @@ impl Rewriter<'_> {
             "__noinline__" if !matches!(tokens.before(index), "(" | "," | "::" | "[") => self.erase(index..index + 1),
             "asm" | "__asm" | "__asm__" if on_device => self.inline_assembly(index),
             "printf" | "clock" if on_device => self.library_call(index),
+            name if self.shared_templates.contains(name) && tokens.text(index + 1) == "<" => {
+                self.shared_instance(index)
+            }
             _ => {}
         }
         Ok(())

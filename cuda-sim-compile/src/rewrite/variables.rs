@@ -89,26 +89,36 @@ impl Rewriter<'_> {
         for &at in &declaration.names {
             let name = tokens.text(at);
             let alias = format!("cuda_sim_type_{name}");
-            let (head, ty) = match &template {
-                Some((head, arguments)) => (head.as_str(), format!("decltype({alias}<{arguments}>)")),
-                None => ("", alias.clone()),
-            };
+            let ty = template
+                .as_ref()
+                .map_or_else(|| alias.clone(), |(_, arguments)| format!("decltype({alias}<{arguments}>)"));
             let memory = if is_dynamic {
                 "cudaSimDynamicShared()".into()
             } else {
                 format!("cudaSimShared(sizeof({ty}), \"{name}\")")
             };
-            let mut text = format!(" {head} static thread_local {ty}& {name} = *static_cast<{ty}*>(::{memory});");
-            if !is_dynamic && template.is_none() {
-                if tokens.is_outside_functions(start) {
-                    self.outer_shared.insert(name, at);
-                    text += &outer_note("outer", at, &ty);
-                } else {
-                    text += &note("shared", at, &ty);
-                }
+            let mut text = format!(" static thread_local {ty}& {name} = *static_cast<{ty}*>(::{memory});");
+            if !is_dynamic && template.is_none() && tokens.is_outside_functions(start) {
+                self.outer_shared.insert(name, at);
+                text += &outer_note("outer", at, &ty);
+            } else if !is_dynamic {
+                text += &note("shared", at, &ty);
+            }
+            // g++ does not initialise a thread-local variable template, so it becomes a function, and each use a call.
+            if let Some((head, _)) = &template {
+                self.shared_templates.insert(name);
+                text = format!(" {head} static {ty}& {name}() {{{text} return {name}; }}");
             }
             self.replace(at, alias);
             self.insert_after(declaration.semicolon, text);
+        }
+    }
+
+    /// Rewrites a use of a `__shared__` variable template, whose name is at `index`.
+    pub(super) fn shared_instance(&mut self, index: usize) {
+        let tokens = self.tokens;
+        if let Some(close) = tokens.angle_partner(index + 1).filter(|_| !matches!(tokens.before(index), "." | "->")) {
+            self.insert_after(close, "()");
         }
     }
 

@@ -50,9 +50,15 @@ fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_sync
         transfer.stage();
         must_be_read = false;
     }
+    // An upload from pageable memory waits for its stream, but on a GPU it may return before the bytes have arrived.
+    let is_upload = must_finish && must_be_read && is_device_memory(&transfer.to) && !is_captured;
+    let start = is_upload.then(|| session.push(stream, Work::Nothing, None, None));
     let device = session.streams[&stream].device.clone();
     let end = session.submit(stream, Work::Transfer(Arc::new(transfer)))?;
-    if must_finish {
+    if let Some(start) = start {
+        session.synchronize(&[start]);
+        session.stall(&end);
+    } else if must_finish {
         session.synchronize(&[end]);
     } else if must_be_read {
         session.stall(&end);

@@ -183,8 +183,17 @@ __global__ void declare_shared(float* out) {
     VERIFY(sizeof before * 100 + sizeof after, 3248);
 }
 
+template <class T, int N = 2>
+__shared__ T fixed_scratch[N];
+
+__global__ void use_shared_templates() {
+    scratch<int>[0] = 1, fixed_scratch<int>[1] = 2, fixed_scratch<int, 3>[1] = 3;
+    VERIFY((scratch<int>[0] * 100 + fixed_scratch<int, 2>[1] * 10 + fixed_scratch<int, 3>[1]), 123);
+}
+
 void check_shared_declarations() {
     Buffer<float> out(2);
+    use_shared_templates<<<1, 1, sizeof(int)>>>();
     declare_shared<<<1, 2, 2 * sizeof(float)>>>(out);
     CHECK(out.read() == std::vector<float>({4, 0}), true);
     cudaFuncAttributes attributes;

@@ -102,6 +102,12 @@ __device__ __noinline__ int descend(int depth) {
 __global__ void recurse(int depth) { result = descend(depth); }
 CASE(stack_overflow) { run(recurse, bug ? 1 << 20 : 3); }
 
+__global__ void sprawl() {
+    volatile char frame[800 << 10];
+    frame[threadIdx.x] = 1;
+}
+CASE(huge_frame) { bug ? run(sprawl) : run(recurse, 0); }
+
 __global__ void call(void (*function)()) {
     if (function) function();
 }

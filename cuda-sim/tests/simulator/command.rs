@@ -166,3 +166,13 @@ fn a_limit_on_address_space_is_named() {
                      return cudaMalloc(&p, 2ul << 30) + cudaMemGetInfo(&free, &all); }";
     fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 2, &["limit on address space", "ulimit -v"]);
 }
+
+#[test]
+fn a_synchronous_upload_does_not_order_a_non_blocking_stream() {
+    let code = "__global__ void k(int* p) { ++*p; }
+        int main() { int *p, n = 1; cudaStream_t s; cudaStreamCreateWithFlags(&s, cudaStreamNonBlocking); cudaMalloc(&p, 4);
+                     cudaMemcpy(p, &n, 4, cudaMemcpyHostToDevice); k<<<1, 1>>>(p);
+                     cudaMemcpy(p, &n, 4, cudaMemcpyHostToDevice); k<<<1, 1, 0, s>>>(p); }";
+    let run = run_in(&[("a.cu", code.as_bytes())], &["--check", "a.cu"]);
+    fails_with(&run, 66, &["race between a stream and a copy", "a.cu:4", "with 1 error"]);
+}

@@ -3,11 +3,13 @@
 use crate::{Run, run_cases};
 
 const PROGRAM: &str = "programs/undefined.cu";
+const CRASHED: &str = "cuda-sim: error: kernel `kernel`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV";
 
 /// A case, its signal, and the start of what it prints.
-const CRASHES: [(&str, i32, &str); 3] = [
-    ("stack_overflow", 11, "cuda-sim: error: kernel `kernel`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV"),
-    ("bad_function", 11, "cuda-sim: error: kernel `kernel`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV"),
+const CRASHES: [(&str, i32, &str); 4] = [
+    ("stack_overflow", 11, CRASHED),
+    ("huge_frame", 11, CRASHED),
+    ("bad_function", 11, CRASHED),
     ("host_crash", 6, ""),
 ];
 
