@@ -1,6 +1,6 @@
 //! `cargo xtask bundle`: the examples, tests and benchmarks as programs, for a GPU node that has no Rust.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
 
@@ -12,6 +12,10 @@ use crate::shell::{self, at};
 use crate::{Result, Usage};
 
 const PARTS: [&str; 3] = ["tests", "conformance", "bench"];
+const ASSETS: [&str; 2] = ["run", "small-runs.txt"];
+const DESCRIPTION: &str = "built-with.txt";
+/// Lists a bundle's files, one on each line.
+const CONTENTS: &str = ".bundle-contents";
 
 pub fn run(mut args: Arguments) -> Result {
     let features: Vec<String> = args.values_from_str("--features")?;
@@ -35,23 +39,40 @@ pub fn run(mut args: Arguments) -> Result {
     let programs: Vec<_> = shell::output(&mut cargo)?.lines().filter_map(program).collect();
 
     let (root, dist) = (shell::root(), shell::root().join("dist"));
-    shell::remove(&dist)?;
+    let sources = if conformance && matches!(backend, Backend::Gpu(..)) { conformance_sources()? } else { Vec::new() };
+    let compiled = |source: &PathBuf| Path::new("conformance").join(source.file_stem().unwrap_or_default());
+    let places = programs.iter().map(|(_, place)| place.clone()).chain(sources.iter().map(compiled));
+    make_room(&dist, &places.chain(ASSETS.into_iter().chain([DESCRIPTION]).map(PathBuf::from)).collect::<Vec<_>>())?;
     for (built, place) in programs {
         shell::copy(&built, &dist.join(place))?;
     }
     if let (Backend::Gpu(toolkit, targets), true) = (&backend, conformance) {
-        compile_conformance(toolkit, targets, &dist.join("conformance"))?;
+        compile_conformance(toolkit, targets, &sources, &dist.join("conformance"))?;
     }
-    for asset in ["run", "small-runs.txt"] {
+    for asset in ASSETS {
         shell::copy(&root.join("xtask/assets").join(asset), &dist.join(asset))?;
     }
     let description = match &backend {
         Backend::Gpu(toolkit, targets) => format!("CUDA {}, for {targets}", toolkit.version),
         Backend::Simulator => "the CPU SIMULATOR".to_owned(),
     };
-    shell::write(&dist.join("built-with.txt"), &format!("{description}\n"))?;
+    shell::write(&dist.join(DESCRIPTION), &format!("{description}\n"))?;
     println!("Wrote {}, built with {description}. Copy it to the node and run `dist/run test`.", dist.display());
     Ok(())
+}
+
+/// Removes the last bundle's files from `dist`, and claims `places` for the next. Any other file there is the user's.
+fn make_room(dist: &Path, places: &[PathBuf]) -> Result {
+    let contents = fs::read_to_string(dist.join(CONTENTS)).unwrap_or_default();
+    let inside = |place: &&Path| place.components().all(|part| matches!(part, Component::Normal(_)));
+    let last: Vec<_> = contents.lines().map(Path::new).filter(inside).collect();
+    let taken = |place: &&PathBuf| !last.contains(&place.as_path()) && dist.join(place).symlink_metadata().is_ok();
+    if let Some(place) = places.iter().find(taken) {
+        let path = dist.join(place);
+        return Err(format!("{} is not listed as a file of the last bundle: move it away first", path.display()).into());
+    }
+    last.iter().try_for_each(|place| shell::remove_file(&dist.join(place)))?;
+    shell::write(&dist.join(CONTENTS), &places.iter().map(|place| format!("{}\n", place.display())).collect::<String>())
 }
 
 /// If one of Cargo's messages announces a program of the bundle, its path and its place. The layout is Cargo's, where a
@@ -67,11 +88,14 @@ fn program(message: &str) -> Option<(PathBuf, PathBuf)> {
     Some((message["executable"].as_str()?.into(), Path::new(folder).join(message["target"]["name"].as_str()?)))
 }
 
-/// Builds, with nvcc, the programs that hold the simulator to a real GPU's behaviour.
-fn compile_conformance(toolkit: &Toolkit, targets: &Targets, into: &Path) -> Result {
+/// The programs that hold the simulator to a real GPU's behaviour.
+fn conformance_sources() -> Result<Vec<PathBuf>> {
     let folder = shell::root().join("cuda-sim/tests/conformance");
     let entries = at(&folder, fs::read_dir(&folder))?.flatten().map(|entry| entry.path());
-    let sources: Vec<_> = entries.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect();
+    Ok(entries.filter(|path| path.extension().is_some_and(|extension| extension == "cu")).collect())
+}
+
+fn compile_conformance(toolkit: &Toolkit, targets: &Targets, sources: &[PathBuf], into: &Path) -> Result {
     at(into, fs::create_dir_all(into))?;
     let compile = |source: &PathBuf| {
         let mut nvcc = Command::new(&toolkit.nvcc);
@@ -87,4 +111,27 @@ fn compile_conformance(toolkit: &Toolkit, targets: &Targets, into: &Path) -> Res
             sources.chunks(share).map(|share| scope.spawn(|| share.iter().try_for_each(compile))).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("compiling does not panic").map_err(Into::into))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bundle_replaces_the_last_one_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let dist = folder.path();
+        make_room(dist, &["tests/old".into(), "run".into()]).unwrap();
+        for name in ["tests/old", "run", "tests/results.txt", "notes"] {
+            shell::write(&dist.join(name), name).unwrap();
+        }
+        assert!(make_room(dist, &["notes".into()]).unwrap_err().to_string().contains("notes is not listed"));
+        assert!(dist.join("run").exists());
+
+        make_room(dist, &["run".into()]).unwrap();
+        assert!(!dist.join("run").exists() && !dist.join("tests/old").exists());
+        for name in ["tests/results.txt", "notes"] {
+            assert_eq!(fs::read_to_string(dist.join(name)).unwrap(), name);
+        }
+    }
 }

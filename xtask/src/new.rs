@@ -1,6 +1,5 @@
 //! `cargo xtask new`: a standalone crate with one kernel, to start from.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use pico_args::Arguments;
@@ -23,9 +22,7 @@ pub fn run(mut args: Arguments) -> Result {
     let git: Option<String> = args.opt_value_from_str("--git")?;
     let folder =
         PathBuf::from(crate::operands(args, 1)?.pop().ok_or_else(|| Usage("name the new crate's folder".into()))?);
-    if folder.is_file() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(format!("{} exists already: name a new or an empty folder", folder.display()).into());
-    }
+    let folder = unused(&folder)?;
     let git = git.map(url).transpose()?;
     // A JSON string is a TOML string too.
     let source = |name: &str| match &git {
@@ -34,15 +31,30 @@ pub fn run(mut args: Arguments) -> Result {
     };
     let manifest = format!(
         include_str!("../assets/new/Cargo.toml.in"),
-        name = package_name(&std::path::absolute(&folder)?),
+        name = package_name(&folder),
         cuda_safe = source("cuda-safe"),
         cuda_build = source("cuda-build"),
     );
     for (name, text) in FILES.into_iter().chain([("Cargo.toml", manifest.as_str())]) {
-        shell::write(&folder.join(name), text)?;
+        shell::write_new(&folder.join(name), text)?;
     }
     println!("Wrote {}. There, `cargo run` runs the kernel and `cargo test` checks it.", folder.display());
     Ok(())
+}
+
+/// The absolute path of `folder`, if that is new or empty.
+fn unused(folder: &Path) -> Result<PathBuf> {
+    let absolute = at(folder, std::path::absolute(folder))?;
+    // Creating the missing folder in `full/missing/..` would make that path lead to `full`.
+    let folder = match absolute.ancestors().find(|start| start.ends_with("..")) {
+        Some(start) => at(start, start.canonicalize())?.join(absolute.strip_prefix(start)?).components().collect(),
+        None => absolute,
+    };
+    if shell::is_unused(&folder)? {
+        Ok(folder)
+    } else {
+        Err(format!("{} exists already: name a new or an empty folder", folder.display()).into())
+    }
 }
 
 /// Cargo takes a repository only as a URL, where git also takes a path or `user@host:path`.

@@ -1,5 +1,6 @@
 //! Running programs and writing files, with errors that say which.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
@@ -67,14 +68,29 @@ pub fn write(path: &Path, text: &str) -> Result {
     at(path, fs::write(path, text))
 }
 
+/// Writes a file that must not exist yet.
+pub fn write_new(path: &Path, text: &str) -> Result {
+    make_parent(path)?;
+    at(path, fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())))
+}
+
+/// Whether there is nothing at `path`, or an empty folder.
+pub fn is_unused(path: &Path) -> Result<bool> {
+    match fs::read_dir(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(!path.is_symlink()),
+        Err(_) if path.is_file() => Ok(false),
+        entries => Ok(at(path, entries)?.next().is_none()),
+    }
+}
+
 pub fn copy(from: &Path, to: &Path) -> Result {
     make_parent(to)?;
     at(from, fs::copy(from, to)).map(drop)
 }
 
-/// Removes a folder or a link, if there is one.
-pub fn remove(path: &Path) -> Result {
-    match fs::remove_dir_all(path) {
+/// Removes a file or a link, if there is one.
+pub fn remove_file(path: &Path) -> Result {
+    match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => at(path, result),
     }

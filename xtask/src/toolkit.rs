@@ -80,7 +80,7 @@ fn requirements(release: &str) -> Result<Vec<String>> {
 
 /// Installs beside `folder` and then renames, so that an interrupted download leaves no half of a toolkit.
 fn install(requirements: &[String], folder: &Path) -> Result {
-    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+    if !shell::is_unused(folder)? {
         return Err(
             format!("{} holds something other than a working toolkit: remove it first", folder.display()).into()
         );
@@ -92,21 +92,42 @@ fn install(requirements: &[String], folder: &Path) -> Result {
     } else {
         return Err("downloading the wheels needs pip or uv: try `module load python`, or install python3-pip".into());
     };
-    let partial = PathBuf::from(format!("{}.partial-{}", folder.components().as_path().display(), std::process::id()));
+    let parent = folder.parent().unwrap_or(folder);
+    at(parent, fs::create_dir_all(parent))?;
+    let scratch = at(parent, tempfile::Builder::new().prefix("partial-").tempdir_in(parent))?;
+    let partial = scratch.path().join("toolkit");
     let mut command = Command::new(pip[0]);
     command.args(&pip[1..]).args(["--no-deps", "--only-binary=:all:", "--target"]).arg(&partial).args(requirements);
-    let installed = shell::run(command.env("PIP_ROOT_USER_ACTION", "ignore"))
-        .and_then(|()| at(folder, fs::rename(&partial, folder)));
-    shell::remove(&partial)?;
-    installed
+    shell::run(command.env("PIP_ROOT_USER_ACTION", "ignore"))?;
+    at(folder, fs::rename(&partial, folder))
 }
 
 fn link(target: &Path, link: &Path) -> Result {
     if fs::read_link(link).is_ok_and(|current| current == target) {
         return Ok(());
     }
-    shell::remove(link)?;
+    if link.exists() && !link.is_symlink() {
+        return Err(format!("{} is not the link that this task makes: move it away first", link.display()).into());
+    }
+    shell::remove_file(link)?;
     #[cfg(unix)]
     at(link, std::os::unix::fs::symlink(target, link))?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_link_is_replaced_by_the_link_to_the_toolkit() {
+        let home = tempfile::tempdir().unwrap();
+        let (own, ours) = (home.path().join("own"), home.path().join("ours"));
+        shell::write(&own.join("bin/nvcc"), "mine").unwrap();
+        assert!(link(Path::new("13.0"), &own).unwrap_err().to_string().contains("move it away"));
+        link(&own, &ours).unwrap();
+        link(Path::new("13.0"), &ours).unwrap();
+        assert_eq!(fs::read_link(ours).unwrap(), Path::new("13.0"));
+        assert_eq!(fs::read_to_string(own.join("bin/nvcc")).unwrap(), "mine");
+    }
 }
