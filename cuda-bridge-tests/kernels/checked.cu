@@ -8,6 +8,8 @@ __global__ void reverse(int* data, int n) {
     for (int i = threadIdx.x; i < n; i += blockDim.x) data[i] = staged[n - 1 - i];
 }
 
+struct Shape { unsigned sides[2]; };
+
 // Each writes the first element only, from any launch.
 template <class A, class B> __global__ void accept(unsigned char* out, A, B) {
     if (blockIdx.x == 0 && threadIdx.x == 0) out[0] = 1;

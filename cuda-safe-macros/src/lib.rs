@@ -40,7 +40,7 @@ use quote::quote;
 /// |---|---|
 /// | `#[source = "file.cu"]` | The block's file, relative to the package's folder. |
 /// | `#[name = "ns::f<float>"]` | The name in C++, if it differs. |
-/// | `#[requires(condition)]` | Checked before each launch, over the parameters and `launch`. Overflow breaks it. |
+/// | `#[requires(condition)]` | Checked before each launch, over the parameters and `launch`. An inexact result breaks it. |
 /// | `#[len(slice)]` | This parameter is the length of `slice`, so callers leave it out. |
 /// | `#[handle = NAME]` | Also declares `static NAME: Kernel`, for queries about the kernel. |
 /// | `#[gpu_only]` | The simulator leaves this item, or this block's file, out. |

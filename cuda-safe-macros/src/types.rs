@@ -54,6 +54,7 @@ pub(crate) fn define(declared: &Struct) -> TokenStream {
             ::core::assert!(::core::mem::size_of::<#ident>() == #size && ::core::mem::align_of::<#ident>() == #align);
             #(::core::assert!(::core::mem::offset_of!(#ident, #names) == #offsets);)*
             #pod
+            impl ::cuda_safe::__bridge::Own for #ident {}
         };
     }
 }

@@ -5,6 +5,8 @@ use cuda_safe::{DeviceBuffer, ErrorKind, Launch, Result, Stream, ViewMut};
 
 use crate::{one_thread, stream};
 
+mod exact;
+
 cuda_safe::kernels! {
     #[source = "kernels/checked.cu"]
     unsafe extern "CUDA" {
