@@ -51,6 +51,7 @@ use quote::quote;
 pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let bridge = syn::parse_macro_input!(input as Bridge);
     let mut output: TokenStream = bridge.structs.iter().map(|declared| types::define(declared)).collect();
+    output.extend(quote!(::cuda_safe::__bridge::check_with_debug_assertions!();));
     for block in &bridge.blocks {
         output.extend(block.variables.iter().map(|declared| variable(block, declared)));
         output.extend(block.kernels.iter().map(|declared| kernel::expand(block, declared)));
