@@ -291,6 +291,10 @@ impl Own for crate::Launch {}
 impl Own for crate::Dim3 {}
 impl<T> Own for crate::View<'_, T> {}
 impl<T> Own for crate::ViewMut<'_, T> {}
+#[cfg(feature = "half")]
+impl Own for half::f16 {}
+#[cfg(feature = "half")]
+impl Own for half::bf16 {}
 
 #[cfg(test)]
 mod tests {

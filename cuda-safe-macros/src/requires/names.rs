@@ -21,7 +21,7 @@ const KEPT: &str = "\
     len is_empty as_ptr addr is_null clone eq ne lt le gt ge cmp partial_cmp total_cmp min max \
     abs_diff unsigned_abs signum is_positive is_negative is_multiple_of is_power_of_two \
     count_ones count_zeros leading_zeros trailing_zeros leading_ones trailing_ones \
-    floor ceil round round_ties_even trunc fract copysign to_bits to_f32 to_f64 \
+    floor ceil round round_ties_even trunc fract copysign to_bits \
     is_nan is_finite is_infinite is_normal is_subnormal is_sign_positive is_sign_negative \
     from try_from try_into then then_some default size_of size_of_val align_of align_of_val \
     is_some is_none is_some_and is_none_or is_ok is_err is_ok_and ok as_ref as_slice map map_or map_or_else \
