@@ -8,6 +8,8 @@ use crate::{Error, Search, Toolkit};
 
 /// From Pascal to Blackwell. Machine code also runs on later GPUs of the same major version.
 const COMMON: [u32; 9] = [60, 70, 75, 80, 86, 89, 90, 100, 120];
+/// The GPUs of Jetson boards, from TX2 to Thor. They are on ARM machines only, and run no other GPU's machine code.
+const JETSON: [u32; 5] = [62, 72, 87, 101, 110];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Target {
@@ -98,13 +100,17 @@ impl fmt::Display for Targets {
 }
 
 impl Search {
-    /// The targets that `CUDAARCHS` or `CUDA_COMPUTE_CAP` ask for, or else the common GPUs that `toolkit` supports.
+    /// The targets that `CUDAARCHS` or `CUDA_COMPUTE_CAP` ask for, or else the GPUs from Pascal on that `toolkit` supports.
     pub(crate) fn targets(&mut self, toolkit: &Toolkit) -> Result<Targets, Error> {
         let listed = output_of(&toolkit.nvcc, &["--list-gpu-code"]).map_err(Error)?;
         let known: BTreeSet<u32> =
             listed.split_whitespace().filter_map(|code| code.strip_prefix("sm_")?.parse().ok()).collect();
         let unheard_of = |number: u32| number > COMMON[COMMON.len() - 1] && number.is_multiple_of(10);
-        let common = Targets::covering(known.iter().copied().filter(|&n| COMMON.contains(&n) || unheard_of(n)));
+        let jetson = |number: u32| self.arch() == "aarch64" && JETSON.contains(&number);
+        let mut common =
+            Targets::covering(known.iter().copied().filter(|&n| COMMON.contains(&n) || jetson(n) || unheard_of(n)));
+        // The oldest PTX serves any GPU that falls between the machine codes.
+        common.0.extend(common.0.first().cloned().map(|oldest| Target { ptx: true, ..oldest }));
         let asked = ["CUDAARCHS", "CUDA_COMPUTE_CAP"].into_iter().find_map(|name| Some((name, self.text(name)?)));
         let Some((name, list)) = asked else { return Ok(common) };
         let targets = match list.trim() {

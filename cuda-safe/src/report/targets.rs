@@ -2,6 +2,9 @@
 
 use super::Version;
 
+/// The capabilities of the GPUs in Jetson boards.
+const TEGRA: [(u32, u32); 6] = [(5, 3), (6, 2), (7, 2), (8, 7), (10, 1), (11, 0)];
+
 #[derive(Clone, Copy)]
 pub(super) struct Facts {
     pub(super) capability: (u32, u32),
@@ -35,13 +38,14 @@ pub(super) fn choose(targets: &[String], Facts { capability, toolkit, driver }: 
 /// The capability of `target`, if it has `prefix` and runs on a GPU of `capability`.
 ///
 /// Machine code runs on later GPUs of its major version, and PTX on all later ones. The suffix `f` keeps either to its
-/// major version, and `a` to its very capability.
+/// major version, and `a` to its very capability. A Tegra GPU shares machine code with no other.
 fn fit(target: &str, prefix: &str, capability: (u32, u32)) -> Option<(u32, u32)> {
     let name = target.strip_prefix(prefix)?;
     let number: u32 = name.trim_end_matches(['a', 'f']).parse().ok()?;
     let own = (number / 10, number % 10);
     let fits = match name.chars().last()? {
         'a' => own == capability,
+        _ if prefix == "sm_" && (TEGRA.contains(&own) || TEGRA.contains(&capability)) => own == capability,
         last => own <= capability && (own.0 == capability.0 || (prefix == "compute_" && last != 'f')),
     };
     fits.then_some(own)
@@ -75,6 +79,19 @@ mod tests {
         ] {
             assert_eq!(choice(targets, capability, (13, 0), (13, 0)).as_deref(), Ok(chosen));
         }
+    }
+
+    #[test]
+    fn a_jetson_shares_machine_code_with_no_other_gpu() {
+        for (targets, capability, chosen) in [
+            ("sm_80,sm_86,compute_75", (8, 7), "compute_75"),
+            ("sm_86,sm_87", (8, 7), "sm_87"),
+            ("sm_80,sm_87", (8, 9), "sm_80"),
+            ("sm_100,compute_75,compute_120", (11, 0), "compute_75"),
+        ] {
+            assert_eq!(choice(targets, capability, (13, 0), (13, 0)).as_deref(), Ok(chosen));
+        }
+        assert!(choice("sm_86,compute_90", (8, 7), (13, 0), (13, 0)).unwrap_err().ends_with("with CUDAARCHS=87"));
     }
 
     #[test]
