@@ -4,7 +4,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     for (name, value) in std::env::vars_os() {
-        if let Some(key) = name.to_str().and_then(|name| name.strip_prefix("DEP_CUDART_")) {
+        if let Some(key) = name.to_str().and_then(|name| name.strip_prefix("DEP_CUDA_SAFE_SYS_")) {
             println!("cargo::metadata={key}={}", value.display());
         }
     }

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use cuda_toolkit::{Backend, Search, Toolkit, fail, warn};
+use cuda_toolkit::{Backend, FALLBACK_WARNING, Search, Toolkit, fail, warn};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -13,12 +13,15 @@ fn main() {
         return simulator();
     }
     let mut search = Search::new(folder("CARGO_MANIFEST_DIR").parent());
-    let backend = search.backend(cfg!(feature = "sim-fallback")).unwrap_or_else(|error| fail(error));
+    let backend = search.backend().unwrap_or_else(|error| fail(error));
     search.warnings().iter().for_each(|warning| warn(warning));
     let scratch = folder("OUT_DIR").join("awaited");
     match backend {
         Backend::Simulator => {
             search.watch(None, &scratch);
+            if search.warnings().iter().any(|warning| warning == FALLBACK_WARNING) {
+                println!("cargo::metadata=fallback=1");
+            }
             simulator();
         }
         Backend::Gpu(toolkit, targets) => {

@@ -65,7 +65,7 @@ pub fn backend() -> Backend {
 
 fn read_backend() -> Result<Backend> {
     let value = |key: &str| {
-        let found = ["CUDA_SAFE", "CUDART"].iter().find_map(|links| env::var(format!("DEP_{links}_{key}")).ok());
+        let found = ["CUDA_SAFE", "CUDA_SAFE_SYS"].iter().find_map(|links| env::var(format!("DEP_{links}_{key}")).ok());
         found.ok_or_else(|| {
             Error("cuda-build needs `cuda-safe` in the [dependencies] of the package that it builds".into())
         })
@@ -73,6 +73,11 @@ fn read_backend() -> Result<Backend> {
     println!("cargo::rustc-check-cfg=cfg(cuda_sim)");
     if value("BACKEND")? == "sim" {
         println!("cargo::rustc-cfg=cuda_sim");
+        // Cargo hides the warnings of a dependency from git or a registry, so the user's own package repeats this one.
+        if value("FALLBACK").is_ok() {
+            static WARNED: std::sync::Once = std::sync::Once::new();
+            WARNED.call_once(|| cuda_toolkit::warn(cuda_toolkit::FALLBACK_WARNING));
+        }
         return Ok(Backend::Simulator);
     }
     Ok(Backend::Gpu(Toolkit {

@@ -2,6 +2,11 @@
 
 use crate::{Error, Search, Targets, Toolkit};
 
+/// What a build says when `auto` chose the simulator.
+pub const FALLBACK_WARNING: &str = "found no CUDA toolkit, so kernels will run on the CPU SIMULATOR, not on a GPU\n\
+    for a GPU, set CUDA_HOME or run `cuda-safe toolkit` (in a checkout, `cargo xtask toolkit`); \
+    CUDA_SAFE_BACKEND=sim silences this warning";
+
 /// What a build runs its kernels on.
 #[derive(Clone, Debug)]
 pub enum Backend {
@@ -12,17 +17,20 @@ pub enum Backend {
 }
 
 impl Search {
-    /// Applies `CUDA_SAFE_BACKEND`. When that is unset and there is no toolkit, `fallback` allows the simulator.
+    /// Applies `CUDA_SAFE_BACKEND`. A variable, unlike a feature, cannot be set by a dependency, so only whoever builds
+    /// the final program can allow the simulator.
     ///
     /// # Errors
     ///
     /// A variable is wrong, or a toolkit is needed and none is usable. The error lists the places tried.
-    pub fn backend(&mut self, fallback: bool) -> Result<Backend, Error> {
+    pub fn backend(&mut self) -> Result<Backend, Error> {
         let fallback = match self.text("CUDA_SAFE_BACKEND").as_deref() {
             Some("sim") => return Ok(Backend::Simulator),
-            Some("gpu") => false,
-            None => fallback,
-            Some(other) => return Err(Error(format!("CUDA_SAFE_BACKEND is `{other}`, but must be `gpu` or `sim`"))),
+            Some("auto") => true,
+            Some("gpu") | None => false,
+            Some(other) => {
+                return Err(Error(format!("CUDA_SAFE_BACKEND is `{other}`, but must be `auto`, `gpu` or `sim`")));
+            }
         };
         if let Some(toolkit) = self.toolkit()? {
             let targets = self.targets(&toolkit)?;
@@ -33,16 +41,13 @@ impl Search {
                 "found no usable CUDA toolkit. Tried:\n  {}\nDo one of these:\n  \
                  - on a cluster, run `module load cuda`\n  \
                  - set CUDA_HOME to an install of CUDA 12.0 or later\n  \
-                 - in a checkout of cuda-safe, run `cargo xtask toolkit`, which needs no root\n  \
-                 - set CUDA_SAFE_BACKEND=sim to run the kernels on the CPU simulator",
+                 - run `cuda-safe toolkit`, or `cargo xtask toolkit` in a checkout of cuda-safe; neither needs root\n  \
+                 - set CUDA_SAFE_BACKEND=sim to run the kernels on the CPU simulator, or `auto` to do so only when\n    \
+                 there is no toolkit. A program can set it under [env] in its .cargo/config.toml",
                 self.tried.join("\n  ")
             )));
         }
-        self.warnings.push(
-            "found no CUDA toolkit, so kernels will run on the CPU SIMULATOR, not on a GPU\n\
-             for a GPU, set CUDA_HOME or run `cargo xtask toolkit`; CUDA_SAFE_BACKEND=sim silences this warning"
-                .into(),
-        );
+        self.warnings.push(FALLBACK_WARNING.into());
         Ok(Backend::Simulator)
     }
 }

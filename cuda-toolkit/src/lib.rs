@@ -16,7 +16,7 @@ mod search;
 mod targets;
 mod watch;
 
-pub use choice::Backend;
+pub use choice::{Backend, FALLBACK_WARNING};
 pub use install::{Toolkit, Version};
 pub use search::Search;
 pub use targets::Targets;

@@ -83,6 +83,19 @@ impl Search {
         Ok(None)
     }
 
+    /// Where `cuda-safe toolkit` installs, for all of this user's builds.
+    pub fn user_folder(&mut self) -> Option<PathBuf> {
+        let mut absolute = |name| self.variable(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let data = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))?;
+        Some(data.join("cuda-safe"))
+    }
+
+    /// The Rust name of the CPU that the build is for.
+    pub(crate) fn arch(&self) -> &str {
+        let arch = self.variables.get(&OsString::from("CARGO_CFG_TARGET_ARCH")).and_then(|arch| arch.to_str());
+        arch.unwrap_or(env::consts::ARCH)
+    }
+
     /// An empty variable counts as unset.
     pub(crate) fn variable(&mut self, name: &'static str) -> Option<OsString> {
         self.read.insert(name);
@@ -102,6 +115,12 @@ impl Search {
         let wrong =
             |why: &str| Error(format!("{name} is `{}`, but {why}.\nCorrect {name} or unset it.", value.display()));
         let candidates = match name {
+            "NVCC" if !value.exists() && value.to_string_lossy().contains(' ') => {
+                return Err(wrong(
+                    "there is no such program, and it cannot hold a wrapper or arguments. For ccache, name a link called \
+                     `nvcc` that points to ccache; flags go in NVCC_APPEND_FLAGS",
+                ));
+            }
             "NVCC" if value.components().count() == 1 => self.on_path(&value),
             _ if value.is_relative() => return Err(wrong("build scripts run in many folders, so it must be absolute")),
             "NVCC" => vec![value.clone()],
@@ -123,6 +142,7 @@ impl Search {
             let pythons = newest_first(&Path::new(&prefix).join("lib"), "python");
             roots.extend(pythons.iter().map(|python| python.join("site-packages/nvidia/cu13")));
         }
+        roots.extend(self.user_folder().map(|folder| folder.join("cuda")));
         roots.extend(["usr/local/cuda", "opt/cuda"].map(|root| self.system.join(root)));
         roots.extend(newest_first(&self.system.join("usr/local"), "cuda-"));
         roots.extend(self.variable("NVHPC_ROOT").map(|sdk| Path::new(&sdk).join("compilers")));
@@ -150,8 +170,7 @@ impl Search {
 
     fn examine(&mut self, nvcc: &Path) -> Result<Toolkit, String> {
         self.examined.push(nvcc.to_owned());
-        let arch = self.variables.get(&OsString::from("CARGO_CFG_TARGET_ARCH")).and_then(|arch| arch.to_str());
-        Toolkit::around(nvcc, arch.unwrap_or(env::consts::ARCH))
+        Toolkit::around(nvcc, self.arch())
     }
 }
 

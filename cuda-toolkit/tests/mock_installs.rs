@@ -86,13 +86,13 @@ impl Machine {
     }
 
     fn targets(&self, variables: &[(&str, &str)]) -> String {
-        let Backend::Gpu(_, targets) = self.search(variables).backend(false).unwrap() else { panic!("simulated") };
+        let Backend::Gpu(_, targets) = self.search(variables).backend().unwrap() else { panic!("simulated") };
         targets.to_string()
     }
 
     #[track_caller]
-    fn refuses(&self, variables: &[(&str, &str)], fallback: bool, parts: &[&str]) {
-        let error = self.search(variables).backend(fallback).unwrap_err().to_string();
+    fn refuses(&self, variables: &[(&str, &str)], parts: &[&str]) {
+        let error = self.search(variables).backend().unwrap_err().to_string();
         assert!(parts.iter().all(|part| error.contains(part)), "{error:?} lacks one of {parts:?}");
     }
 }
@@ -200,6 +200,7 @@ fn a_wrong_override_is_an_error_though_a_good_toolkit_is_at_hand() {
     machine.nvcc("shared/bin", "13.0").runtime("shared/include", "elsewhere", "13.0");
     for (name, value, why) in [
         ("NVCC", "~/none/nvcc", "no such program"),
+        ("NVCC", "ccache /usr/local/cuda/bin/nvcc", "a link called `nvcc`"),
         ("CUDA_HOME", "~/none", "no bin/nvcc"),
         ("CUDA_HOME", "cuda", "absolute"),
         ("CUDA_PATH", "~/old", "CUDA 11.8 is too old: the minimum is CUDA 12.0"),
@@ -209,7 +210,7 @@ fn a_wrong_override_is_an_error_though_a_good_toolkit_is_at_hand() {
         ("CUDA_HOME", "~/other", "is not nvcc"),
         ("CUDA_SAFE_BACKEND", "cpu", "`gpu` or `sim`"),
     ] {
-        machine.refuses(&[(name, value)], true, &[name, why]);
+        machine.refuses(&[("CUDA_SAFE_BACKEND", "auto"), (name, value)], &[name, why]);
     }
 }
 
@@ -219,17 +220,17 @@ fn with_no_toolkit_the_error_lists_the_places_and_the_fixes() {
     machine.install("old", "11.8");
     let parts =
         ["CUDA_HOME", "PATH: no nvcc", ".toolkit", "usr/local/cuda", "cargo xtask toolkit", "CUDA_SAFE_BACKEND=sim"];
-    machine.refuses(&[], false, &parts);
-    machine.refuses(&[("CUDA_SAFE_BACKEND", "gpu")], true, &parts);
-    machine.refuses(&[("PATH", "~/old/bin")], false, &["old/bin/nvcc", "the minimum is CUDA 12.0"]);
+    machine.refuses(&[], &parts);
+    machine.refuses(&[("CUDA_SAFE_BACKEND", "gpu")], &parts);
+    machine.refuses(&[("PATH", "~/old/bin")], &["old/bin/nvcc", "the minimum is CUDA 12.0"]);
 }
 
 #[test]
 fn the_simulator_warns_unless_it_was_asked_for() {
     let machine = Machine::new();
-    for (backend, warnings) in [("", 1), ("sim", 0)] {
+    for (backend, warnings) in [("auto", 1), ("sim", 0)] {
         let mut search = machine.search(&[("CUDA_SAFE_BACKEND", backend)]);
-        assert!(matches!(search.backend(true), Ok(Backend::Simulator)));
+        assert!(matches!(search.backend(), Ok(Backend::Simulator)));
         assert_eq!(search.warnings().iter().filter(|warning| warning.contains("SIMULATOR")).count(), warnings);
     }
 }
@@ -238,8 +239,25 @@ fn the_simulator_warns_unless_it_was_asked_for() {
 fn the_default_targets_are_the_common_gpus_that_nvcc_knows() {
     let machine = Machine::new();
     machine.install("twelve", "12.0").install("newer", "13.9");
-    assert_eq!(machine.targets(&[("CUDA_HOME", "~/twelve")]), "sm_60,sm_70,sm_80,sm_90,compute_90");
-    assert_eq!(machine.targets(&[("CUDA_HOME", "~/newer")]), "sm_75,sm_80,sm_90,sm_100,compute_100");
+    assert_eq!(machine.targets(&[("CUDA_HOME", "~/twelve")]), "sm_60,sm_70,sm_80,sm_90,compute_60,compute_90");
+    assert_eq!(machine.targets(&[("CUDA_HOME", "~/newer")]), "sm_75,sm_80,sm_90,sm_100,compute_75,compute_100");
+}
+
+#[test]
+fn a_build_for_arm_has_machine_code_for_jetson_boards() {
+    let machine = Machine::new();
+    machine.install("opt/cuda", "13.0");
+    let targets = machine.targets(&[("CARGO_CFG_TARGET_ARCH", "aarch64")]);
+    assert_eq!(targets, "sm_75,sm_80,sm_87,sm_90,sm_100,compute_75,compute_100");
+}
+
+#[test]
+fn the_users_own_toolkit_comes_before_the_systems() {
+    let machine = Machine::new();
+    machine.install("opt/cuda", "13.0").install("me/.local/share/cuda-safe/cuda", "13.0");
+    machine.install("data/cuda-safe/cuda", "13.0");
+    assert_eq!(machine.finds(&[("HOME", "~/me")])[0], "me/.local/share/cuda-safe/cuda/bin/nvcc");
+    assert_eq!(machine.finds(&[("HOME", "~/me"), ("XDG_DATA_HOME", "~/data")])[0], "data/cuda-safe/cuda/bin/nvcc");
 }
 
 #[test]
@@ -270,13 +288,9 @@ fn every_spelling_of_a_target_works() {
 fn an_impossible_target_is_refused_with_the_way_out() {
     let machine = Machine::new();
     machine.install("opt/cuda", "13.0");
-    machine.refuses(
-        &[("CUDAARCHS", "sm_60")],
-        true,
-        &["CUDAARCHS", "CUDA 13.0 cannot compile for sm_60", "use CUDA 12"],
-    );
-    machine.refuses(&[("CUDAARCHS", "200")], true, &["sm_200", "newer toolkit"]);
+    machine.refuses(&[("CUDAARCHS", "sm_60")], &["CUDAARCHS", "CUDA 13.0 cannot compile for sm_60", "use CUDA 12"]);
+    machine.refuses(&[("CUDAARCHS", "200")], &["sm_200", "newer toolkit"]);
     for nonsense in ["hopper", "9", "9.00", ";", "90 -G", "+90", "99999999999"] {
-        machine.refuses(&[("CUDAARCHS", nonsense)], true, &["not a GPU architecture"]);
+        machine.refuses(&[("CUDAARCHS", nonsense)], &["not a GPU architecture"]);
     }
 }

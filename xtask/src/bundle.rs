@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use cuda_toolkit::{Backend, Targets, Toolkit};
 use pico_args::Arguments;
@@ -25,8 +25,13 @@ pub fn run(mut args: Arguments) -> Result {
         return Err(Usage(format!("a bundle has no part `{unknown}`")).into());
     }
     let [tests, conformance, bench] = PARTS.map(|part| !skipped.iter().any(|skipped| skipped == part));
-    // With no fallback, a bundle is simulated only on request.
-    let backend = shell::search().backend(false)?;
+    // A bundle is for a GPU node, so it is simulated only on request.
+    let backend = match shell::search().backend()? {
+        Backend::Simulator if env::var("CUDA_SAFE_BACKEND").as_deref() != Ok("sim") => {
+            return Err("a bundle needs a CUDA toolkit: run `cargo xtask toolkit`, or set CUDA_SAFE_BACKEND=sim".into());
+        }
+        backend => backend,
+    };
 
     let mut cargo = shell::cargo();
     cargo.env("CUDA_SAFE_BACKEND", if matches!(backend, Backend::Simulator) { "sim" } else { "gpu" });

@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::shell::{self, at};
 use crate::{Result, Usage};
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
+    (".cargo/config.toml", include_str!("../assets/new/config.toml")),
     ("build.rs", include_str!("../assets/new/build.rs")),
     ("kernels/saxpy.cu", include_str!("../assets/new/saxpy.cu")),
     ("src/main.rs", include_str!("../assets/new/main.rs")),

@@ -17,7 +17,6 @@ fn a_new_crate_runs_and_passes_its_test_with_one_job_and_no_libclang() {
 #[ignore = "builds whole crates"]
 fn documentation_builds_with_no_toolkit_or_compiler() {
     let project = Project::new("documented");
-    project.edit("Cargo.toml", ", features = [\"sim-fallback\"]", "");
     project.write("kernels/saxpy.cu", "this is not C++");
     passes(project.cargo("gpu", "doc --no-deps").env("DOCS_RS", "1").env("NVCC", "/no/nvcc"));
 }
@@ -70,7 +69,7 @@ fn what_the_build_step_did_not_check_does_not_compile() {
     let mistakes = [
         ("n: usize", "n: u32", "the build script has not checked `saxpy`"),
         ("safe fn", "unsafe fn", "requires unsafe"),
-        ("x.len() == y.len()", "matches!(x.len() * 2, 4)", "cannot be checked for overflow"),
+        ("x.len() == y.len()", "x.len().wrapping_mul(2) == 4", "can overflow unseen"),
         ("a, &x, &mut y", "a, &y, &mut y", "cannot borrow `y` as mutable"),
         ("a, &x, &mut y", "a, &x, &y", "ViewMut"),
     ];
