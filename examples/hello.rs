@@ -21,7 +21,7 @@ fn run(Args {}: Args) -> Outcome {
 
     say!("Hello from the host");
     cuda_kernels::hello(&stream, 2, 4)?;
-    // The launch only queued the kernel. Without this wait the program could end before anything is printed.
+    // The launch only queued the kernel. Its lines appear during this wait.
     device.synchronize()?;
     Ok(())
 }

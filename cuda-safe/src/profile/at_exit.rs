@@ -13,6 +13,7 @@ use super::ledger::Ledger;
 use super::{sessions, timing};
 use crate::report::OutputFile;
 use crate::sync::lock;
+use crate::text::from_c_array;
 
 /// How long the exit waits for work that the program did not wait for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -48,16 +49,24 @@ pub(super) fn register() {
     unsafe { libc::atexit(handler) };
 }
 
-/// Fills in `%p`, and makes the path absolute in case the program changes its directory.
+/// Fills in `%p` and `%h`, and makes the path absolute in case the program changes its directory.
 fn file_named(pattern: &OsStr) -> PathBuf {
     let (mut name, mut rest) = (Vec::new(), pattern.as_bytes());
-    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
-        name.extend([&rest[..at], process::id().to_string().as_bytes()].concat());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p" || pair == b"%h") {
+        let value = if rest[at + 1] == b'p' { process::id().to_string() } else { host_name() };
+        name.extend([&rest[..at], value.as_bytes()].concat());
         rest = &rest[at + 2..];
     }
     name.extend(rest);
     let name = PathBuf::from(OsString::from_vec(name));
     path::absolute(&name).unwrap_or(name)
+}
+
+fn host_name() -> String {
+    let mut name = [0; 256];
+    // SAFETY: the buffer has this length.
+    unsafe { libc::gethostname(name.as_mut_ptr(), name.len()) };
+    from_c_array(&name)
 }
 
 fn report() {

@@ -52,11 +52,12 @@ fn the_variable_is_off_when_empty_or_0_and_warns_of_other_words() {
 }
 
 #[test]
-fn a_json_name_gets_a_timeline_with_the_process_id() {
+fn a_json_name_gets_a_timeline_with_the_host_and_the_process_id() {
     let folder = Scratch::new("timeline");
-    let ran = run(add_int("run-%p.json").current_dir(&folder.0)).exited(0);
+    let ran = run(add_int("run-%h-%p.json").current_dir(&folder.0)).exited(0);
     let pid = ran.stderr.split("profile of process ").nth(1).unwrap().lines().next().unwrap();
-    let trace = parse(&fs::read_to_string(folder.0.join(format!("run-{pid}.json"))).unwrap());
+    let host = run(Command::new("uname").arg("-n")).exited(0).stdout;
+    let trace = parse(&fs::read_to_string(folder.0.join(format!("run-{}-{pid}.json", host.trim()))).unwrap());
     assert_eq!(trace["otherData"]["simulated"], cuda_safe::SIMULATED.into());
     let events = items(&trace["traceEvents"]);
     let named = |name| events.iter().find(|event| text(&event["name"]) == name).unwrap();
