@@ -8,7 +8,9 @@ use cuda_safe::{Device, DeviceBuffer, Graph, Launch, Output, PinnedBuffer, Pipel
 
 use super::{items, number, parse, text};
 use crate::support::probes::{affine, crash, slow_copy, slow_fill};
-use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, stream, streams};
+use crate::support::{
+    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, random, stream, streams,
+};
 
 fn profiled(work: impl FnOnce()) -> Profile {
     let profiler = Profiler::start().unwrap();
@@ -332,7 +334,7 @@ fn work_goes_on_when_it_cannot_be_timed() {
 
 #[test]
 fn a_profile_is_kept_when_a_kernel_faults() {
-    in_child(&[], || {
+    in_child(&[UNCHECKED], || {
         let stream = stream();
         let profile = profiled(|| {
             let mut data = DeviceBuffer::from_slice(&stream, &[0; 4]).unwrap();
