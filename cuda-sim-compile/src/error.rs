@@ -1,12 +1,16 @@
 //! Why a file could not be compiled.
 
-use std::{fmt, io, path::PathBuf};
+use std::{io, path::PathBuf};
 
 /// Why a file could not be compiled for the simulator. Its `Display` text is meant for the user.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The C++ compiler could not be started.
+    #[error(
+        "the simulator needs a C++ compiler, and `{program}` did not start: {cause}. \
+         Install g++ or clang++, or name one in CXX"
+    )]
     NoCompiler {
         /// The program that was tried.
         program: PathBuf,
@@ -14,10 +18,13 @@ pub enum Error {
         cause: io::Error,
     },
     /// The source was refused. The text holds the diagnostics, with files and lines.
+    #[error("{}", .0.trim_end())]
     Source(String),
     /// The compiler's target is one that the simulator does not run on. The text names it.
+    #[error("the simulator runs on x86-64 and AArch64 Linux, not on {0}")]
     Target(String),
     /// A file could not be read or written.
+    #[error("{path}: {cause}")]
     File {
         /// The file.
         path: PathBuf,
@@ -31,21 +38,3 @@ impl Error {
         move |cause| Self::File { path: path.into(), cause }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoCompiler { program, cause } => write!(
-                f,
-                "the simulator needs a C++ compiler, and `{}` did not start: {cause}. \
-                 Install g++ or clang++, or name one in CXX",
-                program.display()
-            ),
-            Self::Source(diagnostics) => f.write_str(diagnostics.trim_end()),
-            Self::Target(target) => write!(f, "the simulator runs on x86-64 and AArch64 Linux, not on {target}"),
-            Self::File { path, cause } => write!(f, "{}: {cause}", path.display()),
-        }
-    }
-}
-
-impl std::error::Error for Error {}

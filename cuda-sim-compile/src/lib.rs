@@ -27,6 +27,7 @@ mod compiler;
 mod error;
 mod facts;
 mod headers;
+mod hooks;
 mod markers;
 mod rewrite;
 mod unsupported;

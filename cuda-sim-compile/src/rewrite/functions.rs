@@ -58,22 +58,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Notes which `__shared__` variables from outside a function it uses, since they count against its kernel's limit.
-    fn note_outer_shared(&mut self, parameters: usize, open: usize, close: usize) {
-        let tokens = self.tokens;
-        let mut notes = String::new();
-        for (&name, variable) in &self.outer_shared {
-            let is_mention = |&at: &usize| tokens.text(at) == name && !matches!(tokens.before(at), "." | "->");
-            let mentions: Vec<_> = (parameters..close).filter(is_mention).collect();
-            if !mentions.is_empty() && !mentions.iter().any(|&at| at < open || self.is_declared(at)) {
-                notes += &format!(" __asm__ volatile(\"/* cuda-sim uses {variable} */\");");
-            }
-        }
-        self.insert_after(open, notes);
-    }
-
     /// Whether the name at `index` follows a type's name.
-    fn is_declared(&self, index: usize) -> bool {
+    pub(super) fn is_declared(&self, index: usize) -> bool {
         self.tokens.is_name(index.wrapping_sub(1)) && !matches!(self.tokens.before(index), "return" | "else" | "do")
     }
 

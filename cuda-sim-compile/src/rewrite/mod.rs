@@ -2,6 +2,7 @@
 
 mod functions;
 mod launches;
+mod shared;
 mod tokens;
 mod variables;
 

@@ -10,21 +10,21 @@ use std::ops::Range;
 
 const QUALIFIERS: &[&str] = &["__device__", "__shared__", "__constant__", "__managed__"];
 
-struct Declaration {
+pub(super) struct Declaration {
     /// The tokens before the first name.
-    specifiers: Range<usize>,
-    names: Vec<usize>,
+    pub specifiers: Range<usize>,
+    pub names: Vec<usize>,
     has_initializer: bool,
-    semicolon: usize,
+    pub semicolon: usize,
 }
 
 /// A statement that leaves a variable's size in the assembly, for `facts.rs`.
-fn note(kind: &str, variable: usize, sized: &str) -> String {
+pub(super) fn note(kind: &str, variable: usize, sized: &str) -> String {
     format!(" __asm__ volatile(\"/* cuda-sim {kind} {variable} %c0 */\" :: \"i\"(sizeof({sized})));")
 }
 
 /// The same as a declaration, for outside functions.
-fn outer_note(kind: &str, variable: usize, sized: &str) -> String {
+pub(super) fn outer_note(kind: &str, variable: usize, sized: &str) -> String {
     format!(" __attribute__((used)) static void cuda_sim_note_{variable}() {{{} }}", note(kind, variable, sized))
 }
 
@@ -68,75 +68,6 @@ impl Rewriter<'_> {
             }
         }
         Ok(true)
-    }
-
-    fn shared(&mut self, declaration: &Declaration, is_dynamic: bool) {
-        let (tokens, start) = (self.tokens, declaration.specifiers.start);
-        // The runtime aligns every variable to a page. An attribute in a class's head or after its body is the class's.
-        let (mut at, mut is_of_class) = (start, false);
-        while at < declaration.semicolon {
-            let next = tokens.skip_specifier(at);
-            match tokens.text(at) {
-                "struct" | "union" | "class" | "{" => is_of_class = true,
-                "__attribute__" if is_of_class => {}
-                "alignas" if is_of_class && tokens.before(at) != "}" => {}
-                "static" | "extern" | "\"C\"" | "alignas" | "__attribute__" => self.erase(at..next),
-                _ => is_of_class = false,
-            }
-            at = next;
-        }
-        let template = self.template_head(start);
-        for &at in &declaration.names {
-            let name = tokens.text(at);
-            let alias = format!("cuda_sim_type_{name}");
-            let ty = template
-                .as_ref()
-                .map_or_else(|| alias.clone(), |(_, arguments)| format!("decltype({alias}<{arguments}>)"));
-            let memory = if is_dynamic {
-                "cudaSimDynamicShared()".into()
-            } else {
-                format!("cudaSimShared(sizeof({ty}), \"{name}\")")
-            };
-            let mut text = format!(" static thread_local {ty}& {name} = *static_cast<{ty}*>(::{memory});");
-            if !is_dynamic && template.is_none() && tokens.is_outside_functions(start) {
-                self.outer_shared.insert(name, at);
-                text += &outer_note("outer", at, &ty);
-            } else if !is_dynamic {
-                text += &note("shared", at, &ty);
-            }
-            // g++ does not initialise a thread-local variable template, so it becomes a function, and each use a call.
-            if let Some((head, _)) = &template {
-                self.shared_templates.insert(name);
-                text = format!(" {head} static {ty}& {name}() {{{text} return {name}; }}");
-            }
-            self.replace(at, alias);
-            self.insert_after(declaration.semicolon, text);
-        }
-    }
-
-    /// Rewrites a use of a `__shared__` variable template, whose name is at `index`.
-    pub(super) fn shared_instance(&mut self, index: usize) {
-        let tokens = self.tokens;
-        if let Some(close) = tokens.angle_partner(index + 1).filter(|_| !matches!(tokens.before(index), "." | "->")) {
-            self.insert_after(close, "()");
-        }
-    }
-
-    /// The `template<…>` before the declaration at `start`, and its parameters as a list of arguments.
-    fn template_head(&self, start: usize) -> Option<(String, String)> {
-        let tokens = self.tokens;
-        let close = start.checked_sub(1).filter(|&close| tokens.text(close) == ">")?;
-        let open = tokens.angle_partner(close)?;
-        let (mut arguments, mut first, mut at) = (Vec::new(), open + 1, open + 1);
-        while at <= close {
-            if at == close || tokens.text(at) == "," {
-                let name = (first..at).find(|&at| tokens.text(at) == "=").unwrap_or(at) - 1;
-                arguments.push(format!("{}{}", tokens.text(name), if tokens.before(name) == "." { "..." } else { "" }));
-                first = at + 1;
-            }
-            at = tokens.skip_specifier(at);
-        }
-        Some((format!("template {}", tokens.joined(open..start)), arguments.join(", ")))
     }
 
     fn global(&mut self, declaration: &Declaration, words: &[&str], is_definition: bool) {
