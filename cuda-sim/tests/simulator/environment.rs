@@ -70,3 +70,17 @@ fn the_environment_steers_the_simulator() {
         );
     }
 }
+
+#[test]
+fn the_seed_picks_the_order_of_blocks_and_warps() {
+    let runs = run_cases("programs/order.cu", &["order", "order CUDA_SIM_SEED=0", "order CUDA_SIM_SEED=1"]);
+    assert_eq!(runs[0], runs[1]);
+    assert_ne!(runs[0], runs[2]);
+    let mut all: Vec<_> = (0..16 * 8).map(|warp| format!("{}.{}", warp / 8, warp % 8)).collect();
+    all.sort();
+    for run in runs {
+        let mut seen: Vec<_> = run.output.split_whitespace().collect();
+        seen.sort();
+        assert_eq!(seen, all);
+    }
+}
