@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::headers::SearchPath;
 use crate::parameters::Names;
 use crate::{Error, Result};
 
@@ -13,13 +14,20 @@ pub(crate) struct Record {
     /// The files that were read.
     pub inputs: Vec<PathBuf>,
     pub names: Names,
+    /// The symbols of its kernels, and of the functions that only a GPU has.
+    pub device_symbols: Vec<String>,
     pub warnings: String,
 }
 
 /// Runs `compile`, unless it has already made `object` by the same `recipe` from the same files.
-pub(crate) fn reuse_or(object: &Path, recipe: &str, compile: impl FnOnce() -> Result<Record>) -> Result<Record> {
+pub(crate) fn reuse_or(
+    object: &Path,
+    recipe: &str,
+    search: &SearchPath,
+    compile: impl FnOnce() -> Result<Record>,
+) -> Result<Record> {
     let note = object.with_extension("record");
-    if let Some(record) = load(&note, recipe).filter(|_| object.exists()) {
+    if let Some(record) = load(&note, recipe, search).filter(|_| object.exists()) {
         return Ok(record);
     }
     fs::write(&note, "").map_err(Error::file(&note))?;
@@ -29,46 +37,48 @@ pub(crate) fn reuse_or(object: &Path, recipe: &str, compile: impl FnOnce() -> Re
     if record.inputs.iter().all(|input| modified(input) <= started) {
         let inputs: Vec<_> = record.inputs.iter().map(|input| input.display().to_string()).collect();
         let names = record.names.iter().map(|(symbol, names)| format!("{symbol} {}\n", names.join(" "))).collect();
-        let text = [stamp(recipe, &record.inputs), inputs.join("\n"), names, record.warnings.clone()].join("\0");
+        let stamp = stamp(recipe, &record.inputs, search);
+        let text =
+            [stamp, inputs.join("\n"), names, record.device_symbols.join("\n"), record.warnings.clone()].join("\0");
         fs::write(&note, text).map_err(Error::file(&note))?;
     }
     Ok(record)
 }
 
-fn load(note: &Path, recipe: &str) -> Option<Record> {
+fn load(note: &Path, recipe: &str, search: &SearchPath) -> Option<Record> {
     let text = fs::read_to_string(note).ok()?;
-    let mut parts = text.splitn(4, '\0');
-    let (recorded, inputs, names, warnings) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+    let [recorded, inputs, names, symbols, warnings] = text.splitn(5, '\0').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let words = |list: &str| list.split_whitespace().map(String::from).collect::<Vec<_>>();
     let entries = names.lines().filter_map(|line| line.split_once(' '));
     let record = Record {
         inputs: inputs.lines().map(PathBuf::from).collect(),
-        names: entries
-            .map(|(symbol, list)| (symbol.into(), list.split_whitespace().map(String::from).collect()))
-            .collect(),
+        names: entries.map(|(symbol, list)| (symbol.into(), words(list))).collect(),
+        device_symbols: words(symbols),
         warnings: warnings.to_owned(),
     };
-    (recorded == stamp(recipe, &record.inputs)).then_some(record)
+    (recorded == stamp(recipe, &record.inputs, search)).then_some(record)
 }
 
-fn stamp(recipe: &str, inputs: &[PathBuf]) -> String {
+fn stamp(recipe: &str, inputs: &[PathBuf], search: &SearchPath) -> String {
     let identities: String = inputs.iter().map(|input| identity(input)).collect();
-    cuda_bridge::digest(&format!("{recipe}{identities}")).to_string()
+    cuda_bridge::digest(&format!("{recipe}{identities}{:?}", search.candidates(inputs))).to_string()
 }
 
-/// Text that changes when the file does.
+/// Text that changes when the file does. Its size and date are too little: archives give all their files one date.
 pub(crate) fn identity(path: &Path) -> String {
-    format!("{:?}", fs::metadata(path).ok().map(|metadata| (metadata.len(), metadata.modified().ok())))
+    let Ok(metadata) = fs::metadata(path) else { return "missing".into() };
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let changed = metadata.created().ok();
+    format!("{:?}", (metadata.len(), metadata.modified().ok(), changed))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.modified().ok()
-}
-
-/// Writes `text`, leaving the file's date alone if that is what it holds.
-pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-        Ok(())
-    } else {
-        fs::write(path, text).map_err(Error::file(path))
-    }
 }

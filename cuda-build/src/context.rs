@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_toolkit::{Targets, Version};
 
-use crate::{Error, Result};
+use crate::{Build, Error, Result};
 
 /// What the kernels of this build run on.
 #[derive(Clone, Debug)]
@@ -91,7 +91,7 @@ fn read_backend() -> Result<Backend> {
 
 pub(crate) struct Context {
     pub backend: Backend,
-    /// The folder of the package's `Cargo.toml`, with links resolved.
+    /// The folder of the package's `Cargo.toml`.
     pub package: PathBuf,
     pub out: PathBuf,
 }
@@ -103,16 +103,21 @@ impl Context {
                 .map(PathBuf::from)
                 .ok_or_else(|| Error(format!("{name} is not set: call cuda-build from build.rs")))
         };
-        Ok(Self {
-            package: resolve(&folder("CARGO_MANIFEST_DIR")?)?,
-            out: folder("OUT_DIR")?,
-            backend: read_backend()?,
-        })
+        Ok(Self { package: folder("CARGO_MANIFEST_DIR")?, out: folder("OUT_DIR")?, backend: read_backend()? })
     }
 
     /// Where the files of `library` go. Each backend has its own, so that switching back compiles nothing again.
     pub fn folder(&self, library: &str) -> PathBuf {
         self.out.join(library).join(if self.backend.is_simulator() { "sim" } else { "gpu" })
+    }
+
+    /// A path of the package's, in full. Links stay as written, since headers are looked for beside a file's given name.
+    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.package.join(path).components().collect()
+    }
+
+    pub fn includes(&self, build: &Build) -> Vec<PathBuf> {
+        build.includes.iter().map(|folder| self.locate(folder)).collect()
     }
 
     /// `path` as the package's author would write it.
@@ -123,15 +128,11 @@ impl Context {
     /// Makes Cargo run the script again when `path` changes. What the script writes itself would always look changed.
     pub fn watch(&self, path: &Path) {
         if !path.starts_with(&self.out) {
-            println!("cargo::rerun-if-changed={}", path.display());
+            // A relative path stays true when the package is moved or copied along with its `target`.
+            let short = self.short(path);
+            println!("cargo::rerun-if-changed={}", if short.is_empty() { "." } else { &short });
         }
     }
-}
-
-/// The one absolute name of an existing file. Compilers cannot read the kind that Windows resolves to.
-pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
-    let resolved = path.canonicalize().map_err(Error::file(path))?;
-    if cfg!(windows) { std::path::absolute(path).map_err(Error::file(path)) } else { Ok(resolved) }
 }
 
 /// A variable that the build depends on. An empty one counts as unset.

@@ -1,6 +1,7 @@
 //! Puts a compiler's complaints into terms that the user can act on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use crate::glue::{Check, FOUND};
 
@@ -11,6 +12,8 @@ pub(crate) fn mistakes(output: &str, glue: &str, checks: &BTreeMap<usize, Check>
     for line in output.lines() {
         if let Some((number, found)) = mismatch(line) {
             failed.insert(number, Some(found));
+        } else if line.contains("cuda_sim/launch.h") && !failed.is_empty() {
+            // The glue's trial launch of a kernel whose declaration is already known to be wrong.
         } else if [": error", ": fatal error", ": catastrophic error"].iter().any(|mark| line.contains(mark)) {
             let (_, place) = line.split_once(glue)?;
             if let Some((number, _)) = leading_number(place.trim_start_matches(['(', ':'])) {
@@ -59,6 +62,18 @@ fn mismatch(line: &str) -> Option<(usize, String)> {
     let found = rest[..rest.find(closes)?].trim().replace(" *", "*");
     let count = found.split_once("cuda_safe_bridge::Number<").and_then(|(_, value)| leading_number(value));
     Some((number, count.map_or_else(|| found.clone(), |(count, _)| count.to_string())))
+}
+
+/// The files that `output` has an error or a warning about.
+pub(crate) fn files_named(output: &str) -> BTreeSet<&Path> {
+    let places = output.lines().filter_map(|line| match line.split_once("byte order mark detected in '") {
+        Some((_, rest)) => Some(rest.rsplit_once('\'')?.0),
+        None => Some(line.split_once(": error").or(line.split_once(": warning"))?.0),
+    });
+    // A place is `FILE:LINE:COLUMN` or `FILE(LINE)`.
+    let files =
+        places.map(|place| Path::new(place.trim_end_matches(|c: char| c.is_ascii_digit() || ":()".contains(c))));
+    files.filter(|file| file.is_file()).collect()
 }
 
 /// `output` without repeats: nvcc says everything once for each GPU architecture.

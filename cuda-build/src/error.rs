@@ -1,11 +1,12 @@
 //! The error of a build.
 
+use std::io;
 use std::path::Path;
 use std::process::Command;
-use std::{fmt, io};
 
 /// Why a build failed. It displays as a message for the person who is building.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Error(pub(crate) String);
 
 impl Error {
@@ -13,14 +14,6 @@ impl Error {
         move |error| Self(format!("{}: {error}", path.display()))
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// What a program printed.
 pub(crate) struct Printed {

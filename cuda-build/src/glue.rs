@@ -1,4 +1,7 @@
-//! Writes the C++ that includes a user's file, checks each declaration against it, and hands out addresses.
+//! Writes the C++ that checks each declaration against a user's file, and hands out addresses.
+//!
+//! It is a header that is included twice: before the user's file for the prelude, and after it for the checks. As a
+//! system header, it is exempt from the user's warning flags.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,8 +32,6 @@ pub(crate) struct Glue {
     pub checks: BTreeMap<usize, Check>,
     /// The declarations that it checks and has getters for.
     pub fingerprints: BTreeSet<Fingerprint>,
-    /// The C++ names of those declarations.
-    pub names: BTreeSet<String>,
     /// Each declaration of a kernel, for the check of its parameters' names.
     pub declarations: Vec<Declaration>,
     library: String,
@@ -40,27 +41,27 @@ pub(crate) struct Glue {
 }
 
 impl Glue {
-    /// `include` is the text that brings the user's file in.
-    pub fn write(include: &str, blocks: &[Declared], library: &str, simulated: bool) -> Self {
+    pub fn write(blocks: &[Declared], library: &str, simulated: bool) -> Self {
         let mut glue = Self {
             text: String::new(),
             checks: BTreeMap::new(),
             fingerprints: BTreeSet::new(),
-            names: BTreeSet::new(),
             declarations: Vec::new(),
             library: library.to_owned(),
             simulated,
             structs: BTreeSet::new(),
             lines: 0,
         };
+        glue.code("#pragma GCC system_header\n#ifndef CUDA_SAFE_PRELUDE\n#define CUDA_SAFE_PRELUDE");
         if !blocks.is_empty() {
             glue.code(include_str!("prelude.hpp"));
         }
-        glue.code(include);
+        glue.code("#else");
         for declared @ Declared { block, .. } in blocks {
             block.kernels.iter().for_each(|kernel| glue.kernel(declared, kernel));
             block.variables.iter().for_each(|variable| glue.variable(declared, variable));
         }
+        glue.code("#endif");
         glue
     }
 
@@ -86,13 +87,23 @@ impl Glue {
         if !self.fingerprints.insert(fingerprint) {
             return None;
         }
-        self.names.insert(item.name.trim_start_matches("::").to_owned());
         let head = format!("extern \"C\" const void* {}()", fingerprint.getter(&self.library));
         if item.gpu_only && self.simulated {
             self.code(&format!("{head} {{ return nullptr; }}"));
             return None;
         }
         Some(head)
+    }
+
+    /// The other reason why nvcc may not find a name that the file has.
+    fn arch_hint(&self) -> &'static str {
+        match self.simulated {
+            true => "",
+            false => {
+                "\nIf it is inside an `#if` on `__CUDA_ARCH__`, the host's side of the file lacks it. Define it for every \
+                      target, and move the `#if` into the kernel's body."
+            }
+        }
     }
 
     fn kernel(&mut self, declared: &Declared, kernel: &Kernel) {
@@ -116,7 +127,8 @@ impl Glue {
         let pick = format!("{NS}::Overload<{exact}, {respelled}>::pick(&{name}, {NS}::Rank<2>())");
         let missing = format!(
             "{source} has no kernel `{name}`, or no overload of it with these parameters.\n\
-             Check the spelling. Name a kernel in a namespace, or a template's instance, like `#[name = \"ns::scale<float>\"]`."
+             Check the spelling. Name a kernel in a namespace, or a template's instance, like `#[name = \"ns::scale<float>\"]`.{}",
+            self.arch_hint()
         );
         self.line(&format!("using {pointer} = decltype({pick});"), &subject, missing, true);
         let problem = format!(
@@ -149,18 +161,19 @@ impl Glue {
             false => format!("return reinterpret_cast<const void*>({address});"),
         };
         self.code(&format!("{getter} {{ {body} }}"));
-        if self.simulated {
-            let section = format!("__attribute__((used, section(\".data.rel.ro.{probe}\")))");
-            self.code(&format!("{section} static const {pointer} {probe} = &{name};"));
-        } else {
-            // Never evaluated: nvcc refuses to configure anything but a kernel.
-            let values: Vec<_> = (0..count).map(|index| format!("{NS}::value_of<{}>()", actual(index))).collect();
-            let launch = format!("inline void {pointer}_launch() {{ {name}<<<1, 1>>>({}); }}", values.join(", "));
-            self.line(&launch, &subject, format!("`{name}` in {source} is not a `__global__` function."), false);
-            self.code(&format!(
-                "#ifdef __CUDA_ARCH__\nextern \"C\" __device__ void {probe}() {{ (void){address}; }}\n#endif"
-            ));
-        }
+        // Never evaluated: both compilers refuse to configure anything but a kernel.
+        let values: Vec<_> = (0..count).map(|index| format!("{NS}::value_of<{}>()", actual(index))).collect();
+        let launch = format!("inline void {pointer}_launch() {{ {name}<<<1, 1>>>({}); }}", values.join(", "));
+        self.line(&launch, &subject, format!("`{name}` in {source} is not a `__global__` function."), false);
+
+        self.code(&match self.simulated {
+            true => format!(
+                "__attribute__((used, section(\".data.rel.ro.{probe}\"))) static const {pointer} {probe} = &{name};"
+            ),
+            false => {
+                format!("#ifdef __CUDA_ARCH__\nextern \"C\" __device__ void {probe}() {{ (void){address}; }}\n#endif")
+            }
+        });
     }
 
     fn variable(&mut self, declared: &Declared, Variable { item, ty, .. }: &Variable) {
@@ -172,7 +185,8 @@ impl Glue {
 
         let actual = format!("{NS}::Target<decltype(&{name})>");
         let missing = format!(
-            "{source} has no variable `{name}`.\nCheck the spelling, or give its C++ name with `#[name = \"...\"]`."
+            "{source} has no variable `{name}`.\nCheck the spelling, or give its C++ name with `#[name = \"...\"]`.{}",
+            self.arch_hint()
         );
         self.line(&format!("using cuda_safe_variable_{fingerprint} = {actual};"), &subject, missing, true);
         let problem = format!("it is `{ty}` in Rust, but `{FOUND}` in {source}.");

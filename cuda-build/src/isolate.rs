@@ -9,15 +9,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::compiler::Host;
 use crate::context;
 use crate::error::run;
-use crate::unit::Unit;
+use crate::host::Host;
 use crate::{Error, Result};
 
 /// Whether the target's objects are ones that binutils can rewrite.
 pub(crate) fn is_possible() -> bool {
     context::target("OS") == "linux"
+}
+
+/// An object file of the library.
+pub(crate) struct Object {
+    pub path: PathBuf,
+    /// Its kernels and device functions. With C linkage, they look like host functions.
+    pub device_symbols: Vec<String>,
 }
 
 struct Symbol {
@@ -31,50 +37,60 @@ impl Symbol {
         !"Uvw".contains(self.kind)
     }
 
-    fn is_private_to(&self, unit: &Unit) -> bool {
+    /// `needed` is what the library's objects use and do not define themselves.
+    fn is_private_to(&self, object: &Object, needed: &BTreeSet<&String>) -> bool {
         let Self { name, kind } = self;
         let is_function = "TWtn".contains(*kind);
         if name.starts_with("_Z") {
             let allocator = ["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|prefix| name.starts_with(prefix));
             return !allocator && (is_function || !name.starts_with("_ZN8cuda_sim"));
         }
+        // The device link defines one of these for each object, and also for those of the user's own device libraries.
+        if name.starts_with("__cudaRegisterLinkedBinary") {
+            return needed.contains(name);
+        }
         // A global variable's name is not mangled either.
-        let is_reserved = name.starts_with("__") || name.starts_with("cuda_sim") || name.contains('.');
-        let is_variable = "BDRVu".contains(*kind) && !is_reserved;
-        name == "main" || unit.glue.names.contains(name) || (is_variable && !unit.glue.names.is_empty())
+        let is_variable = "BCDGRSVu".contains(*kind) && !name.starts_with("cuda_sim") && !name.contains('.');
+        name == "main" || is_variable || object.device_symbols.contains(name)
     }
 }
 
-/// Returns a copy of each unit's object, with its symbols renamed.
-pub(crate) fn rename(units: &[Unit], library: &str, host: &Host) -> Result<Vec<PathBuf>> {
+/// Returns a copy of each object, with its symbols renamed.
+pub(crate) fn rename(objects: &[Object], library: &str, host: &Host) -> Result<Vec<PathBuf>> {
     let (nm, objcopy) = (host.tool("nm"), host.tool("objcopy"));
-    let tables = units.iter().map(|unit| symbols(&nm, &unit.object)).collect::<Result<Vec<_>>>()?;
-    let private = |index: usize| {
-        tables[index].iter().filter(move |symbol| symbol.is_defined() && symbol.is_private_to(&units[index]))
-    };
+    let tables = objects.iter().map(|object| symbols(&nm, &object.path)).collect::<Result<Vec<_>>>()?;
     let needed: BTreeSet<_> =
         tables.iter().flatten().filter(|symbol| !symbol.is_defined()).map(|symbol| &symbol.name).collect();
-    let shared: BTreeSet<_> =
-        (0..units.len()).flat_map(private).map(|symbol| &symbol.name).filter(|name| needed.contains(name)).collect();
+    let private = |index: usize| {
+        let is_private = |symbol: &&Symbol| symbol.is_defined() && symbol.is_private_to(&objects[index], &needed);
+        tables[index].iter().filter(is_private).map(|symbol| &symbol.name).collect::<Vec<_>>()
+    };
+    let shared: BTreeSet<_> = (0..objects.len()).flat_map(private).filter(|name| needed.contains(name)).collect();
 
     let mut copies = Vec::new();
-    for (index, unit) in units.iter().enumerate() {
+    for (index, Object { path, .. }) in objects.iter().enumerate() {
         // Demanglers read this form as a clone of the function.
         let line = |name: &String, owner: &str| format!("{name} {name}.k.{}\n", cuda_bridge::digest(owner) >> 16);
-        let owner = format!("{library}/{}", unit.name);
-        let own =
-            private(index).filter(|symbol| !shared.contains(&symbol.name)).map(|symbol| line(&symbol.name, &owner));
+        let owner = format!("{library}/{index}");
+        let own = private(index).into_iter().filter(|name| !shared.contains(name)).map(|name| line(name, &owner));
         let lines: BTreeSet<_> = own.chain(shared.iter().map(|name| line(name, library))).collect();
         if lines.is_empty() {
-            copies.push(unit.object.clone());
+            copies.push(path.clone());
             continue;
         }
-        let (list, copy) = (unit.object.with_extension("names"), unit.object.with_extension("private.o"));
+        let (list, copy) = (path.with_extension("names"), path.with_extension("private.o"));
         fs::write(&list, String::from_iter(lines)).map_err(Error::file(&list))?;
-        run(Command::new(&objcopy).arg("--redefine-syms").args([&list, &unit.object, &copy]))?;
+        run(Command::new(&objcopy).arg("--redefine-syms").args([&list, path, &copy]))?;
         copies.push(copy);
     }
     Ok(copies)
+}
+
+/// Copies the objects of the static library `archive` into `folder`, to be renamed with the rest.
+pub(crate) fn unpack(archive: &Path, folder: &Path, host: &Host) -> Result<Vec<Object>> {
+    let listed = run(Command::new(host.tool("ar")).arg("xv").arg(archive).current_dir(folder))?.stdout;
+    let members = listed.lines().filter_map(|line| line.strip_prefix("x - "));
+    Ok(members.map(|member| Object { path: folder.join(member), device_symbols: Vec::new() }).collect())
 }
 
 fn symbols(nm: &Path, object: &Path) -> Result<Vec<Symbol>> {

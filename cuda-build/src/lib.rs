@@ -10,7 +10,8 @@
 //!
 //! - The toolkit, the GPU targets and the backend are chosen once, by `cuda-safe-sys`. This crate only reads the choice,
 //!   so the package must depend on `cuda-safe` directly.
-//! - No C++ is parsed here. Generated assertions ask the compiler, and its answers are put into the declaration's terms.
+//! - The user's C++ is not parsed here. Generated assertions ask the compiler, and its answers are put into the
+//!   declaration's terms. Parameter names are read from the compiler's output.
 //! - Kernels are optimised, with line information, in every profile.
 //! - A file is compiled again only when it, a header that it includes, its declarations or its command changed.
 //! - The package is compiled with `cfg(cuda_sim)` when the backend is the simulator.
@@ -22,7 +23,10 @@ mod context;
 mod diagnose;
 mod error;
 mod glue;
+mod headers;
+mod host;
 mod isolate;
+mod jobs;
 mod library;
 mod nvcc;
 mod parameters;

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use cuda_bridge::Fingerprint;
 
 use crate::cache::{self, Record};
-use crate::compiler::{Compiler, Host};
+use crate::compiler::Compiler;
 use crate::context::{self, Context};
+use crate::headers::SearchPath;
+use crate::isolate::{self, Object};
 use crate::unit::{self, Unit};
-use crate::{Build, Error, Result, diagnose, isolate};
+use crate::{Build, Error, Result, diagnose, jobs};
 
 pub(crate) fn make(build: &Build) -> Result<()> {
     let context = Context::read()?;
@@ -26,12 +28,12 @@ pub(crate) fn make(build: &Build) -> Result<()> {
         // Documentation needs the declarations and no code.
         links[0] = format!("dylib={library}");
     } else if !units.is_empty() {
-        let host = Host::find(build)?;
-        let objects = objects(build, &context, &host, &units, &library)?;
+        let compiler = Compiler::new(build, &context, &folder)?;
+        let objects = objects(&context, &compiler, &units, &library)?;
         let mut archiver = cc::Build::new();
         archiver.objects(objects).out_dir(&folder).cargo_metadata(false).cargo_warnings(false);
         archiver.try_compile(&library).map_err(|error| Error(format!("cannot archive the kernels: {error}")))?;
-        links.extend(runtimes(build, &context, &host));
+        links.extend(runtimes(&compiler));
         println!("cargo::rustc-link-search=native={}", folder.display());
         links.iter().for_each(|link| println!("cargo::rustc-link-lib={link}"));
     }
@@ -48,36 +50,38 @@ fn unique_name(context: &Context) -> String {
     format!("kernels_{digest:012x}_{}", BUILDS.fetch_add(1, Ordering::Relaxed))
 }
 
-fn objects(build: &Build, context: &Context, host: &Host, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
-    let folder = context.folder(library);
-    let compiler = Compiler::new(build, context, host, &folder)?;
-    let recipe = compiler.recipe(host);
+fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
+    let recipe = compiler.recipe();
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
     let (records, errors): (Vec<_>, Vec<_>) =
-        in_parallel(units, |unit| unit.compile(&compiler, &recipe)).into_iter().partition(Result::is_ok);
+        jobs::map(units, |unit| unit.compile(compiler, &recipe)).into_iter().partition(Result::is_ok);
     if !errors.is_empty() {
         let messages: Vec<_> = errors.into_iter().filter_map(Result::err).map(|error| shorten(&error.0)).collect();
         return Err(Error(messages.join("\n\nerror: ")));
     }
     let records: Vec<Record> = records.into_iter().flatten().collect();
     check_parameter_names(units, &records)?;
-    records
-        .iter()
-        .flat_map(|record| &record.inputs)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .for_each(|input| context.watch(input));
+    let watched = units.iter().zip(&records).flat_map(|(unit, record)| unit.search.watched(&record.inputs, context));
+    watched.collect::<BTreeSet<_>>().into_iter().for_each(|path| context.watch(path));
     records.iter().for_each(|record| cuda_toolkit::warn(&shorten(&diagnose::distinct(&record.warnings))));
 
-    let plain: Vec<_> = units.iter().map(|unit| unit.object.clone()).collect();
-    let mut objects = if isolate::is_possible() { isolate::rename(units, library, host)? } else { plain.clone() };
-    if let (Compiler::Nvcc(nvcc), true) = (&compiler, build.separate) {
+    let object =
+        |(unit, record): (&Unit, Record)| Object { path: unit.object.clone(), device_symbols: record.device_symbols };
+    let mut objects: Vec<_> = units.iter().zip(records).map(object).collect();
+    let paths = |objects: &[Object]| objects.iter().map(|object| object.path.clone()).collect::<Vec<_>>();
+    if let Some(nvcc) = compiler.device_linker() {
+        let (folder, inputs) = (context.folder(library), paths(&objects));
         let linked = folder.join("device_link.o");
-        let record = cache::reuse_or(&linked, &format!("{recipe}{plain:?}"), || nvcc.device_link(&plain, &linked))?;
+        let recipe = format!("{recipe}{inputs:?}");
+        let record = cache::reuse_or(&linked, &recipe, &SearchPath::default(), || nvcc.device_link(&inputs, &linked))?;
         cuda_toolkit::warn(&record.warnings);
-        objects.push(linked);
+        objects.push(Object { path: linked, device_symbols: Vec::new() });
+        if isolate::is_possible() {
+            // The device runtime registers itself with the link that it was part of, so each library needs its own.
+            objects.extend(isolate::unpack(&nvcc.device_runtime(), &folder, &nvcc.host)?);
+        }
     }
-    Ok(objects)
+    if isolate::is_possible() { isolate::rename(&objects, library, compiler.host()) } else { Ok(paths(&objects)) }
 }
 
 fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
@@ -89,33 +93,15 @@ fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
     if mistakes.is_empty() { Ok(()) } else { Err(Error(mistakes.join("\n\nerror: "))) }
 }
 
-/// Maps `units` on as many threads as Cargo's `--jobs` allows.
-fn in_parallel<T: Send>(units: &[Unit], work: impl Fn(&Unit) -> T + Sync) -> Vec<T> {
-    let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1usize).clamp(1, units.len());
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, work(units.get(index)?)))).collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(worker)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
-}
-
 /// The libraries that compiled kernels need, besides the CUDA runtime.
-fn runtimes(build: &Build, context: &Context, host: &Host) -> Vec<String> {
+fn runtimes(compiler: &Compiler) -> Vec<String> {
+    let host = compiler.host();
     let mut links = Vec::new();
-    if build.separate && !context.backend.is_simulator() {
+    if compiler.device_linker().is_some() && !isolate::is_possible() {
         links.push("static=cudadevrt".to_owned());
     }
     if host.flags.iter().any(|flag| flag == "-fopenmp") {
-        links.push(format!("dylib={}", if host.is_clang { "omp" } else { "gomp" }));
+        links.push(format!("dylib={}", if host.is_clang() { "omp" } else { "gomp" }));
         // rustc links with `cc`, which does not know where clang keeps its libraries.
         if let Some(folder) = host.clang_libraries() {
             println!("cargo::rustc-link-search=native={}", folder.display());

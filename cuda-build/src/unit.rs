@@ -1,12 +1,16 @@
 //! One user's file with its generated glue: what the compiler is run on.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::cache::{self, Record};
 use crate::compiler::{self, Compiler};
-use crate::context::{self, Context};
+use crate::context::Context;
 use crate::glue::Glue;
+use crate::headers::SearchPath;
 use crate::scan::{self, Declared};
 use crate::{Build, Error, Result, diagnose, isolate};
 
@@ -15,32 +19,43 @@ pub(crate) struct Unit {
     pub name: String,
     pub glue: Glue,
     pub object: PathBuf,
+    pub search: SearchPath,
+    /// The text of the file that is compiled, which includes the user's and the glue.
+    main: String,
 }
 
 /// A unit for each file that `build` names, itself or through a bridge. Their objects go in `folder`.
 pub(crate) fn gather(build: &Build, context: &Context, library: &str, folder: &Path) -> Result<Vec<Unit>> {
-    let mut sources: BTreeMap<PathBuf, Vec<Declared>> = BTreeMap::new();
-    for file in &build.files {
-        sources.entry(context::resolve(&context.package.join(file))?).or_default();
+    // One file has one unit, however its folder is spelled. A link is a file of its own, with other headers beside it.
+    let mut sources: BTreeMap<PathBuf, (PathBuf, Vec<Declared>)> = BTreeMap::new();
+    let identify = |path: &Path| {
+        require_utf8(path)?;
+        let folder = path.parent().unwrap_or(path).canonicalize().map_err(Error::file(path))?;
+        Ok::<_, Error>(folder.join(path.file_name().unwrap_or_default()))
+    };
+    for path in build.files.iter().map(|file| context.locate(file)) {
+        sources.entry(identify(&path)?).or_insert((path, Vec::new()));
     }
     for bridge in &build.bridges {
-        for declared in scan::blocks(context, &context.package.join(bridge))? {
+        for declared in scan::blocks(context, &context.locate(bridge))? {
             let source = &declared.block.source;
-            let path = context::resolve(&context.package.join(source.value())).map_err(|error| {
-                let line = source.span().start().line;
+            let path = context.locate(source.value());
+            File::open(&path).map_err(|error| {
                 Error(format!(
-                    "{}:{line}: cannot read the source {error}\n  The path is relative to the folder of Cargo.toml.",
-                    declared.file
+                    "{}:{}: cannot read the source {}: {error}\n  The path is relative to the folder of Cargo.toml.",
+                    declared.file,
+                    source.span().start().line,
+                    path.display()
                 ))
             })?;
-            let blocks = sources.entry(path).or_default();
+            let (_, blocks) = sources.entry(identify(&path)?).or_insert((path, Vec::new()));
             let place = |declared: &Declared| (declared.file.clone(), declared.block.source.span().start());
             if blocks.iter().all(|known| place(known) != place(&declared)) {
                 blocks.push(declared);
             }
         }
     }
-    sources.iter().map(|(path, blocks)| Unit::new(build, context, library, folder, path, blocks)).collect()
+    sources.values().map(|(path, blocks)| Unit::new(build, context, library, folder, path, blocks)).collect()
 }
 
 impl Unit {
@@ -68,17 +83,32 @@ impl Unit {
         let include = if left_out { String::new() } else { include(build, path)? };
         let stem =
             path.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let object = folder.join(format!("{stem}_{:08x}.o", cuda_bridge::digest(&name) as u32));
-        Ok(Self { name, glue: Glue::write(&include, blocks, library, simulated), object })
+        let stem = format!("{stem}_{:08x}", cuda_bridge::digest(&name) as u32);
+        let header = format!("#include \"{stem}.bridge.hpp\"\n");
+        // nvcc names a file's internals after its first external definition, or, until it has met one, after its process.
+        let anchor = format!("extern char {library}_{stem};\nchar {library}_{stem} = 1;\n");
+        Ok(Self {
+            name,
+            glue: Glue::write(blocks, library, simulated),
+            object: folder.join(format!("{stem}.o")),
+            search: SearchPath {
+                roots: path.parent().map(Path::to_owned).into_iter().chain(context.includes(build)).collect(),
+            },
+            main: format!("{anchor}{header}{include}{header}"),
+        })
     }
 
     pub fn compile(&self, compiler: &Compiler, recipe: &str) -> Result<Record> {
-        let source = self.object.with_extension("bridge.cu");
-        cache::write_if_changed(&source, &self.glue.text)?;
-        cache::reuse_or(&self.object, &format!("{recipe}{}", self.glue.text), || {
+        let (source, header) = (self.object.with_extension("bridge.cu"), self.object.with_extension("bridge.hpp"));
+        write_undated(&source, &self.main)?;
+        write_undated(&header, &self.glue.text)?;
+        cache::reuse_or(&self.object, &format!("{recipe}{}{}", self.main, self.glue.text), &self.search, || {
             println!("compiling {}", self.name);
-            let mut record = compiler.compile(&source, &self.object).map_err(|Error(output)| {
-                let file = source.file_name().unwrap_or_default().to_string_lossy();
+            let compiled = compiler.compile(&source, &self.object);
+            let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
+            diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;
+            let mut record = compiled.map_err(|Error(output)| {
+                let file = header.file_name().unwrap_or_default().to_string_lossy();
                 let mistakes = diagnose::mistakes(&output, &file, &self.glue.checks);
                 Error(
                     mistakes
@@ -90,6 +120,26 @@ impl Unit {
             Ok(record)
         })
     }
+}
+
+/// Writes a generated file. nvcc's line information holds each file's date, so that must not differ between builds.
+fn write_undated(path: &Path, text: &str) -> Result<()> {
+    let write =
+        |mut file: File| file.write_all(text.as_bytes()).and(file.set_modified(UNIX_EPOCH + Duration::from_secs(1)));
+    File::create(path).and_then(write).map_err(Error::file(path))
+}
+
+/// Refuses a file in UTF-16 or UTF-32, as Windows editors may save one. A compiler would complain of every line.
+fn require_utf8(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).map_err(Error::file(path))?;
+    if start.contains(&0) || start.starts_with(&[0xff, 0xfe]) || start.starts_with(&[0xfe, 0xff]) {
+        return Err(Error(format!(
+            "{} is in UTF-16 or UTF-32, which C++ compilers cannot read: save it as UTF-8",
+            path.display()
+        )));
+    }
+    Ok(())
 }
 
 /// The C++ that brings in the user's file, after the macros that cannot go on a command line.

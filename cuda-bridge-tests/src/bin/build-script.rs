@@ -6,6 +6,8 @@ fn main() {
         match argument.split_once('=') {
             Some(("bridge", path)) => build.bridge(path),
             Some(("file", path)) => build.file(path),
+            Some(("include", folder)) => build.include(folder),
+            Some(("std", standard)) => build.std(standard),
             Some(("nvcc", flag)) => build.nvcc_flag(flag),
             Some(("host", flag)) => build.host_flag(flag),
             Some(("define", name)) => build.define(name, None),

@@ -126,9 +126,23 @@ fn a_missing_kernel_or_overload() {
 }
 
 #[test]
-#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
 fn a_function_that_is_no_kernel() {
-    reports("void k(int) {}", "safe fn k(n: i32);", &["`k` in k.cu is not a `__global__` function"]);
+    let mistakes =
+        ["`on_host` in k.cu is not a `__global__` function", "`helper` in k.cu is not a `__global__` function"];
+    reports(
+        "void on_host(int) {} __device__ void helper(int) {}",
+        "safe fn on_host(n: i32); safe fn helper(n: i32);",
+        &mistakes,
+    );
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
+fn a_kernel_that_only_the_devices_side_has() {
+    let cuda = "#if __CUDA_ARCH__ >= 800\n__global__ void k() {}\n#endif\n";
+    reports(cuda, "safe fn k();", &["inside an `#if` on `__CUDA_ARCH__`"]);
+    let advised = "__global__ void k() {\n#if __CUDA_ARCH__ >= 800\n__syncwarp();\n#endif\n}\n";
+    passes(&mut Package::new(advised, "safe fn k();").script());
 }
 
 #[test]

@@ -3,7 +3,11 @@
 
 mod compilers;
 mod declarations;
+mod files;
+mod jobs;
+mod modules;
 mod rebuilds;
+mod symbols;
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,7 +23,11 @@ struct Package {
 
 impl Package {
     fn new(cuda: &str, declarations: &str) -> Self {
-        let package = Self { folder: tempfile::Builder::new().prefix("a package ").tempdir().unwrap() };
+        Self::named("a package ", cuda, declarations)
+    }
+
+    fn named(prefix: &str, cuda: &str, declarations: &str) -> Self {
+        let package = Self { folder: tempfile::Builder::new().prefix(prefix).tempdir().unwrap() };
         package.write("k.cu", cuda).declare(declarations);
         package
     }
@@ -41,6 +49,14 @@ impl Package {
         self
     }
 
+    /// Makes a program of a shell script. Another process writes it, since a file that this one has had open for
+    /// writing cannot run while a child forked by another test still holds it.
+    fn program(&self, name: &str, body: &str) -> String {
+        self.write("script", &format!("#!/bin/sh\n{body}\n"));
+        passes(Command::new("install").args([self.path("script"), self.path(name)]));
+        self.path(name).display().to_string()
+    }
+
     /// The build script, as Cargo would run it in a debug build.
     fn script(&self) -> Command {
         let mut script = Command::new(env!("CARGO_BIN_EXE_build-script"));
@@ -54,6 +70,18 @@ impl Package {
         ]);
         script
     }
+}
+
+/// A part of the toolkit that these tests were built with, such as its `NVCC`.
+fn toolkit(part: &str) -> &'static str {
+    CHOICE.iter().find(|(name, _)| name.strip_prefix("DEP_CUDA_SAFE_") == Some(part)).unwrap().1
+}
+
+/// The static library of a build that `printed` this.
+fn library(printed: &str) -> PathBuf {
+    let folder = printed.lines().find_map(|line| line.strip_prefix("cargo::rustc-link-search=native=")).unwrap();
+    let mut files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|path| path.extension().is_some_and(|extension| extension == "a")).unwrap()
 }
 
 /// What a script that has to succeed prints for Cargo.

@@ -1,8 +1,10 @@
 //! A file is compiled again when something that it depends on changes, and only then.
 
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::{Package, passes};
+use crate::{Package, fails, library, passes};
 
 fn compiled(script: &mut Command) -> Vec<String> {
     passes(script.arg("file=other.cu"))
@@ -40,6 +42,52 @@ fn an_edit_compiles_the_one_file_that_it_touches() {
             "{file}"
         );
     }
+}
+
+#[test]
+fn a_file_of_the_same_size_and_date_is_noticed() {
+    let package = Package::new("__global__ void k() {}", "safe fn k();");
+    passes(&mut package.script());
+    let date = fs::metadata(package.path("k.cu")).unwrap().modified().unwrap();
+    package.write("k.cu", "__global__ void q() {}");
+    File::open(package.path("k.cu")).unwrap().set_modified(date).unwrap();
+    fails(&mut package.script(), &["has no kernel `k`"]);
+}
+
+#[test]
+fn a_new_header_earlier_in_the_search_is_taken() {
+    let package = Package::new("#include <lib/a.cuh>\n__global__ void k() {}", "safe fn k();");
+    package.write("first/lib/other.cuh", "").write("second/lib/a.cuh", "");
+    let mut script = package.script();
+    let printed = passes(script.args(["include=first", "include=second"]));
+    // Cargo sees a new or an older file only by its folder's date. The package's own holds the output, so it cannot serve.
+    assert!(printed.contains("rerun-if-changed=first\n") && !printed.contains("rerun-if-changed=.\n"), "{printed}");
+    package.write("first/lib/a.cuh", "#error the first");
+    fails(&mut script, &["the first"]);
+}
+
+#[test]
+fn a_linked_source_takes_the_headers_beside_the_link() {
+    let package = Package::new("", "safe fn k();");
+    package.write("shared/k.cu", "#include \"a.cuh\"").write("shared/a.cuh", "#error beside the target");
+    package.write("a.cuh", "__global__ void k() {}");
+    fs::remove_file(package.path("k.cu")).unwrap();
+    symlink("shared/k.cu", package.path("k.cu")).unwrap();
+    passes(&mut package.script());
+}
+
+#[test]
+fn two_clean_builds_give_the_same_bytes() {
+    let package =
+        Package::new("namespace { __global__ void k(int* out) { *out = 1; } }", "safe fn k(out: &mut [i32]);");
+    package.write("internal.cu", "namespace { __global__ void unused() {} }");
+    let build = || {
+        let printed = passes(package.script().args(["file=internal.cu", "nvcc=-rdc=true"]));
+        let bytes = fs::read(library(&printed)).unwrap();
+        fs::remove_dir_all(package.path("out")).unwrap();
+        bytes
+    };
+    assert!(build() == build());
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn name(parameter: &str) -> &str {
     before_attributes.last().filter(|name| !name.starts_with("__")).unwrap_or(UNNAMED)
 }
 
-fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }

@@ -1,0 +1,60 @@
+//! Where a file's headers are looked for. What it compiles to can change while no file that it read has a newer date:
+//! an older file or another link may take one's place, or a new header may come earlier in the search.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::context::Context;
+
+#[derive(Default)]
+pub(crate) struct SearchPath {
+    /// The source's folder, and the build's include folders.
+    pub roots: Vec<PathBuf>,
+}
+
+impl SearchPath {
+    /// The user's folders that were searched to find `inputs`. Each header's own is, for those that it includes.
+    fn folders<'a>(&'a self, inputs: &'a [PathBuf]) -> BTreeSet<&'a Path> {
+        let found = inputs.iter().filter(|input| self.roots.iter().any(|root| input.starts_with(root)));
+        found.filter_map(|input| input.parent()).chain(self.roots.iter().map(PathBuf::as_path)).collect()
+    }
+
+    /// The files that an `#include` of one of `inputs` could find: in each folder, under each ending of its path.
+    pub fn candidates(&self, inputs: &[PathBuf]) -> BTreeSet<PathBuf> {
+        let mut endings: Vec<(OsString, &Path)> = Vec::new();
+        for input in inputs {
+            let tails = input.ancestors().skip(1).filter_map(|folder| input.strip_prefix(folder).ok());
+            endings.extend(tails.filter_map(|tail| Some((tail.iter().next()?.to_owned(), tail))));
+        }
+        endings.sort();
+        endings.dedup();
+        let mut found = BTreeSet::new();
+        for folder in self.folders(inputs) {
+            for name in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+                let from = endings.partition_point(|(first, _)| *first < name);
+                let tails = endings[from..].iter().take_while(|(first, _)| *first == name);
+                found.extend(tails.map(|(_, tail)| folder.join(tail)).filter(|path| path.is_file()));
+            }
+        }
+        found
+    }
+
+    /// What Cargo must watch. It looks only for newer dates, and a folder gets one when a file in it is replaced or added.
+    pub fn watched<'a>(&'a self, inputs: &'a [PathBuf], context: &Context) -> BTreeSet<&'a Path> {
+        let in_package = inputs.iter().flat_map(|input| {
+            input
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| folder.starts_with(&context.package) && *folder != context.package)
+        });
+        let mut paths = self.folders(inputs);
+        paths.extend(in_package.collect::<BTreeSet<_>>().into_iter().filter(|folder| folder.is_symlink()));
+        // Cargo scans a whole folder, so one that holds the build's own output would always look changed.
+        let out = context.out.canonicalize().unwrap_or_default();
+        paths.retain(|folder| folder.canonicalize().is_ok_and(|real| !out.starts_with(real)));
+        paths.extend(inputs.iter().map(PathBuf::as_path));
+        paths
+    }
+}

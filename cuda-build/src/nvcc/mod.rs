@@ -1,0 +1,236 @@
+//! Runs nvcc.
+//!
+//! `cc` makes the command: the host compiler, the target's and the environment's flags, macros and include folders. It is
+//! run from here, one file at a time, because `cc` neither returns a compiler's output nor skips an unchanged file.
+
+mod explain;
+mod kept;
+mod options;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use self::options::Options;
+use crate::cache::{self, Record};
+use crate::context::{self, Context, Toolkit, variable};
+use crate::error::run;
+use crate::host::{self, Host};
+use crate::{Build, Error, Result};
+
+/// nvcc with its flags. The debug form is the recipe of its objects.
+#[derive(Debug)]
+pub(crate) struct Nvcc {
+    pub host: Host,
+    /// Whether the objects need a device link.
+    pub separate: bool,
+    toolkit: Toolkit,
+    /// Where it runs. Files under this folder are named relative to it.
+    directory: PathBuf,
+    options: Options,
+    /// The flags of both compiling and device linking.
+    common: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+    compiling: Vec<String>,
+    _program: String,
+}
+
+impl Nvcc {
+    /// `folder` is where the objects go.
+    pub fn new(
+        mut cc: cc::Build,
+        build: &Build,
+        standard: &str,
+        toolkit: &Toolkit,
+        context: &Context,
+        folder: &Path,
+    ) -> Result<Self> {
+        let options = Options::new(build);
+        let cxx = host::command_of(&cc)?;
+        // Left alone, nvcc runs g++, or the compiler that its packager matched to it.
+        let is_default = cxx.path() == Path::new("c++") && !cxx.is_like_clang();
+        let flagged = options.get(options::HOST_COMPILER).map(PathBuf::from);
+        let named = flagged.clone().or(["NVCC_CCBIN", "CUDAHOSTCXX"].into_iter().find_map(variable).map(PathBuf::from));
+        let mut host = Host::new(&match &named {
+            Some(folder) if folder.is_dir() => folder.join(if is_msvc() { "cl.exe" } else { "g++" }),
+            Some(program) => program.clone(),
+            None => if is_default { Path::new("g++") } else { cxx.path() }.to_owned(),
+        })?;
+
+        cc.cuda(true).ccbin(named.is_none() && !is_default);
+        cc.flags(named.iter().filter(|_| flagged.is_none()).map(|program| format!("-ccbin={}", program.display())));
+        cc.flag(format!("-std={standard}")).flag("-Wno-deprecated-gpu-targets");
+        let mut own = build.host_flags.clone();
+        let includes = context.includes(build);
+        if includes.iter().all(|folder| survives(folder)) {
+            cc.includes(&includes);
+        } else {
+            own.extend(includes.iter().map(|folder| format!("-I{}", folder.display())));
+        }
+        if !is_msvc() {
+            own.push("-fno-lto".into());
+        }
+
+        // `cc` hands on the host's flags as `-Xcompiler FLAG`: unquoted, and chosen for `CXX` whatever nvcc will run.
+        let tool = host::command_of(&cc)?;
+        let (pairs, single): (Vec<_>, Vec<_>) =
+            tool.args().chunk_by(|word, _| word == "-Xcompiler").partition(|words| words.len() == 2);
+        let mut inherited = host::inherited(pairs.iter().map(|pair| &pair[1]));
+        if named.is_some() && host.program != cxx.path() && !is_msvc() {
+            // Only clang is told its target.
+            inherited
+                .extend(env::var("TARGET").map(|target| format!("--target={target}")).ok().filter(|_| host.is_clang()));
+            inherited = host.accepted(&inherited);
+        }
+        host.flags = [inherited, own].concat();
+        let mut common = single.concat();
+        common.extend(host.flags.iter().map(|flag| for_host(flag).into()));
+
+        let separate = build.separate || options.separates();
+        let mut compiling = targets(toolkit, options.optimises_at_link());
+        if toolkit.version.takes_line_info() && options.get(options::DEBUG).is_none() {
+            compiling.push("-lineinfo".into());
+        }
+        if !options.sets_optimisation() {
+            compiling.push("-O3".into());
+        }
+        if separate {
+            compiling.push("-rdc=true".into());
+        }
+        compiling.extend(options.for_compiling().cloned());
+        Ok(Self {
+            host,
+            separate,
+            toolkit: toolkit.clone(),
+            directory: directory(context, folder)?,
+            options,
+            common,
+            environment: tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            compiling,
+            _program: cache::identity(toolkit.nvcc()),
+        })
+    }
+
+    pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
+        self.keeping(object, |kept| {
+            let rule = object.with_extension("d");
+            let compile = |phase: &str, output: &Path| {
+                let mut command = self.command(kept, output);
+                command.args(&self.compiling).args([phase, "-MD", "-MT", "object", "-MF"]);
+                self.run(command.arg(self.relative(&rule)).arg(self.relative(source)))
+            };
+            let warnings = compile("-c", object)?;
+            let rule = fs::read(&rule).map_err(Error::file(&rule))?;
+            let inputs = prerequisites(&String::from_utf8_lossy(&rule), &self.directory);
+
+            let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+            let mut found = kept::read(kept, &stem)?;
+            if found.is_none() {
+                // A compiler cache gave the object and nothing else. It lets any other phase through.
+                compile("--cuda", &kept.join("host.ii"))?;
+                found = kept::read(kept, &stem)?;
+            }
+            let (names, device_symbols) = found.ok_or_else(|| {
+                Error(format!("nvcc kept no `.cudafe1.gpu` file in {}, and the checks need it", kept.display()))
+            })?;
+            Ok(Record { inputs, names, device_symbols, warnings })
+        })
+    }
+
+    /// Resolves the device code of separately compiled `objects`, into one more object.
+    pub fn device_link(&self, objects: &[PathBuf], output: &Path) -> Result<Record> {
+        self.keeping(output, |kept| {
+            let mut command = self.command(kept, output);
+            command.arg("--device-link").args(targets(&self.toolkit, false)).args(self.options.for_linking());
+            command.args(self.options.optimises_at_link().then_some("-dlto")).arg("-L").arg(self.toolkit.lib_dir());
+            let warnings = self.run(command.args(objects.iter().map(|object| self.relative(object))))?;
+            Ok(Record { inputs: objects.to_vec(), warnings, ..Record::default() })
+        })
+    }
+
+    /// The library of what a kernel needs to launch kernels.
+    pub fn device_runtime(&self) -> PathBuf {
+        self.toolkit.lib_dir().join("libcudadevrt.a")
+    }
+
+    /// Runs `work` with a folder for intermediate files. Kept files have fixed names, while temporary ones have the
+    /// process's number, which would end up in the object.
+    fn keeping(&self, output: &Path, work: impl FnOnce(&Path) -> Result<Record>) -> Result<Record> {
+        let users = self.options.get(options::KEEP_DIR).map(|folder| self.directory.join(folder));
+        let stays = users.is_some() || self.options.get(options::KEEP).is_some();
+        let kept = users.unwrap_or_else(|| output.with_extension("kept"));
+        fs::create_dir_all(&kept).map_err(Error::file(&kept))?;
+        let record = work(&kept);
+        if !stays {
+            fs::remove_dir_all(&kept).map_err(Error::file(&kept))?;
+        }
+        record
+    }
+
+    fn command(&self, kept: &Path, output: &Path) -> Command {
+        // `cc` would take nvcc from `NVCC` or `PATH`, which need not be the toolkit whose runtime is linked.
+        let mut command = Command::new(self.toolkit.nvcc());
+        command.current_dir(&self.directory).envs(self.environment.clone()).args(&self.common);
+        command.args(["--keep", "--keep-dir"]).arg(self.relative(kept)).arg("-o").arg(self.relative(output));
+        command
+    }
+
+    /// Returns the warnings.
+    fn run(&self, command: &mut Command) -> Result<String> {
+        let printed = run(command).map_err(|error| explain::explain(error, self.toolkit.version, &self.host))?;
+        Ok(printed.stdout + &printed.stderr)
+    }
+
+    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.directory).unwrap_or(path)
+    }
+}
+
+/// The flags for the GPU targets. To be optimised at link time, a file is compiled to an intermediate form for each.
+fn targets(toolkit: &Toolkit, intermediate: bool) -> Vec<String> {
+    let flags = toolkit.targets.nvcc_flags();
+    if !intermediate {
+        return flags.collect();
+    }
+    let flags = flags.map(|flag| flag.replace("code=sm_", "code=lto_").replace("code=compute_", "code=lto_"));
+    flags.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn is_msvc() -> bool {
+    context::target("ENV") == "msvc"
+}
+
+/// Whether a path arrives whole. nvcc splits it at commas, and gives it to a shell in double quotes.
+fn survives(path: &Path) -> bool {
+    cfg!(windows) || !path.to_string_lossy().contains([',', '$', '`', '"', '\\'])
+}
+
+/// Where nvcc can name the files in `folder`: the package, to which the user's flags are relative, if it will do.
+fn directory(context: &Context, folder: &Path) -> Result<PathBuf> {
+    // nvcc also gives the shell each source's real path, as a label. A `$b` in that does no harm, but these would.
+    let real = folder.canonicalize().map_err(Error::file(folder))?.display().to_string();
+    if let Some(syntax) = ["`", "$(", "${", "\""].into_iter().find(|syntax| real.contains(syntax)) {
+        return Err(Error(format!(
+            "nvcc cannot compile in {real}: it would give the {syntax} in that path to a shell.\n\
+             Set CARGO_TARGET_DIR to a folder with none."
+        )));
+    }
+    let from_package = folder.strip_prefix(&context.package).unwrap_or(folder);
+    Ok(if survives(from_package) { &context.package } else { folder }.to_owned())
+}
+
+/// nvcc splits the value of `-Xcompiler` at commas, undoes one level of backslashes, and gives the rest to a shell.
+fn for_host(flag: &str) -> String {
+    let is_word = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+./:,".contains(c));
+    let quoted = if is_word || is_msvc() { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
+    format!("-Xcompiler={}", quoted.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\""))
+}
+
+/// The files of a rule that nvcc wrote for `make` in `directory`, one to a line.
+fn prerequisites(rule: &str, directory: &Path) -> Vec<PathBuf> {
+    let list = rule.split_once(':').map_or("", |(_, list)| list);
+    let paths = list.lines().map(|line| directory.join(line.trim_end_matches('\\').trim().replace("\\ ", " ")));
+    paths.filter(|path| path.is_file()).collect()
+}
