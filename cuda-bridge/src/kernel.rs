@@ -100,7 +100,7 @@ impl Parameter {
 /// Reads a type that lives in device memory.
 pub(crate) fn element(written: &syn::Type, structs: &[Rc<Struct>]) -> Result<Type> {
     let ty = Type::parse(written, structs)?;
-    match ty.why_not_pod() {
+    match ty.why_not_pod().filter(|_| !ty.is("bool")) {
         Some(why) => Err(Error::new_spanned(written, format!("`{ty}` cannot be in device memory, because {why}"))),
         None => Ok(ty),
     }

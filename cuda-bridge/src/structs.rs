@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use syn::ext::IdentExt;
 use syn::{Attribute, Error, Fields, Ident, ItemStruct, LitInt, Result, Visibility};
 
 use crate::{Type, attributes};
@@ -91,8 +92,10 @@ impl Struct {
     pub fn why_not_pod(&self) -> Option<String> {
         self.fields.iter().find_map(|field| field.ty.why_not_pod()).or_else(|| {
             let (Field { ident: field, .. }, bytes) = self.gap()?;
+            let taken = self.fields.iter().any(|other| other.ident == "pad");
+            let pad = if taken { format!("pad_after_{}", field.unraw()) } else { "pad".into() };
             Some(format!(
-                "`{}` has padding after `{field}`: add the field `#[padding] pub pad: [u8; {bytes}]` there",
+                "`{}` has padding after `{field}`: add the field `#[padding] pub {pad}: [u8; {bytes}]` there",
                 self.ident
             ))
         })

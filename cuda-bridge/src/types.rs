@@ -28,7 +28,7 @@ pub enum Type {
 pub struct Leaf {
     /// Its name in Rust.
     pub rust: String,
-    /// The Rust module that has it.
+    /// The Rust module that has it. The macro puts the crate's real path in place of `__cuda_safe`.
     pub module: &'static str,
     /// Its name in C++.
     pub cpp: String,
@@ -37,7 +37,7 @@ pub struct Leaf {
 }
 
 const PRIMITIVE: &str = "::core::primitive";
-const VECTOR: &str = "::cuda_safe::vector";
+const VECTOR: &str = "__cuda_safe::vector";
 /// Name in Rust, module, name in C++, and size, which is also the alignment.
 const SCALARS: [(&str, &str, &str, usize); 18] = [
     ("i8", PRIMITIVE, "::std::int8_t", 1),
@@ -54,8 +54,8 @@ const SCALARS: [(&str, &str, &str, usize); 18] = [
     ("f64", PRIMITIVE, "double", 8),
     ("bool", PRIMITIVE, "bool", 1),
     ("c_void", "::core::ffi", "void", 1),
-    ("f16", "::cuda_safe::half", "::__half", 2),
-    ("bf16", "::cuda_safe::half", "::__nv_bfloat16", 2),
+    ("f16", "__cuda_safe::half", "::__half", 2),
+    ("bf16", "__cuda_safe::half", "::__nv_bfloat16", 2),
     ("half2", VECTOR, "::__half2", 4),
     ("bfloat162", VECTOR, "::__nv_bfloat162", 4),
 ];
@@ -123,7 +123,8 @@ impl Type {
         })
     }
 
-    fn is(&self, name: &str) -> bool {
+    /// Whether this is the built-in type that Rust calls `name`.
+    pub fn is(&self, name: &str) -> bool {
         matches!(self, Self::Leaf(leaf) if leaf.rust == name)
     }
 
@@ -163,9 +164,11 @@ impl Type {
     /// Why a value of this type cannot live in device memory, if it cannot.
     pub(crate) fn why_not_pod(&self) -> Option<String> {
         match self {
-            Self::Leaf(_) => {
-                self.is("bool").then(|| "a kernel can write a `bool` that is neither true nor false: use `u8`".into())
-            }
+            Self::Leaf(_) => self.is("bool").then(|| {
+                "only a slice of `bool`, or a variable that is one `bool`, keeps each byte true or false. Pass a raw \
+                     pointer in an `unsafe fn`, or make this an `unsigned char` in C++ and a `u8` here"
+                    .into()
+            }),
             Self::Array(element, _) => element.why_not_pod(),
             Self::Pointer(..) => Some("it holds a pointer: pass a raw pointer to it, in an `unsafe fn`".into()),
             Self::Struct(declared) => declared.why_not_pod(),

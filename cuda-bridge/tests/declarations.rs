@@ -13,8 +13,8 @@ fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
         ("safe fn k(p: *const f32);", "parameter `p` of kernel `k` holds a raw pointer"),
         ("struct S { p: [*mut u8; 2] } safe fn k(s: S);", "parameter `s` of kernel `k` holds a raw pointer"),
         ("struct S { p: *mut u8 } unsafe fn k(s: &[S]);", "it holds a pointer"),
-        ("safe fn k(x: &mut [bool]);", "use `u8`"),
-        ("static mut X: [bool; 2];", "use `u8`"),
+        ("safe fn k(x: &mut [[bool; 2]]);", "only a slice of `bool`"),
+        ("static mut X: [bool; 2];", "only a slice of `bool`"),
         (
             "struct S { a: u8, b: f32 } safe fn k(s: &[S]);",
             "padding after `a`: add the field `#[padding] pub pad: [u8; 3]`",
@@ -42,6 +42,45 @@ fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
     ] {
         let error = parse(items).err().unwrap_or_else(|| panic!("accepted {items}")).to_string();
         assert!(error.contains(fix), "{items}: {error}");
+    }
+}
+
+#[test]
+fn each_fix_that_a_message_advises_is_accepted() {
+    for (wrong, advice, fixed) in [
+        ("fn k();", "`safe fn`", "safe fn k();"),
+        ("safe fn k(p: *const f32);", "use a slice", "safe fn k(p: &[f32]);"),
+        ("safe fn k(p: *const f32);", "`unsafe fn`", "unsafe fn k(p: *const f32);"),
+        (
+            "struct S { p: *mut u8 } unsafe fn k(s: &[S]);",
+            "raw pointer",
+            "struct S { p: *mut u8 } unsafe fn k(s: *const S);",
+        ),
+        ("struct S { b: bool } safe fn k(s: &[S]);", "raw pointer", "struct S { b: bool } unsafe fn k(s: *const S);"),
+        ("struct S { b: bool } safe fn k(s: &[S]);", "`u8` here", "struct S { b: u8 } safe fn k(s: &[S]);"),
+        ("static X: [bool; 2];", "`u8` here", "static X: [u8; 2];"),
+        (
+            "struct S { a: u8, b: f32 } safe fn k(s: &[S]);",
+            "`#[padding] pub pad: [u8; 3]`",
+            "struct S { a: u8, #[padding] pub pad: [u8; 3], b: f32 } safe fn k(s: &[S]);",
+        ),
+        (
+            "struct S { a: u8, #[padding] pub pad: [u8; 3], b: f32, c: u16 } safe fn k(s: &[S]);",
+            "`#[padding] pub pad_after_c: [u8; 2]`",
+            "struct S { a: u8, #[padding] pub pad: [u8; 3], b: f32, c: u16, #[padding] pub pad_after_c: [u8; 2] } \
+             safe fn k(s: &[S]);",
+        ),
+        ("safe fn k(x: &f32);", "`&[T]`", "safe fn k(x: &[f32]);"),
+        ("safe fn k(x: char);", "`bool`", "safe fn k(x: bool, y: &[bool], z: &[[f16; 2]]);"),
+        ("safe fn k(x: [f32; 4]);", "use a slice", "safe fn k(x: &[f32]);"),
+        ("safe fn k(x: &[c_void]);", "raw pointer", "unsafe fn k(x: *const c_void);"),
+        ("safe fn k() -> f32;", "`&mut [T]`", "safe fn k(result: &mut [f32]);"),
+        ("safe fn k<T>(x: T);", "#[name = \"scale<float>\"]", "#[name = \"scale<float>\"] safe fn k(x: f32);"),
+        ("struct S<T> { a: T }", "#[name = \"Pair<float>\"]", "#[name = \"Pair<float>\"] struct S { a: f32 }"),
+    ] {
+        let error = parse(wrong).err().unwrap_or_else(|| panic!("accepted {wrong}")).to_string();
+        assert!(error.contains(advice), "{wrong}: {error}");
+        assert_eq!(parse(fixed).err().map(|error| error.to_string()), None, "{fixed}");
     }
 }
 

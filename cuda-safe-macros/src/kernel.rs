@@ -52,10 +52,10 @@ pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
         #[inline]
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc, clippy::missing_errors_doc)]
         #vis #unsafety fn #ident<'__view>(
-            #stream: &::cuda_safe::Stream,
-            #launch: ::cuda_safe::Launch,
+            #stream: &__cuda_safe::Stream,
+            #launch: __cuda_safe::Launch,
             #(#inputs,)*
-        ) -> ::cuda_safe::Result<()> {
+        ) -> __cuda_safe::Result<()> {
             #inside
             #(#views)*
             #(#lengths)*
@@ -65,7 +65,7 @@ pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
             let #memory = &[#(#accesses),*];
             // SAFETY: the C++ compiler checked the arguments' types, and the memory behind each slice is listed. That the
             // kernel stays inside it is the promise of whoever declared it `safe`, or else of the caller.
-            unsafe { ::cuda_safe::__bridge::launch(&#handle, #stream, &#launch, #arguments, #memory) }
+            unsafe { __cuda_safe::__bridge::launch(&#handle, #stream, &#launch, #arguments, #memory) }
         }
     }
 }
@@ -77,17 +77,17 @@ fn define_handle(block: &Block, kernel: &Kernel, handle: &Ident) -> TokenStream 
     let getter = getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel));
     let symbols = block.variables.iter().map(|variable| {
         let (cfgs, ident) = (variable.item.cfgs(), &variable.item.ident);
-        quote!(#(#cfgs)* ::cuda_safe::__bridge::raw_symbol(&#ident))
+        quote!(#(#cfgs)* __cuda_safe::__bridge::raw_symbol(&#ident))
     });
     let vis = kernel.handle.as_ref().map(|_| vis);
     quote! {
         #(#cfgs)*
         #[doc = #doc]
-        #vis static #handle: ::cuda_safe::Kernel = {
-            static __CUDA_SAFE_SYMBOLS: &[&::cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
+        #vis static #handle: __cuda_safe::Kernel = {
+            static __CUDA_SAFE_SYMBOLS: &[&__cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
             let __getter = #getter;
             // SAFETY: the build step wrote the getter, and the author declared the kernel's variables in its block.
-            unsafe { ::cuda_safe::__bridge::kernel(#name, __getter, __CUDA_SAFE_SYMBOLS) }
+            unsafe { __cuda_safe::__bridge::kernel(#name, __getter, __CUDA_SAFE_SYMBOLS) }
         };
     }
 }
@@ -103,7 +103,12 @@ fn document(block: &Block, kernel: &Kernel) -> String {
 
 fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share {
     match (passing, ty) {
-        (Passing::Slice { optional }, Type::Pointer(element, mutable)) => slice(ident, element, *mutable, *optional),
+        (Passing::Slice { optional }, Type::Pointer(element, mutable)) if element.is("bool") => {
+            bools(ident, *mutable, *optional)
+        }
+        (Passing::Slice { optional }, Type::Pointer(element, mutable)) => {
+            slice(ident, types::path(element), *mutable, *optional)
+        }
         (Passing::Length(of), _) => {
             let (ty, kernel_name, name) = (types::path(ty), kernel.item.ident.to_string(), ident.to_string());
             let optional =
@@ -113,7 +118,7 @@ fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share
                 true => quote!(#of.as_ref().map_or(0, |#view| #view.len())),
                 false => quote!(#of.len()),
             };
-            let length = quote!(let #ident = ::cuda_safe::__bridge::length::<#ty>(#kernel_name, #name, #len)?;);
+            let length = quote!(let #ident = __cuda_safe::__bridge::length::<#ty>(#kernel_name, #name, #len)?;);
             Share { length: Some(length), value: quote!(#ident), ..Share::default() }
         }
         _ => {
@@ -123,17 +128,34 @@ fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share
     }
 }
 
-fn slice(ident: &Ident, element: &Type, mutable: bool, optional: bool) -> Share {
-    let element = types::path(element);
+/// A slice of `bool` is taken as a `BoolBuffer`, and launched as its bytes.
+fn bools(ident: &Ident, mutable: bool, optional: bool) -> Share {
+    let buffer = quote!(__cuda_safe::BoolBuffer);
+    let (mut ty, mut bytes) = match mutable {
+        true => (
+            quote!(&'__view mut #buffer),
+            // SAFETY: only the kernel writes through this view, and C++ has it as a `bool*`.
+            quote!(unsafe { #buffer::bytes_mut(#ident) }),
+        ),
+        false => (quote!(&'__view #buffer), quote!(#buffer::bytes(#ident))),
+    };
+    if optional {
+        (ty, bytes) = (quote!(::core::option::Option<#ty>), quote!(#ident.map(|#ident| #bytes)));
+    }
+    let share = slice(ident, quote!(::core::primitive::u8), mutable, optional);
+    Share { input: Some(quote!(#ident: #ty)), view: Some(quote!(let #ident = #bytes;)), ..share }
+}
+
+fn slice(ident: &Ident, element: TokenStream, mutable: bool, optional: bool) -> Share {
     let (view, access) = match mutable {
-        true => (quote!(::cuda_safe::ViewMut), quote!(::cuda_safe::__bridge::writes)),
-        false => (quote!(::cuda_safe::View), quote!(::cuda_safe::__bridge::reads)),
+        true => (quote!(__cuda_safe::ViewMut), quote!(__cuda_safe::__bridge::writes)),
+        false => (quote!(__cuda_safe::View), quote!(__cuda_safe::__bridge::reads)),
     };
     if optional {
         Share {
             input: Some(quote!(#ident: ::core::option::Option<#view<'__view, #element>>)),
             value: quote!(#ident.as_ref().map_or(::core::ptr::null(), #view::as_ptr)),
-            access: Some(quote!(#ident.as_ref().map_or(::cuda_safe::__bridge::Access::NONE, #access))),
+            access: Some(quote!(#ident.as_ref().map_or(__cuda_safe::__bridge::Access::NONE, #access))),
             ..Share::default()
         }
     } else {

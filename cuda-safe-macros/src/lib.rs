@@ -1,62 +1,58 @@
-//! The `kernels!` macro. Use it as `cuda_safe::kernels!`.
+//! The macros of `cuda-safe`. This crate is internal: use them through that one.
 //!
 //! The expansion names every type by its full path and keeps its own names out of the author's reach, so that what
 //! Rust passes is what the C++ compiler checked.
 
 mod getter;
 mod kernel;
+mod pod;
 mod requires;
 mod types;
 
 use cuda_bridge::{Block, Bridge, Fingerprint, Item, Variable};
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::quote;
 
-/// Declares CUDA C++ kernels, each of which becomes a typed Rust function.
-///
-/// The package's build script must name the file that holds the declarations, as in
-/// `cuda_build::Build::new().bridge("src/main.rs").compile()`. The C++ compiler then proves each one.
-///
-/// ```text
-/// cuda_safe::kernels! {
-///     #[source = "kernels/saxpy.cu"]
-///     unsafe extern "CUDA" {
-///         #[requires(x.len() == y.len())]
-///         pub safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
-///     }
-/// }
-///
-/// saxpy(&stream, Launch::over(y.len()), 2.0, &x, &mut y)?;
-/// ```
-///
-/// | in a block | means |
-/// |---|---|
-/// | `safe fn` | A kernel that, given its `requires`, stays inside its arguments and has no data race. |
-/// | `unsafe fn` | A kernel whose caller makes that promise. It may take raw pointers. |
-/// | `static X: T`, `static mut X: T` | A variable on the device that kernels only read, or also write. |
-/// | `struct` | A struct that C++ also defines. Its layout is checked. |
-///
-/// | attribute | means |
-/// |---|---|
-/// | `#[source = "file.cu"]` | The block's file, relative to the package's folder. |
-/// | `#[name = "ns::f<float>"]` | The name in C++, if it differs. |
-/// | `#[requires(condition)]` | Checked before each launch, over the parameters and `launch`. An inexact result breaks it. |
-/// | `#[len(slice)]` | This parameter is the length of `slice`, so callers leave it out. |
-/// | `#[handle = NAME]` | Also declares `static NAME: Kernel`, for queries about the kernel. |
-/// | `#[gpu_only]` | The simulator leaves this item, or this block's file, out. |
-/// | `#[padding]` | This field fills a gap, and C++ does not have it. |
-///
-/// `docs/kernels.md` in the repository is the full reference.
+/// What `cuda_safe::kernels!` expands to. Its input is the path of that crate, as one token, and then the declarations.
 #[proc_macro]
 pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let mut input = input.into_iter();
+    let home = TokenStream::from(input.next().into_iter().collect::<proc_macro::TokenStream>());
+    let input = input.collect();
     let bridge = syn::parse_macro_input!(input as Bridge);
     let mut output: TokenStream = bridge.structs.iter().map(|declared| types::define(declared)).collect();
-    output.extend(quote!(::cuda_safe::__bridge::check_with_debug_assertions!();));
+    output.extend(quote!(__cuda_safe::__bridge::check_with_debug_assertions!();));
     for block in &bridge.blocks {
         output.extend(block.variables.iter().map(|declared| variable(block, declared)));
         output.extend(block.kernels.iter().map(|declared| kernel::expand(block, declared)));
     }
-    output.into()
+    with_home(output, &home).into()
+}
+
+/// Implements `Pod` for a `#[repr(C)]` or `#[repr(transparent)]` struct that has no padding, and only `Pod` fields.
+#[proc_macro_derive(Pod, attributes(bytemuck))]
+pub fn derive_pod(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    pod::pod(syn::parse_macro_input!(input)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Implements `Zeroable` for a struct that has only `Zeroable` fields.
+#[proc_macro_derive(Zeroable, attributes(bytemuck))]
+pub fn derive_zeroable(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    pod::zeroable(syn::parse_macro_input!(input)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Puts `home` in place of each `__cuda_safe`, since the user's manifest may give the crate any name.
+fn with_home(tokens: TokenStream, home: &TokenStream) -> TokenStream {
+    let replace = |token| match token {
+        TokenTree::Ident(word) if word == "__cuda_safe" => home.clone(),
+        TokenTree::Group(old) => {
+            let mut group = Group::new(old.delimiter(), with_home(old.stream(), home));
+            group.set_span(old.span());
+            TokenTree::Group(group).into()
+        }
+        other => other.into(),
+    };
+    tokens.into_iter().map(replace).collect()
 }
 
 fn variable(block: &Block, variable: &Variable) -> TokenStream {
@@ -66,10 +62,10 @@ fn variable(block: &Block, variable: &Variable) -> TokenStream {
     quote! {
         #(#attrs)*
         #[allow(non_upper_case_globals)]
-        #vis static #ident: ::cuda_safe::Symbol<#ty> = {
+        #vis static #ident: __cuda_safe::Symbol<#ty> = {
             let __getter = #getter;
             // SAFETY: the C++ compiler checked the variable's type, and the author declared who writes it.
-            unsafe { ::cuda_safe::__bridge::symbol(#name, __getter, #mutable) }
+            unsafe { __cuda_safe::__bridge::symbol(#name, __getter, #mutable) }
         };
     }
 }

@@ -36,9 +36,9 @@ pub(crate) fn define(declared: &Struct) -> TokenStream {
     let pod = declared.why_not_pod().is_none().then(|| {
         quote! {
             // SAFETY: every field is `Pod`, and the layout asserted above leaves no padding.
-            unsafe impl ::cuda_safe::bytemuck::Zeroable for #ident {}
+            unsafe impl __cuda_safe::bytemuck::Zeroable for #ident {}
             // SAFETY: as above.
-            unsafe impl ::cuda_safe::bytemuck::Pod for #ident {}
+            unsafe impl __cuda_safe::bytemuck::Pod for #ident {}
         }
     });
     quote! {
@@ -54,7 +54,7 @@ pub(crate) fn define(declared: &Struct) -> TokenStream {
             ::core::assert!(::core::mem::size_of::<#ident>() == #size && ::core::mem::align_of::<#ident>() == #align);
             #(::core::assert!(::core::mem::offset_of!(#ident, #names) == #offsets);)*
             #pod
-            impl ::cuda_safe::__bridge::Own for #ident {}
+            impl __cuda_safe::__bridge::Own for #ident {}
         };
     }
 }

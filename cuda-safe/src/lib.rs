@@ -32,6 +32,7 @@ mod call;
 
 #[allow(dead_code, unused_imports)]
 pub mod checker;
+mod declare;
 mod device;
 mod error;
 mod event;
@@ -52,8 +53,8 @@ mod text;
 mod transfer;
 pub mod vector;
 
-pub use bytemuck::{self, Pod, Zeroable};
-pub use cuda_safe_macros::kernels;
+pub use bytemuck;
+pub use declare::*;
 #[cfg(feature = "half")]
 pub use half;
 

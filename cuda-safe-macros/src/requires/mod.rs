@@ -48,13 +48,13 @@ pub(crate) fn check(kernel: &Kernel, requirement: &Requirement, shape: &Ident) -
     let overflowed = format!("{text}, with no overflow, division by zero or other operation that has no exact result");
     let rounded = format!("{text}, with no float that is rounded");
     quote! {
-        let #exact = ::cuda_safe::__bridge::Exact::new();
+        let #exact = __cuda_safe::__bridge::Exact::new();
         #[allow(unused_parens, unused_labels)]
         #[deny(overflowing_literals)]
         let #holds: ::core::primitive::bool = #label: { #launch #(#lent)* #condition };
         if !#holds || #exact.failed() {
             let __text = #exact.choose([#text, #overflowed, #rounded]);
-            return ::core::result::Result::Err(::cuda_safe::__bridge::unmet(#name, __text, &#shape, &[#(#values),*]));
+            return ::core::result::Result::Err(__cuda_safe::__bridge::unmet(#name, __text, &#shape, &[#(#values),*]));
         }
     }
 }

@@ -27,7 +27,11 @@ pub const unsafe fn kernel(name: &'static str, address: Getter, symbols: &'stati
 /// # Safety
 ///
 /// `address` can always be called, and returns null or a device variable that holds a `T`.
-pub const unsafe fn symbol<T: Pod>(name: &'static str, address: Getter, kernels_write_it: bool) -> Symbol<T> {
+pub const unsafe fn symbol<T: bytemuck::NoUninit + bytemuck::CheckedBitPattern>(
+    name: &'static str,
+    address: Getter,
+    kernels_write_it: bool,
+) -> Symbol<T> {
     Symbol::new(name, address, kernels_write_it)
 }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
-use std::{fmt, ptr, slice};
+use std::{fmt, ptr};
 
-use bytemuck::Pod;
+use bytemuck::{CheckedBitPattern, NoUninit, checked};
 
 use super::{Getter, address_from};
 use crate::device::Context;
-use crate::error::{Attempt, Result, attempt};
+use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{Allocation, DeviceBuffer, Source};
 use crate::order::{Held, Span};
 use crate::stream::Stream;
@@ -18,7 +18,7 @@ use crate::transfer::enqueue_copy;
 
 /// A `__constant__` or `__device__` variable declared in `kernels!`. Each device has its own copy.
 ///
-/// Reads and writes are kept in order with the launches of the kernels that are declared beside it, on any stream.
+/// `T` is [`Pod`](crate::Pod), or `bool`. Reads and writes are kept in order with the launches of the kernels that are declared beside it, on any stream.
 pub struct Symbol<T> {
     pub(super) raw: RawSymbol,
     value: PhantomData<fn(T) -> T>,
@@ -57,7 +57,7 @@ impl RawSymbol {
 }
 
 // Both directions go through a buffer, so that the turn that unborrowed work takes is never held across a wait.
-impl<T: Pod> Symbol<T> {
+impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
     pub(super) const fn new(name: &'static str, getter: Getter, kernels_write_it: bool) -> Self {
         let raw = RawSymbol { name, getter, bytes: size_of::<T>(), kernels_write_it, memory: OnceMap::new() };
         Self { raw, value: PhantomData }
@@ -69,10 +69,10 @@ impl<T: Pod> Symbol<T> {
         attempt(
             || format!("write `{}` on {}", self.raw.name, stream.device()),
             || {
-                let buffer = DeviceBuffer::from_slice(stream, slice::from_ref(value))?;
+                let buffer = DeviceBuffer::from_slice(stream, bytemuck::bytes_of(value))?;
                 let (from, (symbol, to)) = (buffer.view(), self.raw.hold(stream.context(), true)?);
                 // SAFETY: both sides hold one `T`, and are kept until the copy ends.
-                let copy = |raw| unsafe { enqueue_copy(to, from.as_ptr().cast(), size_of::<T>(), raw) };
+                let copy = |raw| unsafe { enqueue_copy(to, from.as_ptr(), size_of::<T>(), raw) };
                 stream.submit([from.access(), symbol.access()], copy)
             },
         )
@@ -84,15 +84,15 @@ impl<T: Pod> Symbol<T> {
         attempt(
             || format!("read `{}` on {}", self.raw.name, stream.device()),
             || {
-                let mut buffer = DeviceBuffer::<T>::zeros(stream, 1)?;
+                let mut buffer = DeviceBuffer::<u8>::zeros(stream, size_of::<T>())?;
                 let (mut to, (symbol, from)) = (buffer.view_mut(), self.raw.hold(stream.context(), false)?);
-                let target = to.as_mut_ptr().cast();
+                let target = to.as_mut_ptr();
                 // SAFETY: as in `write`.
                 let copy = |raw| unsafe { enqueue_copy(target, from, size_of::<T>(), raw) };
                 stream.submit([to.access(), symbol.access()], copy)?;
-                let mut value = T::zeroed();
-                stream.download(&buffer, slice::from_mut(&mut value))?;
-                Ok(value)
+                checked::try_pod_read_unaligned(&stream.to_vec(&buffer)?).or_else(|_| {
+                    refuse(ErrorKind::InvalidInput, "a kernel left a `bool` that is neither true nor false")
+                })
             },
         )
     }

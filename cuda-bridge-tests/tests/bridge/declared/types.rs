@@ -6,6 +6,9 @@ use cuda_safe::{DeviceBuffer, Launch, Result};
 
 use crate::{N, floats, integers, mapped, one_thread, random, stream};
 
+mod bools;
+mod derived;
+
 cuda_safe::kernels! {
     #[name = "geometry::Affine"]
     struct Affine { scale: f32, shift: f64, flip: bool }
