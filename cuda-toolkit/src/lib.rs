@@ -1,4 +1,4 @@
-//! Finds a CUDA toolkit and chooses GPU targets. This is the part of cuda-safe's build that `cuda-safe-sys`,
+//! Finds a CUDA toolkit and chooses GPU targets. This crate is internal: it is the part of cuda-safe's build that `cuda-safe-sys`,
 //! `cuda-build` and the repository's tasks share; a build script of your own wants `cuda-build`.
 //!
 //! The rules:
@@ -22,16 +22,9 @@ pub use search::Search;
 pub use targets::Targets;
 
 /// Why a build cannot go on, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
 pub struct Error(String);
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Ends a build script, with `message` as Cargo's error.
 pub fn fail(message: impl std::fmt::Display) -> ! {

@@ -30,39 +30,60 @@ usage: cargo xtask TASK
       --check                fail if they differ, and write nothing
 ";
 
+const INSTALLED_HELP: &str = "\
+usage: cuda-safe TASK
+
+  new DIR --git URL          write a small crate with one kernel, which depends on cuda-safe at URL
+  toolkit [RELEASE]          install NVIDIA's compiler wheels in ~/.local/share/cuda-safe, where builds find them;
+                             RELEASE is 13.0 (the default), a later 13.x, or `latest`
+      --into DIR             install there instead, for use through CUDA_HOME
+";
+
+/// Which of this package's two programs is running.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    /// `cargo xtask`, in a checkout.
+    Xtask,
+    /// `cuda-safe`, which `cargo install` puts on `PATH`. It has the tasks that need no checkout.
+    Installed,
+}
+
 /// A mistake in the command line.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Usage(String);
 
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}\n\n{HELP}", self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-fn main() -> ExitCode {
-    let Err(error) = dispatch(Arguments::from_env()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {error}");
-    ExitCode::from(if error.is::<Usage>() || error.is::<pico_args::Error>() { 2 } else { 1 })
-}
-
-fn dispatch(mut args: Arguments) -> Result {
-    let task = if args.contains(["-h", "--help"]) { Some("help".into()) } else { args.subcommand()? };
-    match task.as_deref() {
-        Some("test") => test::run(args),
-        Some("toolkit") => toolkit::run(args),
-        Some("new") => new::run(args),
-        Some("bundle") => bundle::run(args),
-        Some("bindings") => bindings::run(args),
-        Some("help") => {
-            // A reader that has gone wants no more.
-            let _ = std::io::stdout().write_all(HELP.as_bytes());
-            Ok(())
+impl Program {
+    /// Runs the task that the command line names.
+    pub fn main(self) -> ExitCode {
+        let Err(error) = self.dispatch(Arguments::from_env()) else { return ExitCode::SUCCESS };
+        eprintln!("error: {error}");
+        if error.is::<Usage>() {
+            eprintln!("\n{}", self.help());
         }
-        Some(other) => Err(Usage(format!("there is no task `{other}`")).into()),
-        None => Err(Usage("name a task".into()).into()),
+        ExitCode::from(if error.is::<Usage>() || error.is::<pico_args::Error>() { 2 } else { 1 })
+    }
+
+    fn help(self) -> &'static str {
+        if self == Self::Xtask { HELP } else { INSTALLED_HELP }
+    }
+
+    fn dispatch(self, mut args: Arguments) -> Result {
+        let task = if args.contains(["-h", "--help"]) { Some("help".into()) } else { args.subcommand()? };
+        match (task.as_deref(), self) {
+            (Some("toolkit"), _) => toolkit::run(args, self),
+            (Some("new"), _) => new::run(args, self),
+            (Some("test"), Self::Xtask) => test::run(args),
+            (Some("bundle"), Self::Xtask) => bundle::run(args),
+            (Some("bindings"), Self::Xtask) => bindings::run(args),
+            (Some("help"), _) => {
+                // A reader that has gone wants no more.
+                let _ = std::io::stdout().write_all(self.help().as_bytes());
+                Ok(())
+            }
+            (Some(other), _) => Err(Usage(format!("there is no task `{other}`")).into()),
+            (None, _) => Err(Usage("name a task".into()).into()),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use pico_args::Arguments;
 use serde_json::Value;
 
 use crate::shell::{self, at};
-use crate::{Result, Usage};
+use crate::{Program, Result, Usage};
 
 const FILES: [(&str, &str); 5] = [
     (".cargo/config.toml", include_str!("../assets/new/config.toml")),
@@ -19,10 +19,13 @@ const FILES: [(&str, &str); 5] = [
 const RESERVED: [&str; 9] =
     ["build", "deps", "examples", "incremental", "test", "std", "core", "cuda-safe", "cuda-build"];
 
-pub fn run(mut args: Arguments) -> Result {
+pub fn run(mut args: Arguments, program: Program) -> Result {
     let git: Option<String> = args.opt_value_from_str("--git")?;
     let folder =
         PathBuf::from(crate::operands(args, 1)?.pop().ok_or_else(|| Usage("name the new crate's folder".into()))?);
+    if git.is_none() && program == Program::Installed {
+        return Err(Usage("name cuda-safe's repository with `--git URL`".into()).into());
+    }
     let folder = unused(&folder)?;
     let git = git.map(url).transpose()?;
     // A JSON string is a TOML string too.

@@ -8,7 +8,7 @@ use cuda_toolkit::{Search, Toolkit, Version};
 use pico_args::Arguments;
 
 use crate::shell::{self, at};
-use crate::{Result, Usage};
+use crate::{Program, Result, Usage};
 
 /// Each wheel, with its version in CUDA 13.0: the release that every driver of CUDA 13 runs, PTX included.
 const WHEELS: [(&str, &str); 5] = [
@@ -21,14 +21,18 @@ const WHEELS: [(&str, &str); 5] = [
 /// Where the wheels put the toolkit.
 const INSIDE: &str = "nvidia/cu13";
 
-pub fn run(mut args: Arguments) -> Result {
+pub fn run(mut args: Arguments, program: Program) -> Result {
     let into: Option<PathBuf> = args.opt_value_from_str("--into")?;
     let release = crate::operands(args, 1)?.pop().map_or_else(|| "13.0".into(), |word| word.display().to_string());
     let requirements = requirements(&release)?;
     if !cfg!(target_os = "linux") {
         return Err("this task needs Linux; elsewhere, use NVIDIA's installer or the simulator".into());
     }
-    let home = shell::root().join(".toolkit");
+    let (mut search, home, builds) = match program {
+        Program::Xtask => (shell::search(), Some(shell::root().join(".toolkit")), "Builds in this checkout"),
+        Program::Installed => (Search::new(None), Search::new(None).user_folder(), "Your builds"),
+    };
+    let home = home.or(into.clone()).ok_or("HOME is not set: name a folder with `--into DIR`")?;
     let folder = std::path::absolute(into.clone().unwrap_or_else(|| home.join(&release)))?;
     let root = folder.join(INSIDE);
     if at_root(&root).is_err() {
@@ -41,8 +45,8 @@ pub fn run(mut args: Arguments) -> Result {
     }
 
     link(&Path::new(&release).join(INSIDE), &home.join("cuda"))?;
-    match shell::search().toolkit() {
-        Ok(Some(found)) if found == toolkit => println!("Builds in this checkout now use it."),
+    match search.toolkit() {
+        Ok(Some(found)) if found == toolkit => println!("{builds} now use it."),
         _ => println!(
             "The environment names another toolkit, which comes first. For this one, set NVCC={}",
             toolkit.nvcc.display()

@@ -29,3 +29,16 @@ fn no_path_to_a_full_folder_replaces_or_adds_a_file() {
         assert!(manifest.contains(&format!("name = \"{name}\"")), "{manifest}");
     }
 }
+
+#[test]
+fn the_installed_command_makes_a_crate_that_needs_no_checkout() {
+    let scratch = tempfile::tempdir().unwrap();
+    let run = |arguments: &[&str]| {
+        Command::new(env!("CARGO_BIN_EXE_cuda-safe")).args(arguments).current_dir(&scratch).output().unwrap()
+    };
+    assert!(String::from_utf8(run(&["new", "heat"]).stderr).unwrap().contains("`--git URL`"));
+    assert!(run(&["new", "heat", "--git", "https://example.org/cuda-safe"]).status.success());
+    let read = |name: &str| fs::read_to_string(scratch.path().join("heat").join(name)).unwrap();
+    assert!(read("Cargo.toml").contains("cuda-safe = { git = \"https://example.org/cuda-safe\" }"));
+    assert!(read(".cargo/config.toml").contains("CUDA_SAFE_BACKEND = \"auto\""));
+}
