@@ -287,13 +287,19 @@ impl Exact {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Own for crate::Launch {}
+#[diagnostic::do_not_recommend]
 impl Own for crate::Dim3 {}
+#[diagnostic::do_not_recommend]
 impl<T> Own for crate::View<'_, T> {}
+#[diagnostic::do_not_recommend]
 impl<T> Own for crate::ViewMut<'_, T> {}
 #[cfg(feature = "half")]
+#[diagnostic::do_not_recommend]
 impl Own for half::f16 {}
 #[cfg(feature = "half")]
+#[diagnostic::do_not_recommend]
 impl Own for half::bf16 {}
 
 #[cfg(test)]

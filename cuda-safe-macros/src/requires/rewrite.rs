@@ -4,7 +4,7 @@
 //! Rust gains later, or that a trait adds to a number, does not compile.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprLit, ExprMethodCall, ExprPath, Lit, Macro, Stmt, UnOp};
@@ -107,7 +107,7 @@ impl Rewriter {
             Some(Treatment::Unwraps) => self
                 .or_leave(quote!(::core::iter::Iterator::next(&mut ::core::iter::IntoIterator::into_iter(#receiver)))),
             Some(Treatment::Refused(why)) => Err(why),
-            None => Ok(Some(quote!(#exact.own(&#receiver).#method #turbofish(#args)))),
+            None => Ok(Some(quote_spanned!(method.span()=> #exact.own(&#receiver).#method #turbofish(#args)))),
         }
     }
 
@@ -153,7 +153,8 @@ fn expand_matches(call: &Macro) -> Option<Expr> {
 }
 
 fn refusal(at: impl ToTokens, why: &str) -> Expr {
-    Expr::Verbatim(syn::Error::new_spanned(at, why).into_compile_error())
+    let error = syn::Error::new_spanned(at, why).into_compile_error();
+    Expr::Verbatim(quote!((#error)))
 }
 
 impl VisitMut for Rewriter {
