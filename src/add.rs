@@ -78,7 +78,8 @@ pub fn add<'a, 'b, 'c, T: Addend>(
 
 /// [`add`] from host slices to a host slice, with upload, kernel and download overlapped.
 pub fn add_slices<T: Addend>(pipeline: &Pipeline, a: &[T], b: &[T], c: &mut [T]) -> Result<()> {
-    pipeline.run((a, b, Output(c)), |chunk, (a, b, c)| add(chunk.stream(), a, b, c))
+    // SAFETY: `add` writes every element of `c`, and reads none.
+    pipeline.run((a, b, unsafe { Output::uninit(c) }), |chunk, (a, b, c)| add(chunk.stream(), a, b, c))
 }
 
 /// [`add`] on a single GPU thread, to show how slow that is.

@@ -1,19 +1,76 @@
-//! The one place where a runtime call is profiled, and its status becomes a `Result`.
+//! The one place where a runtime call is made: profiled, kept apart from other libraries' graph captures and from the
+//! exit, tried again when memory is short, and turned into a `Result`.
 
-use cuda_sys::cudaError;
+use cuda_sys::{cudaError, cudaStreamCaptureMode};
 
 use crate::error::{Attempt, Cause};
+use crate::process::InCall;
 
-/// Calls a function of `cuda_sys` and checks its status. The caller supplies the `unsafe` block and its reason.
+/// Calls a function of `cuda_sys` and checks its status. The caller supplies the `unsafe` block and its reason. The
+/// arguments may be evaluated twice.
+///
+/// With `unrecorded` before the function, the call stays out of the profile and is made only once.
 macro_rules! call {
+    (unrecorded $function:ident($($argument:expr),* $(,)?)) => {
+        call!(@once stringify!($function), cuda_sys::$function($($argument),*))
+    };
+    (@once $name:expr, $call:expr) => {
+        $crate::call::once::<{ $crate::call::keeps_capture_mode($name) }>($name, #[inline(always)] || $call)
+    };
     ($function:ident($($argument:expr),* $(,)?)) => {
         call!(stringify!($function), cuda_sys::$function($($argument),*))
     };
     ($name:expr, $call:expr) => {{
-        let (timer, code) = ($crate::profile::hooks::Call::begin(), $call);
+        let (timer, outcome) = ($crate::profile::hooks::Call::begin(), call!(@once $name, $call));
         timer.end($name);
-        $crate::call::check($name, code)
+        match outcome {
+            Err(cause) if $crate::call::freed_memory_after(&cause) => {
+                $crate::error::rarely(|| call!(@once $name, $call))
+            }
+            outcome => outcome,
+        }
     }};
+}
+
+/// Whether a call is made in the thread's own capture mode. Any other is made in relaxed mode.
+///
+/// While another library captures a graph in global mode, as PyTorch does, CUDA refuses every thread's waits, queries,
+/// allocations and frees, and each refusal ruins that capture. In relaxed mode it allows them.
+pub(crate) const fn keeps_capture_mode(function: &str) -> bool {
+    matches!(
+        function.as_bytes(),
+        // These only queue work, which no capture forbids, and changing the mode would add 0.1 µs to each.
+        b"cudaLaunchKernelExC" | b"cudaGraphLaunch" | b"cudaMemcpyAsync" | b"cudaMemsetAsync" | b"cudaEventRecord"
+        | b"cudaStreamWaitEvent" | b"cudaStreamIsCapturing"
+        // These can come before a device is selected, and changing the mode would start a context on device 0.
+        | b"cudaGetDeviceCount" | b"cudaGetDevice" | b"cudaSetDevice" | b"cudaDeviceGetAttribute"
+        | b"cudaGetDeviceProperties" | b"cudaDeviceGetPCIBusId" | b"cudaDeviceCanAccessPeer" | b"cudaDriverGetVersion"
+        | b"cudaRuntimeGetVersion" | b"cudaGetDriverEntryPoint" | b"cudaGetDriverEntryPointByVersion"
+        | b"cudaPointerGetAttributes"
+        // Restoring the mode would start a new context.
+        | b"cudaDeviceReset"
+    )
+}
+
+#[inline(always)]
+pub(crate) fn once<const KEEPS_MODE: bool>(function: &'static str, call: impl FnOnce() -> cudaError) -> Attempt<()> {
+    let _in_call = InCall::begin();
+    check(function, if KEEPS_MODE { call() } else { in_relaxed_mode(call) })
+}
+
+#[inline(always)]
+fn in_relaxed_mode(call: impl FnOnce() -> cudaError) -> cudaError {
+    let mut mode = cudaStreamCaptureMode::cudaStreamCaptureModeRelaxed;
+    // SAFETY: the pointer is valid for a read and a write.
+    let mut exchange = || unsafe { cuda_sys::cudaThreadExchangeStreamCaptureMode(&mut mode) };
+    match exchange() {
+        cudaError::cudaSuccess => {
+            let code = call();
+            let _ = exchange();
+            code
+        }
+        failure => failure,
+    }
 }
 
 #[inline]
@@ -27,9 +84,19 @@ pub(crate) fn check(function: &'static str, code: cudaError) -> Attempt<()> {
 #[cold]
 fn failure(function: &'static str, code: cudaError) -> Cause {
     // The runtime also keeps the code for `cudaGetLastError`, where other libraries would find it and blame themselves.
-    // SAFETY: the call has no preconditions.
-    let _ = unsafe { cuda_sys::cudaGetLastError() };
+    // It does not keep "not ready", so what is there then is another library's to find.
+    if code != cudaError::cudaErrorNotReady {
+        // SAFETY: the call has no preconditions.
+        let _ = unsafe { cuda_sys::cudaGetLastError() };
+    }
     Cause::Cuda { function, code }
+}
+
+/// If a call ran out of memory, gives back what the selected device's pool keeps, and says to try again. Loading a
+/// kernel, growing its stack and making a stream all take device memory.
+#[cold]
+pub(crate) fn freed_memory_after(cause: &Cause) -> bool {
+    cause.is(cudaError::cudaErrorMemoryAllocation) && crate::device::empty_selected_pool()
 }
 
 /// Turns the outcome of a query into "has it finished?".
@@ -41,10 +108,10 @@ pub(crate) fn finished(query: Attempt<()>) -> Attempt<bool> {
     }
 }
 
-/// Makes a call that must not be skipped, such as a wait or a free, and reports its first failure.
+/// Makes a call that should not be skipped, such as a free, once more if it fails. It reports the first failure.
 ///
-/// A call that fails twice does so because its context is lost, and then nothing runs and nothing is left to free.
-pub(crate) fn insist(mut call: impl FnMut() -> Attempt<()>) -> Attempt<()> {
+/// A wait that guards memory needs more than this: see `Timeline::drain`.
+pub(crate) fn retry_once(mut call: impl FnMut() -> Attempt<()>) -> Attempt<()> {
     call().inspect_err(|cause| {
         if cause.is_recoverable() {
             let _ = call();

@@ -6,7 +6,8 @@ use std::{fmt, ptr};
 
 use cuda_sys::cudaEvent_t;
 
-use crate::call::{finished, insist};
+use crate::call::{finished, retry_once};
+use crate::checker;
 use crate::device::Device;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::order::{Sources, Timeline};
@@ -64,7 +65,8 @@ impl Event {
 
     fn wait_on_host(&self) -> Attempt<()> {
         self.handle.synchronize()?;
-        self.sources.check()
+        self.sources.check()?;
+        checker::verdict(None)
     }
 
     /// Whether the work before the event has ended.
@@ -73,11 +75,10 @@ impl Event {
         attempt(
             || format!("poll an event of {}", self.device()),
             || {
-                self.device().select()?;
-                // SAFETY: the event is live.
-                let is_done = finished(unsafe { call!(cudaEventQuery(self.handle.raw)) })?;
+                let is_done = self.handle.is_done()?;
                 if is_done {
                     self.sources.check()?;
+                    checker::verdict(None)?;
                 }
                 Ok(is_done)
             },
@@ -148,6 +149,12 @@ impl RawEvent {
         unsafe { call!(cudaEventRecord(self.raw, timeline.raw())) }
     }
 
+    pub(crate) fn is_done(&self) -> Attempt<bool> {
+        self.device.select()?;
+        // SAFETY: the event is live.
+        finished(unsafe { call!(cudaEventQuery(self.raw)) })
+    }
+
     pub(crate) fn synchronize(&self) -> Attempt<()> {
         self.device.select()?;
         // SAFETY: the event is live.
@@ -158,6 +165,6 @@ impl RawEvent {
 impl Drop for RawEvent {
     fn drop(&mut self) {
         // SAFETY: the event is ours. The runtime keeps it until pending waits are over.
-        let _ = insist(|| self.device.select().and_then(|()| unsafe { call!(cudaEventDestroy(self.raw)) }));
+        let _ = retry_once(|| self.device.select().and_then(|()| unsafe { call!(cudaEventDestroy(self.raw)) }));
     }
 }

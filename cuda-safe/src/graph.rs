@@ -5,7 +5,7 @@ use std::{fmt, ptr};
 
 use cuda_sys::{cudaGraph_t, cudaGraphExec_t};
 
-use crate::call::insist;
+use crate::call::retry_once;
 use crate::device::Device;
 use crate::error::{Attempt, Error, ErrorKind, Result, attempt, refuse};
 use crate::order::{Held, Timeline};
@@ -130,9 +130,7 @@ struct Capture {
 
 impl Capture {
     fn begin(device: Device) -> Attempt<Self> {
-        let context = device.context()?;
-        let stream = Stream::capturing(Timeline::create_unlisted(context, 0)?);
-        context.capture_begins();
+        let stream = Stream::capturing(Timeline::create_unlisted(device.context()?, 0)?);
         let mut capture = Self { stream, open: false };
         // In the stricter modes, a capture makes unrelated allocations and frees fail.
         let mode = cuda_sys::cudaStreamCaptureMode::cudaStreamCaptureModeRelaxed;
@@ -156,10 +154,7 @@ impl Capture {
 impl Drop for Capture {
     fn drop(&mut self) {
         if self.open {
-            let _ = insist(|| self.end().map(drop));
-        }
-        if !crate::process::is_forked() {
-            self.stream.context().capture_ended();
+            let _ = retry_once(|| self.end().map(drop));
         }
     }
 }
@@ -182,7 +177,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         // SAFETY: the graph is ours, and executables made from it do not need it.
-        let _ = insist(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphDestroy(self.raw)) }));
+        let _ = retry_once(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphDestroy(self.raw)) }));
     }
 }
 
@@ -197,6 +192,6 @@ unsafe impl Send for Executable {}
 impl Drop for Executable {
     fn drop(&mut self) {
         // SAFETY: the graph is ours. The runtime lets queued launches finish.
-        let _ = insist(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphExecDestroy(self.raw)) }));
+        let _ = retry_once(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphExecDestroy(self.raw)) }));
     }
 }

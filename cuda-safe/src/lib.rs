@@ -30,6 +30,7 @@
 #[macro_use]
 mod call;
 
+mod background;
 #[allow(dead_code, unused_imports)]
 pub mod checker;
 mod declare;
@@ -37,6 +38,7 @@ mod device;
 mod error;
 mod event;
 mod exact;
+mod exit;
 mod graph;
 pub mod interop;
 mod kernel;
@@ -69,7 +71,7 @@ pub use memory::{
     Advice, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer, View, ViewMut,
     ensure_host_memory, host_vec,
 };
-pub use pipeline::{Chunk, Operands, Output, Pipeline};
+pub use pipeline::{Chunk, Operands, Output, Pipeline, UninitOutput};
 pub use stream::{Pending, Rectangle, Stream};
 pub use transfer::{copy_threads, set_copy_threads};
 

@@ -5,7 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline};
 
 use crate::support::probes::{SLOW, crash, slow_fill};
-use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, stream, stream_on, streams};
+use crate::support::{
+    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, stream, stream_on, streams,
+};
 
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs a device with no memory pools")]
@@ -64,7 +66,7 @@ fn assert_is_fault<T>(outcome: Result<T, Error>) {
 #[test]
 fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
     for unwinds in ["no", "yes"] {
-        in_child(&[("UNWINDS", unwinds)], || {
+        in_child(&[UNCHECKED, ("UNWINDS", unwinds)], || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 let ([a, b], mut host) = (streams(), vec![0u32; 1 << 20]);
                 let (mut buffer, mut pinned) =
@@ -98,7 +100,7 @@ fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
 #[test]
 fn a_kernel_that_faults_in_a_pipeline_stops_it() {
     for threads in ["12", "0"] {
-        in_child(&[("CUDA_SAFE_COPY_THREADS", threads)], || {
+        in_child(&[UNCHECKED, ("CUDA_SAFE_COPY_THREADS", threads)], || {
             let mut data = vec![POISON; 3_000_000];
             let pipeline = Pipeline::new(&[device()]).unwrap();
             assert_is_fault(
@@ -114,16 +116,31 @@ fn a_kernel_that_faults_in_a_pipeline_stops_it() {
 fn a_host_scope_waits_for_one_device_when_a_later_one_faults() {
     let fault = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:1:700,cudaHostUnregister:*:700");
     in_child(&[TWO_DEVICES, ("CUDA_SIM_LAZY", "1"), fault], || {
-        let (healthy, faulty) = (stream(), stream_on(1));
+        let (faulty, healthy) = (stream_on(1), stream());
         let mut host = vec![POISON; 1000];
         let outcome = faulty.device().host_scope(|scope| {
             let mut view = scope.register_mut(&mut host)?;
             slow_fill(&healthy, &mut view, 7);
-            // The later ticket makes the first wait this stream's, and the error makes it this stream's only one.
-            (0..2).try_for_each(|_| faulty.fill(&mut view, 7))?;
+            // The older stream is waited for first, and the error makes that its only wait.
+            faulty.fill(&mut view, 7)?;
             view.slice(..1001).map(drop)
         });
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::InvalidInput);
-        assert_same(&host, &[7; 1000]);
+        healthy.synchronize().unwrap();
+        // Zeros stand for what the faulted device was to write. Sevens would have come after the scope.
+        assert_same(&host, &[0; 1000]);
+        assert_is_fault(faulty.synchronize());
     });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's failure injection")]
+fn both_codes_for_a_kernel_with_no_code_name_the_targets() {
+    for code in [98, 209] {
+        in_child(&[("CUDA_SIM_FAIL", &format!("cudaFuncGetAttributes:*:{code}"))], || {
+            let error = crate::support::probes::AFFINE.attributes(device()).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::NoKernelImage);
+            assert_says(error, &["it was built for [", "CUDAARCHS"]);
+        });
+    }
 }

@@ -70,16 +70,18 @@ fn a_device_wait_during_a_capture_reports_a_fault_with_no_stream_left() {
 /// Gives `test` a stream of device 0, and one of device 1 that it is to crash. Work runs only once it is waited for.
 fn apart(variables: &[(&str, &str)], test: impl FnOnce(&Stream, &Stream)) {
     in_child(&[&[UNCHECKED, TWO_DEVICES, ("CUDA_SIM_LAZY", "1")], variables].concat(), || {
-        test(&stream(), &stream_on(1))
+        // The older stream is waited for first.
+        let doomed = stream_on(1);
+        test(&stream(), &doomed);
+        // A fault that the program never saw would fail it.
+        let _ = doomed.synchronize();
     });
 }
 
 /// Keeps `healthy` busy with the low half of `memory`, and crashes on the high half.
 fn write_and_crash(healthy: &Stream, doomed: &Stream, memory: ViewMut<u32>) {
-    let (low, mut high) = memory.into_split_at(1).unwrap();
+    let (low, high) = memory.into_split_at(1).unwrap();
     slow_fill(healthy, low, 7);
-    // Many uses give this stream the later ticket, so it is waited for first.
-    (0..10).for_each(|_| doomed.fill(&mut high, 0).unwrap());
     crash(doomed, one_thread(), high, 0).unwrap();
 }
 
@@ -178,6 +180,21 @@ fn a_pipeline_that_needed_the_faulted_device_leaves_the_old_values() {
             assert_same(&output, &[POISON; 1000]);
         });
     }
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
+fn a_host_scope_that_needed_the_faulted_device_shows_no_freed_memory() {
+    apart(&[], |healthy, doomed| {
+        drop(DeviceBuffer::filled(doomed, 100, POISON).unwrap());
+        crash(doomed, one_thread(), &mut zeros(doomed, 1000), 0).unwrap();
+        // The fault comes before the zeroing of the reused memory.
+        let (reused, mut host) = (DeviceBuffer::zeros(doomed, 100).unwrap(), vec![5; 101]);
+        assert_fault(
+            device().host_scope(|scope| healthy.copy_peer(&reused, scope.register_mut(&mut host)?.into_slice(1..)?)),
+        );
+        assert_same(&host, &[&[5][..], &[0; 100]].concat());
+    });
 }
 
 fn fault(doomed: &Stream) {

@@ -5,9 +5,12 @@
 
 mod add;
 mod callbacks;
+#[cfg(cuda_sim)]
+mod checking;
 mod copies;
 mod devices;
 mod exercises;
+mod exit;
 mod failures;
 mod faults;
 mod graphs;
@@ -22,6 +25,9 @@ mod ordering;
 mod overhead;
 mod pipeline;
 mod process;
+mod registering;
+mod releasing;
+mod scaling;
 mod setups;
 mod sizes;
 mod soak;

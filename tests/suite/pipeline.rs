@@ -207,3 +207,24 @@ fn a_graph_cannot_keep_a_chunk() {
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::NotCapturable);
     }
 }
+
+#[test]
+fn an_output_starts_as_zeros_in_every_chunk() {
+    // With no threads, nothing is staged.
+    for threads in ["1", "0"] {
+        in_child(&[("CUDA_SAFE_COPY_THREADS", threads)], || {
+            let (pipeline, len) = (in_chunks_of(10_000), 100_001);
+            // This leaves its data in the memory that the next run gets.
+            pipeline.run(&mut vec![POISON; len], |_, _| Result::<()>::Ok(())).unwrap();
+            let mut output = vec![POISON; len];
+            let starts = Mutex::new(HashSet::new());
+            let run = pipeline.run(Output(&mut output), |chunk, view| {
+                starts.lock().unwrap().insert(chunk.range().start);
+                affine(chunk.stream(), Launch::new(1, 1), view.into_slice(..1)?, 1, 5)
+            });
+            run.unwrap();
+            let starts = starts.into_inner().unwrap();
+            assert_same(&output, &(0..len).map(|at| if starts.contains(&at) { 5 } else { 0 }).collect::<Vec<_>>());
+        });
+    }
+}

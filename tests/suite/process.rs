@@ -6,7 +6,6 @@ use std::thread;
 
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Event, Graph, PinnedBuffer, Stream};
 
-use crate::support::census::{self, Census};
 use crate::support::{assert_same, assert_says, device, in_child, random, stream};
 
 struct Handles {
@@ -47,24 +46,6 @@ fn handles_in_statics_and_thread_locals_exit_with_no_faults() {
         let Some(ran) = ran else { continue };
         let is_simulator_notice = |line: &&str| line.starts_with("cuda-sim: ") && !line.contains("error");
         assert_eq!(ran.stderr.lines().find(|line| !is_simulator_notice(line)), None);
-    }
-}
-
-#[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's count of what is left")]
-fn the_exit_frees_staging_memory_unless_it_would_have_to_wait() {
-    for (state, rings_left) in [("idle", 0), ("busy", 1)] {
-        // Lazy work cannot end by itself before the exit.
-        let ran = in_child(&[("STATE", state), ("CUDA_SIM_LAZY", "1"), census::ASK], || {
-            let stream = stream();
-            let mut buffer = DeviceBuffer::filled(&stream, 4, 7u32).unwrap();
-            assert_eq!(stream.to_vec(&buffer).unwrap(), [7; 4]);
-            if state == "busy" {
-                stream.fill(&mut buffer, 8).unwrap();
-            }
-            crate::support::exit_from_child();
-        });
-        ran.inspect(|ran| assert_eq!(Census::of(ran).live["registered"], rings_left, "{state}"));
     }
 }
 

@@ -4,10 +4,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 
-use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, View};
+use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
 
 use crate::support::{
-    POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, stream, stream_on, streams,
+    POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, spawn_child, stream, stream_on,
+    streams,
 };
 
 const LAZY: (&str, &str) = ("CUDA_SIM_LAZY", "1");
@@ -37,10 +38,12 @@ fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
             &|_| stream.device().synchronize(),
             &|shared| shared.ipc_handle().map(drop),
         ];
-        for (seed, wait) in (0..).zip(waits) {
-            let (data, mut copied) = (random(seed, LEN), poisoned());
+        // Freeing one would wait for the device in the background.
+        let mut copies = waits.map(|_| poisoned());
+        for ((seed, wait), copied) in (0..).zip(waits).zip(&mut copies) {
+            let data = random(seed, LEN);
             owner.upload(&data, &mut shared).unwrap();
-            stream.copy_peer(&shared, &mut copied).unwrap();
+            stream.copy_peer(&shared, &mut *copied).unwrap();
             assert_same(&peek(copied.view()), &[POISON; LEN]);
             wait(&shared).unwrap();
             assert_same(&peek(copied.view()), &data);
@@ -111,7 +114,7 @@ fn a_panic_in_a_direct_pipeline_waits_for_the_queued_copies() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_loan_that_fails_at_its_end_waits_for_the_borrowers_work() {
-    in_child(&[LAZY, TWO_DEVICES, ("CUDA_SIM_FAIL", "cudaSetDevice:2:999")], || {
+    in_child(&[LAZY, TWO_DEVICES, ("CUDA_SIM_FAIL", "cudaSetDevice:3:999")], || {
         let (stream, data, mut copied) = (stream(), random::<u32>(6, LEN), poisoned());
         let from = DeviceBuffer::from_slice(&stream, &data).unwrap();
         let outcome = stream.lend(|loan| {
@@ -124,4 +127,59 @@ fn a_loan_that_fails_at_its_end_waits_for_the_borrowers_work() {
         assert_eq!(outcome.unwrap_err().code(), Some(999));
         assert_same(&peek(copied.view()), &data);
     });
+}
+
+/// Each of these lends host memory to work that would run after the call had returned.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's failure injection")]
+fn the_process_aborts_if_no_wait_for_borrowed_memory_succeeds() {
+    type Lender = fn(&Stream, &mut DeviceBuffer<u32>, &mut [u32]) -> Result<(), Error>;
+    let lenders: [(&str, Lender); 3] = [
+        ("scope", |stream, buffer, host| device().host_scope(|scope| stream.copy(&*buffer, scope.register_mut(host)?))),
+        ("upload", |stream, buffer, host| stream.upload(host, buffer)),
+        ("pipeline", |_, _, host| Pipeline::new(&[device()])?.run(host, |chunk, view| chunk.stream().fill(view, 1))),
+    ];
+    let fail = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:*:999,cudaEventSynchronize:*:999");
+    for (name, lend) in lenders {
+        let ran = spawn_child(&[LAZY, fail, ("LENDER", name)], || {
+            let (stream, mut host) = (stream(), vec![POISON; LEN]);
+            println!("returned {:?}", lend(&stream, &mut DeviceBuffer::zeros(&stream, LEN).unwrap(), &mut host));
+        });
+        let Some(ran) = ran else { continue };
+        assert_eq!((ran.code, ran.stdout.contains("returned")), (None, false), "{name}: {ran:?}");
+        assert_says(ran.stderr, &["cannot wait for a stream of device 0", "code 999", "the process must end"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's failure injection")]
+fn a_wait_for_borrowed_memory_that_fails_twice_is_made_again() {
+    let fail = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:1:999,cudaStreamSynchronize:2:999,cudaHostUnregister:*:999");
+    in_child(&[LAZY, fail], || {
+        let (stream, mut host) = (stream(), vec![POISON; LEN]);
+        let outcome = device().host_scope(|scope| {
+            stream.fill(scope.register_mut(&mut host)?, 7)?;
+            // An error leaves the scope's drop as its only wait.
+            cuda_safe::Device::new(99)
+        });
+        outcome.unwrap_err();
+        assert_same(&host, &[7; LEN]);
+    });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_device_waits_for_dropped_and_foreign_streams_also_when_its_memory_is_full() {
+    for fail in ["", "cudaMalloc:*:2"] {
+        in_child(&[LAZY, ("CUDA_SIM_FAIL", fail)], || {
+            let data = random::<u32>(9, LEN);
+            let (from, mut to, foreign) =
+                (DeviceBuffer::from_slice(&stream(), &data).unwrap(), poisoned(), raw::RawStream::new(false));
+            // SAFETY: both have this length, and nothing else uses them until the wait.
+            raw::ok(unsafe { raw::copy(foreign.0.cast(), from.view().as_ptr(), to.view_mut().as_mut_ptr(), LEN) });
+            drop(foreign);
+            device().synchronize().unwrap();
+            assert_same(&peek(to.view()), &data);
+        });
+    }
 }

@@ -1,10 +1,11 @@
 //! What this crate keeps for a device that it has used, until the process ends or the device is reset.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::Device;
 use super::pool::{Pool, memory_info};
+use super::wait::DeviceWait;
 use crate::error::Attempt;
 use crate::kernel::Limits;
 use crate::order::{Sources, Timeline};
@@ -25,8 +26,9 @@ pub(crate) struct Context {
     /// The devices whose memory this one's kernels may use.
     pub(super) peers: Mutex<Vec<Device>>,
     timelines: Mutex<Vec<Weak<Timeline>>>,
-    /// Graph captures under way. Held during `cudaDeviceSynchronize`, which would fail and ruin them.
-    captures: Mutex<usize>,
+    /// Whether a stream was dropped with work whose end the host has not seen.
+    has_dropped_work: AtomicBool,
+    device_wait: DeviceWait,
 }
 
 impl Context {
@@ -34,6 +36,7 @@ impl Context {
     pub(super) fn start(device: Device) -> Attempt<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let total_memory = memory_info()?.total;
+        crate::exit::register()?;
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             device,
@@ -45,56 +48,87 @@ impl Context {
             sources: Sources::new(device),
             peers: Mutex::default(),
             timelines: Mutex::default(),
-            captures: Mutex::default(),
+            has_dropped_work: AtomicBool::new(false),
+            device_wait: DeviceWait::default(),
         })
     }
 
     /// Frees what the context holds, ahead of a reset.
     pub(super) fn release(&'static self) {
+        crate::memory::deferred::free_all();
         let _ = self.synchronize();
-        self.lanes.release_idle();
+        self.release_idle();
         self.pool.destroy();
     }
 
-    /// Lists a stream among those that [`Self::synchronize`] waits for during a capture.
+    /// Frees what is kept for reuse, except the pool's memory.
+    pub(crate) fn release_idle(&'static self) {
+        self.lanes.release_idle();
+        self.device_wait.release(self.device);
+    }
+
+    /// Lists a stream among those that [`Self::synchronize`] knows of.
     pub(crate) fn enlist(&self, timeline: &Arc<Timeline>) {
         let mut timelines = lock(&self.timelines);
         if timelines.len() == timelines.capacity() {
             timelines.retain(|timeline| timeline.strong_count() > 0);
+            let live = timelines.len();
+            timelines.reserve(live);
         }
         timelines.push(Arc::downgrade(timeline));
     }
 
+    /// Waits for all work on the device, other libraries' too, and ruins no graph capture.
     pub(crate) fn synchronize(&'static self) -> Attempt<()> {
         self.device.select()?;
-        let captures = lock(&self.captures);
-        if *captures == 0 {
-            // SAFETY: the call has no preconditions.
-            unsafe { call!(cudaDeviceSynchronize()) }?;
-            drop(captures);
-        } else {
-            drop(captures);
-            // With no other stream live, this one is there to report a fault.
-            let reaper = self.reaper().map(drop);
-            self.live_timelines().iter().map(|timeline| timeline.drain()).fold(reaper, Attempt::and)?;
-        }
-        self.sources.check()
+        let borrowed = self.live_timelines().into_iter().filter(|timeline| timeline.is_borrowed());
+        let borrowed: Vec<_> = borrowed.map(|timeline| (timeline.last_ticket(), timeline)).collect();
+        let had_dropped_work = self.has_dropped_work.swap(false, Ordering::AcqRel);
+        // These come first because other threads can go on meanwhile.
+        let own = self.finish_own_streams();
+        let rest = || {
+            self.device.select()?;
+            self.device_wait.wait()?;
+            // Only a wait for a stream makes CUDA print what kernels have printed.
+            self.free_stream()?.synchronize()?;
+            borrowed.iter().try_for_each(|(ticket, timeline)| timeline.note_completed(*ticket))?;
+            self.sources.check()
+        };
+        own.and(rest()).inspect_err(|_| _ = self.has_dropped_work.fetch_or(had_dropped_work, Ordering::AcqRel))
     }
 
-    /// Whether any live stream has work left.
+    /// Like [`Self::synchronize`], and says whether the work has certainly ended, if only by a fault.
+    pub(crate) fn stop(&'static self) -> bool {
+        let has_stopped = || {
+            self.device.select().is_ok() && self.device_wait.wait().err().is_none_or(|cause| !cause.is_recoverable())
+        };
+        self.synchronize().is_ok() || has_stopped()
+    }
+
+    pub(crate) fn finish_own_streams(&self) -> Attempt<()> {
+        self.own_timelines().map(|timeline| timeline.finish()).fold(Ok(()), Attempt::and)
+    }
+
+    /// Whether any live stream of ours has work left.
     pub(crate) fn is_busy(&self) -> bool {
-        self.live_timelines().iter().any(|timeline| matches!(timeline.is_idle(), Ok(false)))
+        self.own_timelines().any(|timeline| timeline.has_unconfirmed_work() && matches!(timeline.is_idle(), Ok(false)))
+    }
+
+    pub(crate) fn note_dropped_work(&self) {
+        self.has_dropped_work.store(true, Ordering::Release);
+    }
+
+    /// Whether this crate has queued work whose end the host has not seen.
+    pub(crate) fn has_unconfirmed_work(&self) -> bool {
+        self.live_timelines().iter().any(|timeline| timeline.has_unconfirmed_work())
+            || self.has_dropped_work.load(Ordering::Acquire)
     }
 
     fn live_timelines(&self) -> Vec<Arc<Timeline>> {
         lock(&self.timelines).iter().filter_map(Weak::upgrade).collect()
     }
 
-    pub(crate) fn capture_begins(&self) {
-        *lock(&self.captures) += 1;
-    }
-
-    pub(crate) fn capture_ended(&self) {
-        *lock(&self.captures) -= 1;
+    fn own_timelines(&self) -> impl Iterator<Item = Arc<Timeline>> {
+        self.live_timelines().into_iter().filter(|timeline| !timeline.is_borrowed())
     }
 }

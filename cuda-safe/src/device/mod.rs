@@ -5,6 +5,7 @@ mod peer;
 mod pool;
 mod props;
 mod task;
+mod wait;
 
 use std::ffi::c_int;
 use std::fmt;
@@ -14,10 +15,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cuda_sys::{cudaDeviceAttr, cudaError};
 
 pub(crate) use context::Context;
+pub(crate) use pool::empty_selected_pool;
 pub use pool::{MemoryInfo, PoolStats};
 pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
 
+use crate::checker;
 use crate::error::{Attempt, Cause, ErrorKind, Result, attempt, refuse};
 use crate::process;
 use crate::sync::OnceMap;
@@ -35,8 +38,14 @@ struct Slot {
     contexts: OnceMap<Context>,
 }
 
+static SLOTS: OnceLock<Vec<Slot>> = OnceLock::new();
+
+/// The contexts that this crate has started.
+pub(crate) fn started_contexts() -> impl Iterator<Item = &'static Context> {
+    SLOTS.get().into_iter().flatten().filter_map(|slot| Device(slot).started_context())
+}
+
 fn slots() -> Attempt<&'static [Slot]> {
-    static SLOTS: OnceLock<Vec<Slot>> = OnceLock::new();
     process::check()?;
     if let Some(slots) = SLOTS.get() {
         return Ok(slots);
@@ -79,12 +88,12 @@ impl Device {
         self.0.ordinal as usize
     }
 
-    /// Waits for all work on this device, and flushes what its kernels printed.
+    /// Waits for all work on this device, other libraries' too, and flushes what its kernels printed.
     ///
-    /// CUDA forbids that while a graph is being captured. During a capture this waits for each live stream instead.
+    /// Unlike CUDA's own call, it works while a graph is being captured, and leaves the capture intact.
     #[doc(alias = "cudaDeviceSynchronize")]
     pub fn synchronize(self) -> Result<()> {
-        attempt(|| format!("wait for {self}"), || self.context()?.synchronize())
+        attempt(|| format!("wait for {self}"), || self.context()?.synchronize().and_then(|()| checker::verdict(None)))
     }
 
     /// Destroys this device's context and all that it holds. Later calls start a new one. After a
@@ -130,9 +139,13 @@ impl Device {
         let mut current = -1;
         // SAFETY: the pointer is valid for a write.
         unsafe { call!(cudaGetDevice(&mut current)) }?;
-        if current == self.raw() {
-            return Ok(());
-        }
+        if current == self.raw() { Ok(()) } else { self.make_current() }
+    }
+
+    /// Selects the device, and makes its context the thread's current one. The runtime does the latter by itself when a
+    /// call needs it, but a library on the driver API does not.
+    pub(crate) fn make_current(self) -> Attempt<()> {
+        process::check()?;
         // SAFETY: the call has no preconditions.
         unsafe { call!(cudaSetDevice(self.raw())) }
     }

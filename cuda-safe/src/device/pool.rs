@@ -6,9 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use cuda_sys::{cudaDeviceAttr, cudaError, cudaMemLocation, cudaMemPool_t, cudaMemPoolAttr as Attr, cudaStream_t};
 
-use super::{Context, Device};
-use crate::call::insist;
+use super::wait::wait_for_device;
+use super::{Context, Device, started_contexts};
+use crate::background::Chore;
+use crate::call::retry_once;
 use crate::error::{Attempt, Bytes, Cause, ErrorKind, Result, attempt};
+use crate::event::RawEvent;
+use crate::memory::deferred;
 use crate::order::Timeline;
 use crate::sync::lock;
 
@@ -44,7 +48,9 @@ pub(crate) struct Pool {
     raw: cudaMemPool_t,
     books: Mutex<Books>,
     /// The stream for frees that must wait for several others, so that none of those is held up.
-    reaper: Mutex<Option<Arc<Timeline>>>,
+    free_stream: Mutex<Option<Arc<Timeline>>>,
+    /// An event behind each queued free that takes the idle memory past the limit.
+    excess_frees: Mutex<Vec<RawEvent>>,
 }
 
 // SAFETY: the runtime's pool calls may be made from any thread.
@@ -52,12 +58,31 @@ unsafe impl Send for Pool {}
 // SAFETY: as above.
 unsafe impl Sync for Pool {}
 
+#[derive(Default)]
 struct Books {
+    /// The bytes of live buffers from the pool, and of those from `cudaMalloc`.
     used: usize,
+    plain: usize,
     peak_used: usize,
     limit: usize,
     /// CUDA's release threshold, which counts used memory too and so has to follow it.
     threshold: usize,
+    /// At least this many more bytes can be freed before the idle memory passes the limit.
+    headroom: usize,
+}
+
+/// CUDA gives a pool's excess back only during a wait, and the program may never make another.
+static TRIMMER: Chore = Chore::new("cuda-safe-trim", || started_contexts().filter(|it| it.trim_excess()).count() > 0);
+
+/// Gives back all that the selected device's pool keeps, and says whether there is one. It takes no lock, since any call
+/// can run out of memory.
+pub(crate) fn empty_selected_pool() -> bool {
+    let mut selected = -1;
+    // SAFETY: the pointer is valid for a write.
+    let _ = unsafe { call!(unrecorded cudaGetDevice(&mut selected)) };
+    let pool = started_contexts().find(|context| context.device.raw() == selected).map(|context| &context.pool);
+    // Memory whose free is still queued cannot be given back.
+    pool.is_some_and(|pool| pool.is_ordered() && wait_for_device().and_then(|()| pool.trim_to(0)).is_ok())
 }
 
 fn location(device: Device) -> cudaMemLocation {
@@ -84,8 +109,8 @@ impl Pool {
             // SAFETY: both pointers are valid.
             unsafe { call!(cudaMemPoolCreate(&mut raw, &props)) }?;
         }
-        let books = Books { used: 0, peak_used: 0, limit: DEFAULT_LIMIT.min(total_memory / 8), threshold: 0 };
-        Ok(Self { raw, books: Mutex::new(books), reaper: Mutex::default() })
+        let books = Books { limit: DEFAULT_LIMIT.min(total_memory / 8), ..Books::default() };
+        Ok(Self { raw, books: Mutex::new(books), free_stream: Mutex::default(), excess_frees: Mutex::default() })
     }
 
     /// Whether memory is allocated and freed in stream order.
@@ -94,10 +119,11 @@ impl Pool {
     }
 
     pub(super) fn destroy(&self) {
-        lock(&self.reaper).take();
+        lock(&self.free_stream).take();
+        lock(&self.excess_frees).clear();
         if self.is_ordered() {
             // SAFETY: the pool is live, and a reset is its last use.
-            let _ = insist(|| unsafe { call!(cudaMemPoolDestroy(self.raw)) });
+            let _ = retry_once(|| unsafe { call!(cudaMemPoolDestroy(self.raw)) });
         }
     }
 
@@ -116,7 +142,7 @@ impl Pool {
     fn account(&self, change: impl FnOnce(&mut Books)) {
         let mut books = lock(&self.books);
         change(&mut books);
-        books.peak_used = books.peak_used.max(books.used);
+        books.peak_used = books.peak_used.max(books.used + books.plain);
         let (most, slack) = (books.used.saturating_add(books.limit), books.limit / 4);
         if self.is_ordered() && !(most - slack..=most).contains(&books.threshold) {
             let mut wanted = (most - slack / 2) as u64;
@@ -129,8 +155,39 @@ impl Pool {
         }
     }
 
-    pub(crate) fn note_freed(&self, bytes: usize) {
-        self.account(|books| books.used -= bytes);
+    pub(crate) fn note_plain_freed(&self, bytes: usize) {
+        lock(&self.books).plain -= bytes;
+    }
+
+    /// Comes after each free of pool memory, with the stream that it is queued on, whose device is selected.
+    pub(crate) fn note_freed(&self, bytes: usize, queued_on: Option<&Timeline>) {
+        let mut is_over_limit = false;
+        self.account(|books| {
+            books.used -= bytes;
+            let headroom = books.headroom.checked_sub(bytes).or_else(|| {
+                let idle = self.reserved().ok()?.saturating_sub(books.used);
+                books.limit.checked_sub(idle)
+            });
+            (books.headroom, is_over_limit) = (headroom.unwrap_or(0), headroom.is_none());
+        });
+        if let Some(timeline) = queued_on.filter(|_| is_over_limit)
+            && let Ok(event) = RawEvent::untimed(timeline.device())
+            && event.record(timeline).is_ok()
+        {
+            lock(&self.excess_frees).push(event);
+            TRIMMER.start();
+        }
+    }
+
+    /// The bytes that the pool has taken from the device, which is selected.
+    fn reserved(&self) -> Attempt<usize> {
+        let mut reserved = 0u64;
+        if self.is_ordered() {
+            let value = (&raw mut reserved).cast();
+            // SAFETY: the pool is live, and this attribute is a 64-bit integer.
+            unsafe { call!(cudaMemPoolGetAttribute(self.raw, Attr::cudaMemPoolAttrReservedMemCurrent, value)) }?;
+        }
+        Ok(reserved as usize)
     }
 
     fn trim_to(&self, bytes: usize) -> Attempt<()> {
@@ -138,7 +195,7 @@ impl Pool {
             return Ok(());
         }
         // SAFETY: the pool is live.
-        unsafe { call!(cudaMemPoolTrimTo(self.raw, bytes)) }
+        unsafe { call!(unrecorded cudaMemPoolTrimTo(self.raw, bytes)) }
     }
 }
 
@@ -147,6 +204,10 @@ impl Context {
     pub(crate) fn allocate(&'static self, bytes: usize, stream: Option<cudaStream_t>) -> Attempt<*mut c_void> {
         if bytes > self.total_memory {
             return Err(self.out_of_memory(Cause::new(ErrorKind::OutOfMemory, ""), bytes));
+        }
+        if stream.is_none() {
+            deferred::make_room();
+            self.device.select()?;
         }
         let mut address = ptr::null_mut();
         // SAFETY: the pointer is valid for a write, and a stream is given only where there is a pool.
@@ -159,14 +220,14 @@ impl Context {
         let is_full = |cause: &Cause| cause.is(cudaError::cudaErrorMemoryAllocation);
         match allocate() {
             Err(cause) if is_full(&cause) => {
-                // This also fails for another device's fault. One of this device fails the allocation too.
-                let _ = self.trim();
+                // The call has emptied the pool by itself.
+                deferred::free_all();
                 self.device.select().and_then(|()| allocate())
             }
             outcome => outcome,
         }
         .map_err(|cause| if is_full(&cause) { self.out_of_memory(cause, bytes) } else { cause })?;
-        self.pool.account(|books| books.used += bytes);
+        self.pool.account(|books| *if stream.is_some() { &mut books.used } else { &mut books.plain } += bytes);
         Ok(address)
     }
 
@@ -184,15 +245,27 @@ impl Context {
     }
 
     /// Waits first, because memory whose free is still queued cannot be given back.
-    fn trim(&'static self) -> Attempt<()> {
-        self.synchronize().and(self.pool.trim_to(0))
+    fn trim_to(&'static self, bytes: usize) -> Attempt<()> {
+        self.synchronize().and(self.pool.trim_to(bytes))
     }
 
-    pub(crate) fn reaper(&'static self) -> Attempt<Arc<Timeline>> {
-        let mut reaper = lock(&self.pool.reaper);
-        match &*reaper {
+    /// Gives back the excess whose frees have run, and says whether any are still queued.
+    fn trim_excess(&self) -> bool {
+        let mut frees = lock(&self.pool.excess_frees);
+        let done: Vec<_> = frees.extract_if(.., |free| free.is_done().unwrap_or(true)).collect();
+        // The pool takes a free for done only once a wait has seen it. A query does not count.
+        if done.iter().filter(|free| free.synchronize().is_ok()).count() > 0 {
+            let threshold = lock(&self.pool.books).threshold;
+            let _ = self.pool.trim_to(threshold);
+        }
+        !frees.is_empty()
+    }
+
+    pub(crate) fn free_stream(&'static self) -> Attempt<Arc<Timeline>> {
+        let mut free_stream = lock(&self.pool.free_stream);
+        match &*free_stream {
             Some(timeline) => Ok(timeline.clone()),
-            None => Ok(reaper.insert(Timeline::create(self, 0)?).clone()),
+            None => Ok(free_stream.insert(Timeline::create(self, 0)?).clone()),
         }
     }
 }
@@ -204,31 +277,35 @@ impl Device {
         attempt(|| format!("read the free memory of {self}"), || self.select().and_then(|()| memory_info()))
     }
 
-    /// Waits for the device, then gives back all that is kept for reuse: idle pool memory and pinned staging memory.
-    /// An allocation that runs out of memory trims the pool by itself.
+    /// Waits for the device, then gives back all that is kept for reuse: idle pool memory, pinned staging memory, and
+    /// dropped buffers that were waiting for the device to go idle. A call that runs out of memory trims the pool by itself.
     #[doc(alias = "cudaMemPoolTrimTo")]
     pub fn trim(self) -> Result<()> {
         attempt(
             || format!("trim the memory of {self}"),
             || {
                 let context = self.context()?;
-                context.lanes.release_idle();
-                context.trim()
+                deferred::free_all();
+                let trimmed = context.trim_to(0);
+                context.release_idle();
+                trimmed
             },
         )
     }
 
-    /// Sets how many idle bytes the pool may keep for reuse. It gives back the rest at the next wait for the device or a
-    /// stream. The default is an eighth of the device's memory, and at most 2 GiB.
+    /// Sets how many idle bytes the pool may keep for reuse. If it holds more, this waits for the device and gives
+    /// that back. The default is an eighth of the device's memory, and at most 2 GiB.
     #[doc(alias = "cudaMemPoolSetAttribute", alias = "cudaMemPoolAttrReleaseThreshold")]
     pub fn set_pool_limit(self, bytes: usize) -> Result<()> {
         attempt(
             || format!("limit the pool of {self} to {}", Bytes(bytes)),
             || {
-                let pool = &self.context()?.pool;
+                let context = self.context()?;
                 let mut most = 0;
-                pool.account(|books| (books.limit, most) = (bytes, books.used.saturating_add(bytes)));
-                pool.trim_to(most)
+                context.pool.account(|books| {
+                    (books.limit, books.headroom, most) = (bytes, 0, books.used.saturating_add(bytes));
+                });
+                if context.pool.reserved()? > most { context.trim_to(most) } else { Ok(()) }
             },
         )
     }
@@ -240,16 +317,9 @@ impl Device {
             || format!("read the pool of {self}"),
             || {
                 let pool = &self.context()?.pool;
-                let mut reserved = 0u64;
-                if pool.is_ordered() {
-                    let value = (&raw mut reserved).cast();
-                    // SAFETY: the pool is live, and this attribute is a 64-bit integer.
-                    unsafe {
-                        call!(cudaMemPoolGetAttribute(pool.raw, Attr::cudaMemPoolAttrReservedMemCurrent, value))
-                    }?;
-                }
-                let Books { used, peak_used, limit, .. } = *lock(&pool.books);
-                Ok(PoolStats { used, peak_used, reserved: used.max(reserved as usize), limit })
+                let reserved = pool.reserved()?;
+                let Books { used, plain, peak_used, limit, .. } = *lock(&pool.books);
+                Ok(PoolStats { used: used + plain, peak_used, reserved: used.max(reserved) + plain, limit })
             },
         )
     }

@@ -7,6 +7,11 @@ use cuda_sys::{build_info, cudaError};
 use super::{ErrorKind, setting};
 use crate::report::driver_cuda_version;
 
+/// CUDA documents both for a kernel with no code for the GPU. The second has no other cause here, since the C++ compiler
+/// supplies each kernel's address.
+const NO_CODE: cudaError = cudaError::cudaErrorNoKernelImageForDevice;
+const NO_FUNCTION: cudaError = cudaError::cudaErrorInvalidDeviceFunction;
+
 pub(super) fn kind(code: cudaError) -> ErrorKind {
     match code {
         cudaError::cudaErrorStubLibrary => ErrorKind::NoDriver,
@@ -17,7 +22,7 @@ pub(super) fn kind(code: cudaError) -> ErrorKind {
         | cudaError::cudaErrorSystemDriverMismatch
         | cudaError::cudaErrorCompatNotSupportedOnDevice => ErrorKind::DriverMismatch,
         cudaError::cudaErrorNoDevice | cudaError::cudaErrorInvalidDevice => ErrorKind::NoDevice,
-        cudaError::cudaErrorNoKernelImageForDevice => ErrorKind::NoKernelImage,
+        NO_CODE | NO_FUNCTION => ErrorKind::NoKernelImage,
         cudaError::cudaErrorMemoryAllocation => ErrorKind::OutOfMemory,
         cudaError::cudaErrorInvalidConfiguration
         | cudaError::cudaErrorLaunchOutOfResources
@@ -70,7 +75,7 @@ fn advice(code: cudaError, summary: String) -> String {
             "this GPU needs the program's PTX, which is from CUDA {toolkit} and newer than the driver can compile. \
              Rebuild with machine code for this GPU (CUDAARCHS=native on this machine), or update the driver"
         ),
-        cudaError::cudaErrorNoKernelImageForDevice => format!(
+        NO_CODE | NO_FUNCTION => format!(
             "the program has no code for this GPU: it was built for [{}]. Rebuild with this GPU's compute capability \
              in CUDAARCHS (CUDAARCHS=native on this machine)",
             build_info::TARGETS

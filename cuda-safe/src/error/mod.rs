@@ -4,6 +4,7 @@ mod explain;
 mod setting;
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_sys::cudaError;
 
@@ -57,6 +58,8 @@ pub enum ErrorKind {
     CallbackPanicked,
     /// A kernel or the device faulted. This process cannot use the device again.
     Fault,
+    /// The simulator's [checker](crate::checker) found a race or a bad access. On a GPU it would have passed in silence.
+    KernelBug,
     /// Any other failure. [`Error::code`] has the runtime's code, if it gave one.
     Other,
 }
@@ -93,6 +96,13 @@ impl ErrorKind {
     fn is_recoverable(self) -> bool {
         !matches!(self, Self::Fault | Self::Forked)
     }
+}
+
+static FAULT_WAS_RETURNED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program has been given an error of the kind [`ErrorKind::Fault`].
+pub(crate) fn fault_was_returned() -> bool {
+    FAULT_WAS_RETURNED.load(Ordering::Relaxed)
 }
 
 pub(crate) type Attempt<T> = std::result::Result<T, Cause>;
@@ -160,6 +170,7 @@ impl Cause {
     #[cold]
     pub(crate) fn during(self, operation: impl Into<String>) -> Error {
         let (kind, code) = (self.kind(), self.code());
+        FAULT_WAS_RETURNED.fetch_or(kind == ErrorKind::Fault, Ordering::Relaxed);
         Error(Box::new(Details { kind, code, operation: operation.into(), explanation: self.explanation() }))
     }
 }

@@ -2,16 +2,26 @@
 
 use std::any::type_name;
 use std::ffi::c_void;
+use std::sync::Mutex;
 use std::{fmt, ptr};
 
 use bytemuck::{Pod, Zeroable};
 use cuda_sys::{cudaError, cudaIpcMemHandle_t, cudaIpcMemLazyEnablePeerAccess};
 
-use crate::call::insist;
+use crate::call::retry_once;
 use crate::device::Device;
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::memory::{Allocation, DeviceBuffer, Elements, Source, checked_bytes};
+use crate::memory::{Allocation, DeviceBuffer, Elements, Source, ViewMut, checked_bytes};
+use crate::process;
 use crate::stream::Stream;
+use crate::sync::lock;
+
+/// Another process gets whole blocks of this size, with whatever else lies in them.
+const BLOCK_BYTES: usize = 2 << 20;
+
+/// The handles that this process has open. CUDA would map one again at the same address, and two buffers over one memory
+/// would not order each other's uses.
+static OPEN: Mutex<Vec<[u8; 64]>> = Mutex::new(Vec::new());
 
 /// Names a [shareable](DeviceBuffer::shareable) buffer to other processes on this machine. Send it by any means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,26 +57,27 @@ impl fmt::Debug for IpcHandle {
 }
 
 impl<T: Pod> DeviceBuffer<T> {
-    /// Like [`Self::zeros`], but from outside the pool, so that it has an [`ipc_handle`](Self::ipc_handle). Making and
-    /// dropping one is slow, and waits for the device.
+    /// Like [`Self::zeros`], but from outside the pool, so that it has an [`ipc_handle`](Self::ipc_handle).
+    ///
+    /// Making one is slow. It takes a multiple of 2 MiB, because CUDA shares whole blocks of that size.
     pub fn shareable(stream: &Stream, len: usize) -> Result<Self> {
-        // SAFETY: the next line sets every element.
-        let mut buffer = unsafe { Self::allocate(stream, len, false) }?;
-        stream.fill_with_bytes(buffer.view_mut(), &[0])?;
+        // SAFETY: all of the allocation is set next.
+        let buffer = unsafe { Self::allocate(stream, len, Source::Shareable, BLOCK_BYTES) }?;
+        let blocks = &buffer.0.allocation;
+        // SAFETY: the view is of the allocation's own bytes, which nothing else has a view of yet.
+        stream.fill(unsafe { ViewMut::<u8>::new(blocks, 0, blocks.bytes()) }, 0)?;
         Ok(buffer)
     }
 
     /// Waits for all work that uses this [shareable](Self::shareable) buffer, and returns a handle that other processes
     /// can [open](Self::open_ipc).
-    ///
-    /// CUDA maps memory in blocks of 2 MiB, so a process that has the handle can also reach small neighbouring buffers.
     #[doc(alias = "cudaIpcGetMemHandle")]
     pub fn ipc_handle(&self) -> Result<IpcHandle> {
         let allocation = &self.0.allocation;
         attempt(
             || format!("share {} elements of {} on {}", self.len(), type_name::<T>(), self.device()),
             || {
-                if !matches!(allocation.source(), Source::Plain) {
+                if !matches!(allocation.source(), Source::Shareable) {
                     let text = "the memory is pooled or borrowed. Make the buffer with DeviceBuffer::shareable";
                     return refuse(ErrorKind::InvalidInput, text);
                 }
@@ -77,12 +88,14 @@ impl<T: Pod> DeviceBuffer<T> {
                     // SAFETY: the address is one that `cudaMalloc` gave, and the pointer is valid for a write.
                     unsafe { call!(cudaIpcGetMemHandle(&mut raw, allocation.address().cast())) }?;
                 }
-                Ok(IpcHandle(Fields { opaque: bytemuck::cast(raw.reserved), bytes: allocation.bytes() as u64 }))
+                Ok(IpcHandle(Fields { opaque: bytemuck::cast(raw.reserved), bytes: self.view().bytes() as u64 }))
             },
         )
     }
 
     /// Maps another process's buffer for use on `device`. Dropping the result waits for its uses, and unmaps it.
+    ///
+    /// A handle that is already open in this process is refused: share that buffer instead.
     ///
     /// # Safety
     ///
@@ -102,9 +115,9 @@ impl<T: Pod> DeviceBuffer<T> {
                     return refuse(ErrorKind::InvalidInput, text);
                 }
                 let context = device.context()?;
-                let mut mapping = Mapping { device, address: ptr::null_mut() };
+                let mut mapping = Mapping { device, handle: None, address: ptr::null_mut() };
                 if bytes > 0 {
-                    mapping.open(cudaIpcMemHandle_t { reserved: bytemuck::cast(handle.0.opaque) })?;
+                    mapping.open(handle.0.opaque)?;
                 }
                 let (address, source) = (mapping.address, Source::Foreign(Box::new(mapping)));
                 // SAFETY: the mapping has that size and CUDA's alignment, and the caller keeps its memory alive.
@@ -117,6 +130,8 @@ impl<T: Pod> DeviceBuffer<T> {
 /// Another process's memory in our address space, or nothing if the address is null.
 struct Mapping {
     device: Device,
+    /// The entry of [`OPEN`] that is this mapping's.
+    handle: Option<[u8; 64]>,
     address: *mut c_void,
 }
 
@@ -127,13 +142,21 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// The device is selected.
-    fn open(&mut self, handle: cudaIpcMemHandle_t) -> Attempt<()> {
+    fn open(&mut self, opaque: [u8; 64]) -> Attempt<()> {
         const REFUSALS: [cudaError; 3] = [
             cudaError::cudaErrorDeviceUninitialized,
             cudaError::cudaErrorInvalidResourceHandle,
             cudaError::cudaErrorInvalidValue,
         ];
-        let mut address = ptr::null_mut();
+        let mut open = lock(&OPEN);
+        if open.contains(&opaque) {
+            let text = "this process has the handle open already. Share that buffer between threads, or drop it first";
+            return refuse(ErrorKind::InvalidInput, text);
+        }
+        open.push(opaque);
+        self.handle = Some(opaque);
+        drop(open);
+        let (mut address, handle) = (ptr::null_mut(), cudaIpcMemHandle_t { reserved: bytemuck::cast(opaque) });
         // SAFETY: the pointer is valid for a write.
         match unsafe { call!(cudaIpcOpenMemHandle(&mut address, handle, cudaIpcMemLazyEnablePeerAccess)) } {
             Err(cause) if REFUSALS.iter().any(|&code| cause.is(code)) => Err(cause.reworded(
@@ -149,8 +172,12 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         if !self.address.is_null() {
             // SAFETY: the mapping is ours, and its allocation has waited for all uses.
-            let _ =
-                insist(|| self.device.select().and_then(|()| unsafe { call!(cudaIpcCloseMemHandle(self.address)) }));
+            let _ = retry_once(|| {
+                self.device.select().and_then(|()| unsafe { call!(cudaIpcCloseMemHandle(self.address)) })
+            });
+        }
+        if let Some(handle) = self.handle.filter(|_| !process::is_forked()) {
+            lock(&OPEN).retain(|other| *other != handle);
         }
     }
 }

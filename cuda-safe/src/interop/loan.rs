@@ -45,7 +45,7 @@ impl Stream {
     /// ```
     pub fn lend<'env, R, E: From<Error>>(&'env self, work: impl FnOnce(&Loan<'env>) -> Result<R, E>) -> Result<R, E> {
         let operation = || format!("lend a stream of {}", self.device());
-        attempt(operation, || self.device().select())?;
+        attempt(operation, || self.device().make_current())?;
         let mut loan = Loan { stream: self, lent: RefCell::default(), env: PhantomData };
         let value = work(&loan)?;
         attempt(operation, || loan.end())?;
@@ -54,8 +54,8 @@ impl Stream {
 }
 
 impl<'env> Loan<'env> {
-    /// The stream as a `cudaStream_t`. Its device is selected on this thread at the start of the loan and by each call of
-    /// [`Self::read`] and [`Self::write`].
+    /// The stream as a `cudaStream_t`. Its device's context is made current on this thread at the start of the loan
+    /// and by each call of [`Self::read`] and [`Self::write`].
     pub fn stream(&self) -> *mut c_void {
         self.stream.timeline().raw().cast()
     }

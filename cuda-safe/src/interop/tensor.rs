@@ -5,8 +5,7 @@ use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
 use super::dlpack::{DEVICE_CUDA, DEVICE_CUDA_MANAGED, DLDevice, DLTensor, Element, FLAG_READ_ONLY, Managed};
-use crate::call::insist;
-use crate::device::Device;
+use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
 use crate::memory::{DeviceBuffer, View, ViewMut};
 use crate::stream::Stream;
@@ -105,9 +104,8 @@ impl<T: Element> Tensor<T> {
                     let text = "it is read-only, which the legacy struct cannot say. Use DLManagedTensorVersioned";
                     return refuse(ErrorKind::InvalidInput, text);
                 };
-                let consumer = Stream::on(consumer.timeline().clone());
-                Ok(NonNull::from(Box::leak(Box::new(Exported { managed, sizes, buffer: self.buffer, consumer })))
-                    .cast())
+                let context = consumer.context();
+                Ok(NonNull::from(Box::leak(Box::new(Exported { managed, sizes, buffer: self.buffer, context }))).cast())
             },
         )
     }
@@ -252,12 +250,14 @@ struct Exported<M, T> {
     /// The shape and then the strides, which `managed` points into.
     sizes: Vec<i64>,
     buffer: DeviceBuffer<T>,
-    /// Kept, because during a capture only live streams are waited for.
-    consumer: Stream,
+    context: &'static Context,
 }
 
 unsafe extern "C" fn delete<M, T: Element>(managed: *mut M) {
     // SAFETY: this is the box that `into_dlpack` leaked, and a consumer deletes a tensor once.
     let exported = unsafe { Box::from_raw(managed.cast::<Exported<M, T>>()) };
-    let _ = insist(|| exported.consumer.context().synchronize());
+    if !exported.context.stop() {
+        // The consumer's work may still be using the memory.
+        std::mem::forget(exported);
+    }
 }

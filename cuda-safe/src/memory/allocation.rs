@@ -2,14 +2,15 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{mem, ptr};
 
-use crate::call::insist;
+use super::{deferred, registry};
+use crate::call::retry_once;
 use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, refuse};
-use crate::order::Tracker;
+use crate::order::{Timeline, Tracker};
 use crate::process;
 
 /// The alignment of every allocation that this crate makes.
@@ -36,6 +37,8 @@ pub(crate) enum Source {
     Pool,
     /// `cudaMalloc`, through the context's books.
     Plain,
+    /// The same, and zeroed whole blocks that another process may map.
+    Shareable,
     /// `cudaHostAlloc`.
     Pinned,
     /// `cudaMallocManaged`.
@@ -117,29 +120,41 @@ impl Allocation {
     }
 
     /// Queues the free behind every use, without blocking the host or holding up a stream that has other work.
-    fn free_in_order(&self) -> Attempt<()> {
+    fn free_in_order(&self) -> Attempt<Arc<Timeline>> {
         let timeline = match self.tracker.sole_user().filter(|user| user.device() == self.device()) {
             Some(user) => user,
-            None => self.context.reaper()?,
+            None => self.context.free_stream()?,
         };
         self.tracker.order_before(&timeline)?;
         self.device().select()?;
         // SAFETY: the memory is from a pool, and the stream has waited for all its uses.
-        unsafe { call!(cudaFreeAsync(self.address.cast(), timeline.raw())) }
+        unsafe { call!(cudaFreeAsync(self.address.cast(), timeline.raw())) }?;
+        Ok(timeline)
     }
 
-    /// The caller has waited for the memory's uses.
-    fn free_now(&self) {
-        let free = |call: &dyn Fn() -> Attempt<()>| drop(insist(|| self.device().select().and_then(|()| call())));
-        // SAFETY: each kind goes back the way that it came, and nothing is using it.
-        unsafe {
-            match self.source {
-                Source::Pool | Source::Plain | Source::Managed => free(&|| call!(cudaFree(self.address.cast()))),
-                Source::Pinned => free(&|| call!(cudaFreeHost(self.address.cast()))),
-                Source::Registered(host) => super::stale::unregister(self.device(), host, self.bytes),
-                Source::Foreign(_) => {}
+    /// Leaves the wait for its uses, and the free, to another thread.
+    fn free_later(&mut self) {
+        let (device, address) = (self.device(), self.address.expose_provenance());
+        let (tracker, is_pinned) = (mem::take(&mut self.tracker), matches!(self.source, Source::Pinned));
+        tracker.mark_uses();
+        deferred::add(self.bytes, move || {
+            let _ = tracker.drain();
+            let address = ptr::with_exposed_provenance_mut(address);
+            // SAFETY: each kind goes back the way that it came, and nothing is using it.
+            let free = || unsafe { if is_pinned { call!(cudaFreeHost(address)) } else { call!(cudaFree(address)) } };
+            let _ = retry_once(|| device.select().and_then(|()| free()));
+        });
+    }
+
+    fn unregister(&self, host: *mut c_void) {
+        if self.tracker.drain().is_err_and(|cause| !cause.is_recoverable()) {
+            for bytes in self.tracker.tainted_bytes() {
+                // SAFETY: these bytes were written, so they are borrowed exclusively, and no work is using them now.
+                unsafe { host.byte_add(bytes.start).cast::<u8>().write_bytes(0, bytes.len()) };
             }
         }
+        // SAFETY: the memory's uses have ended.
+        unsafe { registry::unregister(host, self.bytes) };
     }
 }
 
@@ -148,12 +163,18 @@ impl Drop for Allocation {
         if self.bytes == 0 || process::is_forked() {
             return;
         }
-        if !matches!(self.source, Source::Pool) || self.free_in_order().is_err() {
-            let _ = self.tracker.drain();
-            self.free_now();
-        }
-        if matches!(self.source, Source::Pool | Source::Plain) {
-            self.context.pool.note_freed(self.bytes);
+        match self.source {
+            Source::Pool => {
+                let queued_on = self.free_in_order().inspect_err(|_| self.free_later());
+                self.context.pool.note_freed(self.bytes, queued_on.ok().as_deref());
+            }
+            Source::Plain | Source::Shareable => {
+                self.free_later();
+                self.context.pool.note_plain_freed(self.bytes);
+            }
+            Source::Pinned | Source::Managed => self.free_later(),
+            Source::Registered(host) => self.unregister(host),
+            Source::Foreign(_) => drop(self.tracker.drain()),
         }
     }
 }

@@ -51,32 +51,33 @@ impl<T: Pod> DeviceBuffer<T> {
     ///
     /// No element may be read before it is written.
     pub unsafe fn uninit(stream: &Stream, len: usize) -> Result<Self> {
+        let source = if stream.context().pool.is_ordered() { Source::Pool } else { Source::Plain };
         // SAFETY: the caller's promise.
-        unsafe { Self::allocate(stream, len, stream.context().pool.is_ordered()) }
+        unsafe { Self::allocate(stream, len, source, 1) }
     }
 
-    /// Allocates from the pool, or else with `cudaMalloc`.
+    /// Allocates a multiple of `granule` bytes, from the pool or with `cudaMalloc`.
     ///
     /// # Safety
     ///
-    /// As for [`Self::uninit`], and only a device with a pool may be asked for `pooled` memory.
-    pub(crate) unsafe fn allocate(stream: &Stream, len: usize, pooled: bool) -> Result<Self> {
+    /// As for [`Self::uninit`], and `source` is one of those two that the device has.
+    pub(crate) unsafe fn allocate(stream: &Stream, len: usize, source: Source, granule: usize) -> Result<Self> {
         attempt(
             || format!("allocate {len} elements of {} on {}", type_name::<T>(), stream.device()),
             || {
-                let bytes = checked_bytes::<T>(len)?;
+                let (bytes, pooled) =
+                    (checked_bytes::<T>(len)?.next_multiple_of(granule), matches!(source, Source::Pool));
                 let (context, raw) = (stream.context(), stream.live()?.raw());
                 context.device.select()?;
                 let address =
                     if bytes == 0 { ptr::null_mut() } else { context.allocate(bytes, pooled.then_some(raw))? };
-                let source = if pooled { Source::Pool } else { Source::Plain };
                 // SAFETY: the memory is new, and from that source.
                 let allocation = unsafe { Allocation::new(context, source, address, bytes) };
                 // Pool memory exists only from this point of the stream on, which other streams must wait for.
                 if bytes > 0 {
                     allocation.tracker.list_allocation(stream.timeline(), bytes);
                 }
-                // SAFETY: it has the size of `len` elements, and CUDA's alignment is enough for them.
+                // SAFETY: it has room for `len` elements, and CUDA's alignment is enough for them.
                 Ok(Self(unsafe { Elements::new(allocation, len) }))
             },
         )

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use super::Allocation;
 use super::view::Elements;
+use crate::checker;
 use crate::error::{Result, attempt};
 use crate::order::Span;
 
@@ -50,6 +51,7 @@ impl<T: Pod> Elements<T> {
                 allocation.tracker.host_enters(span)?;
                 let guard = Guard { allocation, len, span, elements: PhantomData };
                 allocation.tracker.wait_on_host(span)?;
+                checker::verdict(None)?;
                 Ok(guard)
             },
         )

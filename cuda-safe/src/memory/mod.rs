@@ -4,6 +4,7 @@
 mod view;
 
 mod allocation;
+pub(crate) mod deferred;
 mod device_buffer;
 #[macro_use]
 mod guard;
@@ -12,7 +13,7 @@ mod managed;
 mod pinned;
 mod pitched;
 mod registered;
-mod stale;
+mod registry;
 
 pub(crate) use allocation::{Allocation, Source, checked_bytes};
 pub use device_buffer::DeviceBuffer;
@@ -23,6 +24,6 @@ pub use managed::{Advice, ManagedBuffer};
 pub use pinned::PinnedBuffer;
 pub use pitched::PitchedBuffer;
 pub use registered::HostScope;
-pub(crate) use stale::refuse_stale;
+pub(crate) use registry::copying_slice;
 pub(crate) use view::Elements;
 pub use view::{View, ViewMut};

@@ -14,7 +14,7 @@ use crate::error::{Attempt, Result, attempt};
 /// An array in page-locked host memory. Copies to and from it run at the speed of the bus without blocking, and kernels
 /// of every device can use it in place.
 ///
-/// Making one is slow and dropping one waits for the device, so keep it for reuse.
+/// Making one is slow, so keep it for reuse. Dropping it does not block: its memory is freed in the background.
 #[doc(alias = "cudaMallocHost", alias = "cudaHostAlloc", alias = "cudaFreeHost")]
 pub struct PinnedBuffer<T>(Elements<T>);
 
@@ -51,6 +51,7 @@ pub(super) unsafe fn zeroed<T: Pod>(
     allocate: impl FnOnce(&mut *mut c_void, usize) -> Attempt<()>,
 ) -> Attempt<Elements<T>> {
     let bytes = checked_bytes::<T>(len)?;
+    super::deferred::make_room();
     ensure_host_memory(bytes)?;
     let context = device.context()?;
     let mut address = ptr::null_mut();

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{DeviceBuffer, View, ViewMut};
+use super::{DeviceBuffer, View, ViewMut, copying_slice};
 use crate::error::{Cause, ErrorKind, Result, attempt, refuse};
 use crate::stream::{Rectangle, Stream};
 
@@ -55,11 +55,9 @@ impl<T: Pod> PitchedBuffer<T> {
         let shape = self.shape(self.width, self.pitch, from.len())?;
         let mut to: ViewMut<'_, T> = self.view_mut();
         let target = to.as_mut_ptr();
-        let copy = || {
-            super::refuse_stale(from.as_ptr(), size_of_val(from))?;
-            // SAFETY: both sides hold the shape, and the call returns only once the copy has ended.
-            unsafe { shape.enqueue(target, from.as_ptr(), stream.timeline().raw()) }
-        };
+        // SAFETY: both sides hold the shape, and the call returns only once the copy has ended.
+        let enqueue = || unsafe { shape.enqueue(target, from.as_ptr(), stream.timeline().raw()) };
+        let copy = || copying_slice((from.as_ptr(), size_of_val(from)), stream.timeline(), enqueue);
         attempt(|| format!("upload {shape:?} on {}", stream.device()), || stream.submit_and_wait(to.access(), copy))
     }
 
@@ -67,12 +65,16 @@ impl<T: Pod> PitchedBuffer<T> {
     pub fn download(&self, stream: &Stream, to: &mut [T]) -> Result<()> {
         let (shape, from) = (self.shape(self.pitch, self.width, to.len())?, self.view());
         let copy = || {
-            super::refuse_stale(to.as_ptr(), size_of_val(to))?;
             stream.timeline().confirm_sources()?;
             // SAFETY: as in `upload`.
-            unsafe { shape.enqueue(to.as_mut_ptr(), from.as_ptr(), stream.timeline().raw()) }
+            copying_slice((to.as_ptr(), size_of_val(to)), stream.timeline(), || unsafe {
+                shape.enqueue(to.as_mut_ptr(), from.as_ptr(), stream.timeline().raw())
+            })
         };
-        attempt(|| format!("download {shape:?} on {}", stream.device()), || stream.submit_and_wait(from.access(), copy))
+        attempt(
+            || format!("download {shape:?} on {}", stream.device()),
+            || stream.submit_and_wait(from.access(), copy).and_then(|()| stream.verdict()),
+        )
     }
 
     fn shape(&self, from_pitch: usize, to_pitch: usize, host_len: usize) -> Result<Rectangle> {

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, ptr};
 
 use bytemuck::Pod;
-use cuda_sys::cudaError;
 
-use super::stale::{refuse_stale, unregister};
+use super::registry::{register, unregister};
 use super::{Allocation, Source, View, ViewMut};
+use crate::checker;
 use crate::device::{Context, Device};
-use crate::error::{Attempt, Error, ErrorKind, Result, attempt};
+use crate::error::{Attempt, Error, Result, attempt};
 use crate::sync::lock;
 
 /// Registers host slices until the end of [`Device::host_scope`]. `'env` is how long the slices are borrowed.
@@ -51,14 +51,20 @@ impl Device {
         let value = work(&scope)?;
         attempt(
             || "wait for the work on registered host memory",
-            || lock(&scope.registered).iter().try_for_each(|allocation| allocation.tracker.drain()),
+            || {
+                lock(&scope.registered)
+                    .iter()
+                    .try_for_each(|allocation| allocation.tracker.drain())
+                    .and_then(|()| checker::verdict(None))
+            },
         )?;
         Ok(value)
     }
 }
 
 impl<'env> HostScope<'env> {
-    /// Page-locks `data` for devices to read. A view is `Copy`, so register a slice once however often it is used.
+    /// Page-locks `data` for devices to read. Other threads may copy or register the same slice meanwhile, but not
+    /// register one that only overlaps it.
     pub fn register<T: Pod>(&self, data: &'env [T]) -> Result<View<'_, T>> {
         // SAFETY: the slice is borrowed beyond the scope, and the view only reads it.
         unsafe { Ok(View::new(self.lock_pages(data.as_ptr().cast_mut(), data.len(), false)?, 0, data.len())) }
@@ -106,28 +112,12 @@ impl Allocation {
         context.device.select()?;
         let mut address = ptr::null_mut();
         if bytes > 0 {
-            refuse_stale(host, bytes)?;
-            let flags = cuda_sys::cudaHostRegisterPortable | cuda_sys::cudaHostRegisterMapped;
             // SAFETY: the caller's promise.
-            let register = |flags| unsafe { call!(cudaHostRegister(host, bytes, flags)) };
-            // Constants lie in read-only pages, which need a flag that not every device supports.
-            let is_refusal = |cause: &crate::error::Cause| cause.is(cudaError::cudaErrorInvalidValue);
-            match register(flags) {
-                Err(cause) if !writes && is_refusal(&cause) => register(flags | cuda_sys::cudaHostRegisterReadOnly),
-                outcome => outcome,
-            }
-            .map_err(|cause| {
-                if is_refusal(&cause) || cause.is(cudaError::cudaErrorHostMemoryAlreadyRegistered) {
-                    let text = "some of this memory is already registered or pinned, or cannot be page-locked. Use the \
-                                view or the buffer that it already has";
-                    return cause.reworded(ErrorKind::InvalidInput, text);
-                }
-                cause
-            })?;
+            unsafe { register(context.device, host, bytes, writes) }?;
             // SAFETY: the range is registered, and the pointer is valid for a write.
             if let Err(cause) = unsafe { call!(cudaHostGetDevicePointer(&mut address, host, 0)) } {
                 // SAFETY: the range is registered, and nothing has used it.
-                unsafe { unregister(context.device, host, bytes) };
+                unsafe { unregister(host, bytes) };
                 return Err(cause);
             }
         }

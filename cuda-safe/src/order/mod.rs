@@ -11,8 +11,10 @@
 //! Locks are taken in this order: `UNBORROWED`, one tracker, one timeline's marks.
 
 mod sources;
+mod span_index;
 mod timeline;
 mod tracker;
+mod uses;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -29,7 +31,7 @@ use crate::sync::lock;
 static UNBORROWED: Mutex<()> = Mutex::new(());
 
 /// Which bytes of an allocation an operation uses, and how.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Span {
     start: usize,
     end: usize,

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::call::finished;
-use crate::device::Device;
+use crate::device::{Context, Device};
 use crate::error::Attempt;
 
 /// A device, and each one whose work it has ever waited for, directly or not.
@@ -39,8 +39,10 @@ impl Sources {
             return Ok(());
         }
         let ask = |source: Device| {
-            // SAFETY: the default stream is always live. Any query reports its device's fault.
-            let query = source.select().and_then(|()| unsafe { call!(cudaStreamQuery(cuda_sys::cudaStreamLegacy)) });
+            // Any query reports its device's fault. One of the default stream would ruin a capture on a blocking stream.
+            let stream = source.context().and_then(Context::free_stream);
+            // SAFETY: the stream is live.
+            let query = stream.and_then(|stream| unsafe { call!(cudaStreamQuery(stream.raw())) });
             finished(query).map(drop).map_err(|cause| cause.after(&format!("it depends on {source}, which failed")))
         };
         let answer = Device::all()?.into_iter().filter(|&device| others & bit(device) != 0).try_for_each(ask);

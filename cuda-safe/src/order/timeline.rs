@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::ffi::c_int;
+use std::io::{self, Write};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use cuda_sys::{cudaEvent_t, cudaStream_t};
 
 use super::Sources;
-use crate::call::{finished, insist};
+use crate::call::{finished, retry_once};
 use crate::device::{Context, Device};
 use crate::error::Attempt;
 use crate::event::RawEvent;
@@ -83,6 +84,10 @@ impl Timeline {
         })
     }
 
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
     pub(crate) fn raw(&self) -> cudaStream_t {
         self.raw
     }
@@ -93,6 +98,20 @@ impl Timeline {
 
     pub(crate) fn device(&self) -> Device {
         self.context.device
+    }
+
+    /// Whether the stream is another library's, which may capture it once it has seen our work end.
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.lender.is_some()
+    }
+
+    /// Whether it has been given work whose end the host has not seen.
+    pub(crate) fn has_unconfirmed_work(&self) -> bool {
+        !self.has_completed(self.last_ticket())
+    }
+
+    pub(crate) fn last_ticket(&self) -> u64 {
+        self.issued.load(Ordering::Acquire)
     }
 
     pub(crate) fn sources(&self) -> &Sources {
@@ -106,7 +125,7 @@ impl Timeline {
     }
 
     pub(super) fn is_latest(&self, ticket: u64) -> bool {
-        self.issued.load(Ordering::Acquire) == ticket
+        self.last_ticket() == ticket
     }
 
     #[inline]
@@ -124,7 +143,7 @@ impl Timeline {
         if marks.len() < MAX_MARKS && !marks.front().is_some_and(|&(covers, _)| self.has_completed(covers)) {
             marks.push_front((0, RawEvent::untimed(self.device())?));
         }
-        let covers = self.issued.load(Ordering::Acquire);
+        let covers = self.last_ticket();
         let event = marks[0].1.raw();
         marks[0].1.record(self)?;
         marks[0].0 = covers;
@@ -165,7 +184,7 @@ impl Timeline {
         if self.has_completed(ticket) {
             return Ok(());
         }
-        if self.is_latest(ticket) {
+        if self.is_latest(ticket) && !self.is_borrowed() {
             return self.synchronize();
         }
         self.device().select()?;
@@ -177,7 +196,7 @@ impl Timeline {
 
     pub(crate) fn synchronize(&self) -> Attempt<()> {
         self.device().select()?;
-        let covers = self.issued.load(Ordering::Acquire);
+        let covers = self.last_ticket();
         // SAFETY: the stream is live.
         unsafe { call!(cudaStreamSynchronize(self.raw)) }?;
         self.note_completed(covers)
@@ -185,7 +204,7 @@ impl Timeline {
 
     /// Like [`Self::synchronize`], but makes no call if the host has seen all the work end.
     pub(crate) fn finish(&self) -> Attempt<()> {
-        self.wait_on_host(self.issued.load(Ordering::Acquire))
+        self.wait_on_host(self.last_ticket())
     }
 
     /// Comes before a copy to a plain slice, which would get wrong data if another device had faulted.
@@ -195,12 +214,42 @@ impl Timeline {
 
     /// Like [`Self::synchronize`], but nothing is running afterwards even if it reports a failure.
     pub(crate) fn drain(&self) -> Attempt<()> {
-        insist(|| self.synchronize())
+        self.synchronize().inspect_err(|_| self.stop_or_abort())
+    }
+
+    /// [`Self::drain`] for the work up to `ticket`.
+    pub(crate) fn drain_to(&self, ticket: u64) -> Attempt<()> {
+        self.wait_on_host(ticket).inspect_err(|_| self.stop_or_abort())
+    }
+
+    /// Comes after a failed wait, where the work may use memory that is about to go back to its owner.
+    ///
+    /// A failure proves that the work has ended only if the wait itself says that the context is lost. If no wait says
+    /// that or succeeds, a return would let the device write memory that the program reuses, so the process ends.
+    #[cold]
+    fn stop_or_abort(&self) {
+        const TRIES: usize = 3;
+        for tried in (1..=TRIES).filter(|_| !process::is_forked()) {
+            // Only a default stream's handle depends on the selected device.
+            let selected = self.device().select().or_else(|cause| if self.is_borrowed() { Err(cause) } else { Ok(()) });
+            // SAFETY: the stream is live.
+            let cause = match selected.map(|()| unsafe { call!(cudaStreamSynchronize(self.raw)) }) {
+                Ok(Ok(())) => return,
+                Ok(Err(cause)) if !cause.is_recoverable() => return,
+                Ok(Err(cause)) | Err(cause) => cause,
+            };
+            if tried == TRIES {
+                let error = cause.during(format!("wait for a stream of {}", self.device()));
+                let text = "Its work may still use memory that the program would get back, so the process must end";
+                let _ = writeln!(io::stderr(), "cuda-safe: error: {error}. {text}");
+                std::process::abort();
+            }
+        }
     }
 
     pub(crate) fn is_idle(&self) -> Attempt<bool> {
         self.device().select()?;
-        let covers = self.issued.load(Ordering::Acquire);
+        let covers = self.last_ticket();
         // SAFETY: the stream is live.
         let idle = finished(unsafe { call!(cudaStreamQuery(self.raw)) })?;
         if idle {
@@ -210,7 +259,7 @@ impl Timeline {
     }
 
     /// Notes that the work up to `ticket` has ended, unless its input may be wrong.
-    fn note_completed(&self, ticket: u64) -> Attempt<()> {
+    pub(crate) fn note_completed(&self, ticket: u64) -> Attempt<()> {
         self.sources.check()?;
         self.completed.fetch_max(ticket, Ordering::AcqRel);
         Ok(())
@@ -219,9 +268,12 @@ impl Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
+        if self.has_unconfirmed_work() {
+            self.context.note_dropped_work();
+        }
         if self.lender.is_none() && !process::is_forked() {
             // SAFETY: the stream is ours. The runtime lets its queued work finish.
-            let _ = insist(|| self.device().select().and_then(|()| unsafe { call!(cudaStreamDestroy(self.raw)) }));
+            let _ = retry_once(|| self.device().select().and_then(|()| unsafe { call!(cudaStreamDestroy(self.raw)) }));
         }
     }
 }

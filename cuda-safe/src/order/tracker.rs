@@ -1,18 +1,21 @@
 //! Which streams are using which bytes of one allocation.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
 use std::sync::Arc;
 
 use spin::Yield;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
+use super::uses::{Use, Uses};
 use super::{Span, Timeline, UNBORROWED};
-use crate::call::insist;
 use crate::error::{Attempt, ErrorKind, refuse};
 use crate::process;
 use crate::sync::lock;
 
-/// The list of uses is compacted when it grows past this, or past twice what the last compaction left.
-const COMPACT_AT: usize = 32;
+const EVERYTHING: Span = Span { start: 0, end: usize::MAX, writes: true };
 
 /// A launch takes this lock twice for each buffer, and never holds it while the host waits for work. A spin lock unlocks
 /// with a plain store, which halves that cost.
@@ -21,9 +24,7 @@ pub(crate) struct Tracker(SpinMutex<State, Yield>);
 
 #[derive(Default)]
 struct State {
-    /// Every unfinished use is covered by an entry here, or is ordered before an entry of its device that writes its bytes.
-    uses: Vec<Use>,
-    compacted_len: usize,
+    uses: Uses,
     /// Whether some use has had to wait for another stream.
     travels: bool,
     /// Operations between their two steps that borrow this memory, and those that do not. Never both.
@@ -31,25 +32,8 @@ struct State {
     unborrowed: usize,
     /// Operations with no borrow that are waiting for the borrowers to leave. No new one enters meanwhile.
     wanted: usize,
-    /// The host's live guards and loans.
-    guards: Vec<Span>,
-}
-
-#[derive(Clone)]
-struct Use {
-    span: Span,
-    timeline: Arc<Timeline>,
-    ticket: u64,
-}
-
-impl Use {
-    fn is_pending(&self) -> bool {
-        !self.timeline.has_completed(self.ticket)
-    }
-
-    fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
-        Arc::ptr_eq(&self.timeline, timeline)
-    }
+    /// The host's live guards and loans, and how many there are of each.
+    guards: BTreeMap<Span, usize>,
 }
 
 impl Tracker {
@@ -85,7 +69,7 @@ impl Tracker {
     fn enter_among_others(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
         let state = &mut *if borrowed { self.lock_borrowed() } else { self.0.lock() };
         if !borrowed {
-            if state.guards.iter().any(|guard| guard.conflicts_with(span)) {
+            if state.guards.keys().any(|guard| guard.conflicts_with(span)) {
                 let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end \
                             the Stream::lend, first";
                 return refuse(ErrorKind::Borrowed, text);
@@ -96,11 +80,9 @@ impl Tracker {
         } else if state.wanted > 0 {
             return Ok(false);
         }
-        for earlier in &state.uses {
-            if !earlier.is_on(timeline) && earlier.span.conflicts_with(span) && earlier.is_pending() {
-                state.travels = true;
-                timeline.wait_for(&earlier.timeline, earlier.ticket)?;
-            }
+        for earlier in state.uses.conflicting(span).filter(|earlier| !earlier.is_on(timeline)) {
+            state.travels = true;
+            timeline.wait_for(&earlier.timeline, earlier.ticket)?;
         }
         *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } += 1;
         Ok(true)
@@ -112,14 +94,14 @@ impl Tracker {
         let state = &mut *self.0.lock();
         *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } -= 1;
         if let Some(ticket) = ticket {
-            state.list(timeline, ticket, span);
+            state.uses.add(timeline, ticket, span);
         }
         state.travels
     }
 
     /// Lists the allocation itself, which has just been queued on `timeline`, as a write.
     pub(crate) fn list_allocation(&self, timeline: &Arc<Timeline>, bytes: usize) {
-        self.0.lock().list(timeline, timeline.issue(), Span::new(0..bytes, true));
+        self.0.lock().uses.add(timeline, timeline.issue(), Span::new(0..bytes, true));
     }
 
     /// Keeps new borrowers out for as long as the result lives.
@@ -131,7 +113,7 @@ impl Tracker {
     /// Notes that the host holds a guard, which graphs must respect. [`Self::wait_on_host`] comes next.
     pub(crate) fn host_enters(&self, span: Span) -> Attempt<()> {
         process::check()?;
-        self.lock_borrowed().guards.push(span);
+        *self.lock_borrowed().guards.entry(span).or_default() += 1;
         Ok(())
     }
 
@@ -139,45 +121,58 @@ impl Tracker {
         if process::is_forked() {
             return;
         }
-        let guards = &mut self.0.lock().guards;
-        if let Some(place) = guards.iter().rposition(|&guard| guard == span) {
-            guards.swap_remove(place);
+        if let Entry::Occupied(mut count) = self.0.lock().guards.entry(span) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
         }
     }
 
-    /// Blocks until no use conflicts with `span`, even if it reports a failure.
+    /// Blocks until no use conflicts with `span`. After a failure some may still be running.
     pub(crate) fn wait_on_host(&self, span: Span) -> Attempt<()> {
-        process::check()?;
-        let mut state = self.0.lock();
-        let conflicts: Vec<_> = state
-            .uses
-            .iter()
-            .filter(|earlier| earlier.span.conflicts_with(span) && earlier.is_pending())
-            .cloned()
-            .collect();
-        // The host is to this memory what another stream is, if its wait would take in later work.
-        let is_behind = |earlier: &Use| {
-            !conflicts.iter().any(|other| other.is_on(&earlier.timeline) && other.timeline.is_latest(other.ticket))
-        };
-        state.travels |= conflicts.iter().any(is_behind);
-        drop(state);
-        let mut latest_first = conflicts;
-        latest_first.sort_by_key(|earlier| std::cmp::Reverse(earlier.ticket));
-        // A fault on one device does not stop the work of another, so each use is waited for, and tried again, by itself.
-        let wait = |earlier: &Use| insist(|| earlier.timeline.wait_on_host(earlier.ticket));
-        latest_first.iter().map(wait).fold(Ok(()), Attempt::and)
+        self.last_uses(span)?.iter().try_for_each(|earlier| earlier.timeline.wait_on_host(earlier.ticket))
     }
 
     /// Blocks until nothing is using the memory, even if it reports a failure.
     pub(crate) fn drain(&self) -> Attempt<()> {
-        self.wait_on_host(Span::new(0..usize::MAX, true))
+        // A fault on one device does not stop the work of another, so each stream is waited for.
+        let drain = |earlier: &Use| earlier.timeline.drain_to(earlier.ticket);
+        self.last_uses(EVERYTHING)?.iter().map(drain).fold(Ok(()), Attempt::and)
     }
 
-    /// The one stream that can still be using the memory, or else the one that used it last.
+    /// Each stream's last unfinished use that conflicts with `span`, for the host to wait for.
+    fn last_uses(&self, span: Span) -> Attempt<Vec<Use>> {
+        process::check()?;
+        let mut state = self.0.lock();
+        let mut last: Vec<_> = state.uses.conflicting(span).cloned().collect();
+        last.sort_by_key(|earlier| (earlier.timeline.id(), Reverse(earlier.ticket)));
+        last.dedup_by_key(|earlier| earlier.timeline.id());
+        // The host is to this memory what another stream is, if its wait would take in later work.
+        state.travels |= last.iter().any(|earlier| !earlier.timeline.is_latest(earlier.ticket));
+        Ok(last)
+    }
+
+    /// Records the events that a later [`Self::drain`] waits for, so that it need not touch a borrowed stream.
+    pub(crate) fn mark_uses(&self) {
+        for earlier in self.last_uses(EVERYTHING).unwrap_or_default() {
+            let _ = earlier.timeline.mark(earlier.ticket);
+        }
+    }
+
+    /// After a fault, the bytes that were to be written by work that depends on another device. That work went on from
+    /// input that nothing had set.
+    pub(crate) fn tainted_bytes(&self) -> Vec<Range<usize>> {
+        let is_tainted =
+            |entry: &&Use| entry.span.writes && entry.is_pending() && entry.timeline.sources().has_others();
+        self.0.lock().uses.iter().filter(is_tainted).map(|entry| entry.span.start..entry.span.end).collect()
+    }
+
+    /// The one stream that can still be using the memory, or else the last of ours that used it.
     pub(crate) fn sole_user(&self) -> Option<Arc<Timeline>> {
         let state = self.0.lock();
         let mut pending = state.uses.iter().filter(|earlier| earlier.is_pending());
-        let first = pending.next().or(state.uses.last())?;
+        let first = pending.next().or_else(|| state.uses.iter().rfind(|earlier| !earlier.timeline.is_borrowed()))?;
         pending.all(|other| other.is_on(&first.timeline)).then(|| first.timeline.clone())
     }
 
@@ -199,67 +194,6 @@ impl State {
     /// Whether a borrower on `timeline` has nothing to wait for, and no one to give way to.
     #[inline(always)]
     fn is_only_used_by(&self, timeline: &Arc<Timeline>) -> bool {
-        self.unborrowed + self.wanted == 0 && self.uses.iter().all(|earlier| earlier.is_on(timeline))
-    }
-
-    #[inline(always)]
-    fn list(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
-        // A loop on one stream has a write and a read of the same bytes, and nothing else to tidy away.
-        let again = match &mut self.uses[..] {
-            [only] => Some(only),
-            [one, other] if one.is_on(&other.timeline) => Some(if one.span == span { one } else { other }),
-            _ => None,
-        };
-        match again.filter(|same| same.is_on(timeline) && same.span == span) {
-            Some(same) => same.ticket = same.ticket.max(ticket),
-            None => self.list_among_others(timeline, ticket, span),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn list_among_others(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
-        // The new use replaces those within it that it is ordered after and at least as strict as. Two threads can list
-        // their reads on one stream out of order, hence the comparison of tickets. It never stands in for another
-        // device's use, since a fault would end the wait for it while that one still runs.
-        let mut updated = false;
-        self.uses.retain_mut(|earlier| {
-            let same_stream = earlier.is_on(timeline);
-            if same_stream && earlier.span == span {
-                earlier.ticket = earlier.ticket.max(ticket);
-                updated = true;
-                return true;
-            }
-            let follows = match same_stream {
-                true => span.writes || (!earlier.span.writes && earlier.ticket <= ticket),
-                false => span.writes && earlier.timeline.device() == timeline.device(),
-            };
-            earlier.is_pending() && !(follows && span.contains(earlier.span))
-        });
-        if !updated {
-            self.uses.push(Use { span, timeline: timeline.clone(), ticket });
-            if self.uses.len() > COMPACT_AT.max(2 * self.compacted_len) {
-                self.compact();
-            }
-        }
-    }
-
-    /// Leaves one read and one write for each busy stream. That can add waits, and never drops one.
-    #[cold]
-    fn compact(&mut self) {
-        self.uses.sort_by_key(|entry| (Arc::as_ptr(&entry.timeline), entry.span.writes));
-        self.uses.dedup_by(|next, kept| {
-            let joins = next.is_on(&kept.timeline) && next.span.writes == kept.span.writes;
-            if joins {
-                kept.span.start = kept.span.start.min(next.span.start);
-                kept.span.end = kept.span.end.max(next.span.end);
-                kept.ticket = kept.ticket.max(next.ticket);
-            }
-            joins
-        });
-        if self.uses.len() > COMPACT_AT / 2 {
-            self.uses.retain(|entry| !matches!(entry.timeline.is_idle(), Ok(true)));
-        }
-        self.compacted_len = self.uses.len();
+        self.unborrowed + self.wanted == 0 && self.uses.are_all_on(timeline)
     }
 }

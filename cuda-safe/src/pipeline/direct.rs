@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::{Chunk, Job, Place, Route};
+use super::{Chunk, Job, Place, Route, Start};
 use crate::error::{Attempt, Error, Result};
-use crate::memory::DeviceBuffer;
+use crate::memory::{DeviceBuffer, copying_slice};
 use crate::stream::Stream;
 use crate::transfer::enqueue_slice_copy;
 
@@ -44,10 +44,10 @@ pub(super) fn run<E: From<Error>>(job: &Job<'_, E>, routes: &[Route]) -> Result<
 }
 
 fn allocate<E>(job: &Job<'_, E>, route: &Route, len: usize) -> Result<Vec<DeviceBuffer<u8>>> {
-    let buffer = |column: &super::Column| match (len * column.element_bytes, column.uploads) {
-        // SAFETY: each chunk uploads all that its view shows.
-        (bytes, true) => unsafe { DeviceBuffer::uninit(&route.upload, bytes) },
-        (bytes, false) => DeviceBuffer::zeros(&route.compute, bytes),
+    let buffer = |column: &super::Column| {
+        let stream = if column.start == Start::Uploaded { &route.upload } else { &route.compute };
+        // SAFETY: each chunk uploads or zeroes all that its view shows, unless the closure has promised to write it.
+        unsafe { DeviceBuffer::uninit(stream, len * column.element_bytes) }
     };
     job.columns.iter().map(|column| buffer(column).inspect(|buffer| buffer.0.allocation.mark_lent())).collect()
 }
@@ -59,12 +59,19 @@ fn pass<E: From<Error>>(
     buffers: &mut [DeviceBuffer<u8>],
     range: Range<usize>,
 ) -> Result<(), E> {
-    let upload = |(column, buffer): (&super::Column, &mut DeviceBuffer<u8>)| -> Attempt<()> {
+    let prepare = |(column, buffer): (&super::Column, &mut DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
         let mut to = buffer.slice_mut(..bytes)?;
         let device = to.as_mut_ptr();
-        // SAFETY: both sides have this size, and are kept until the stream is drained.
-        route.upload.submit([to.access()], |stream| unsafe { enqueue_slice_copy(device, host, bytes, stream) })
+        match column.start {
+            Start::Uploaded => route.upload.submit([to.access()], |stream| {
+                // SAFETY: both sides have this size, and are kept until the stream is drained.
+                let enqueue = || unsafe { enqueue_slice_copy(device, host, bytes, stream) };
+                copying_slice((host, bytes), route.upload.timeline(), enqueue)
+            }),
+            Start::Zeroed => Ok(route.compute.fill(to, 0)?),
+            Start::Unset => Ok(()),
+        }
     };
     let download = |(column, buffer): (&super::Column, &DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
@@ -72,15 +79,12 @@ fn pass<E: From<Error>>(
         route.download.submit([from.access()], |stream| {
             route.download.timeline().confirm_sources()?;
             // SAFETY: as above, and no other chunk uses this part of the slice.
-            unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) }
+            let enqueue = || unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) };
+            copying_slice((host, bytes), route.download.timeline(), enqueue)
         })
     };
     let columns = || job.columns.iter();
-    columns()
-        .zip(&mut *buffers)
-        .filter(|(column, _)| column.uploads)
-        .try_for_each(upload)
-        .map_err(|cause| job.error(cause))?;
+    columns().zip(&mut *buffers).try_for_each(prepare).map_err(|cause| job.error(cause))?;
     let places: Vec<_> = buffers.iter().map(|buffer| Place { allocation: &buffer.0.allocation, offset: 0 }).collect();
     (job.work)(&Chunk { stream: &route.compute, range: range.clone() }, &places)?;
     columns()

@@ -6,9 +6,10 @@ mod staged;
 
 use std::ops::Range;
 
-use operands::{Column, Place};
-pub use operands::{Operands, Output};
+use operands::{Column, Place, Start};
+pub use operands::{Operands, Output, UninitOutput};
 
+use crate::checker;
 use crate::device::Device;
 use crate::error::{Cause, Error, ErrorKind, Result, attempt, refuse};
 use crate::memory::is_pinned;
@@ -125,9 +126,11 @@ impl Pipeline {
         let mut columns = Vec::new();
         operands.list(&mut columns);
         let len = attempt(|| "run a pipeline", || common_len(&columns))?;
+        let caller = checker::Caller::current();
         let work: &Work<'_, E> = &|chunk, places| {
             // SAFETY: the places are as `Work` promises, one for each column in order.
-            work(chunk, unsafe { O::views(&mut places.iter(), chunk.range.len()) })
+            let views = unsafe { O::views(&mut places.iter(), chunk.range.len()) };
+            caller.act(|| work(chunk, views))
         };
         let job = Job { columns: &columns, len, max_chunk_len: self.max_chunk_len, work };
         self.routes[0].compute.device().select().map_err(|cause| job.error(cause))?;
@@ -136,10 +139,10 @@ impl Pipeline {
         }
         let threads = copy_threads()?;
         let all_pinned = columns.iter().all(|column| is_pinned(column.host, len * column.element_bytes));
-        if threads > 0 && !all_pinned && staged::run(&job, &self.routes, threads)? {
-            return Ok(());
+        if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads)? {
+            direct::run(&job, &self.routes)?;
         }
-        direct::run(&job, &self.routes)
+        checker::verdict(None).map_err(|cause| job.error(cause))
     }
 }
 

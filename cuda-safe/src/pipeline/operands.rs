@@ -10,9 +10,24 @@ use crate::memory::{Allocation, View, ViewMut};
 
 /// Marks a slice that a [`Pipeline`](crate::Pipeline) only writes, so that its old values are not uploaded.
 ///
-/// The view of a chunk starts with arbitrary values, and all of it is downloaded: write every element.
+/// The view of a chunk starts as zeros, and all of it is downloaded.
 #[derive(Debug)]
 pub struct Output<'a, T>(pub &'a mut [T]);
+
+/// An [`Output`] whose chunks are not zeroed first. [`Output::uninit`] makes one.
+#[derive(Debug)]
+pub struct UninitOutput<'a, T>(&'a mut [T]);
+
+impl<'a, T> Output<'a, T> {
+    /// An output whose chunks start unset, which saves a pass over them.
+    ///
+    /// # Safety
+    ///
+    /// The pipeline's closure writes every element of each chunk that it returns `Ok` for, and reads none before that.
+    pub unsafe fn uninit(slice: &'a mut [T]) -> UninitOutput<'a, T> {
+        UninitOutput(slice)
+    }
+}
 
 /// What a [`Pipeline`](crate::Pipeline) runs over: one of these, or a tuple of up to eight.
 ///
@@ -20,7 +35,7 @@ pub struct Output<'a, T>(pub &'a mut [T]);
 /// |---|---|---|
 /// | `&[T]`, `&Vec<T>` | [`View<T>`] | up |
 /// | `&mut [T]`, `&mut Vec<T>` | [`ViewMut<T>`] | up and down |
-/// | [`Output<T>`] | [`ViewMut<T>`] | down |
+/// | [`Output<T>`], [`UninitOutput<T>`] | [`ViewMut<T>`] | down |
 ///
 /// The trait is sealed.
 pub trait Operands: Sized {
@@ -43,16 +58,24 @@ pub struct Column {
     pub(super) len: usize,
     pub(super) element_bytes: usize,
     pub(super) alignment: usize,
-    pub(super) uploads: bool,
+    pub(super) start: Start,
     pub(super) downloads: bool,
+}
+
+/// What a chunk holds when the closure gets it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Uploaded,
+    Zeroed,
+    Unset,
 }
 
 // SAFETY: elements are plain data, and threads work on disjoint chunks.
 unsafe impl Sync for Column {}
 
 impl Column {
-    fn new<T: Pod>(host: *mut T, len: usize, uploads: bool, downloads: bool) -> Self {
-        Self { host: host.cast(), len, element_bytes: size_of::<T>(), alignment: align_of::<T>(), uploads, downloads }
+    fn new<T: Pod>(host: *mut T, len: usize, start: Start, downloads: bool) -> Self {
+        Self { host: host.cast(), len, element_bytes: size_of::<T>(), alignment: align_of::<T>(), start, downloads }
     }
 
     /// The address and the size of these elements.
@@ -86,11 +109,19 @@ macro_rules! slice_operand {
     };
 }
 
-slice_operand!(&[T], View, |slice| Column::new(slice.as_ptr().cast_mut(), slice.len(), true, false));
-slice_operand!(&Vec<T>, View, |slice| Column::new(slice.as_ptr().cast_mut(), slice.len(), true, false));
-slice_operand!(&mut [T], ViewMut, |slice| Column::new(slice.as_mut_ptr(), slice.len(), true, true));
-slice_operand!(&mut Vec<T>, ViewMut, |slice| Column::new(slice.as_mut_ptr(), slice.len(), true, true));
-slice_operand!(Output<'_, T>, ViewMut, |Output(slice)| Column::new(slice.as_mut_ptr(), slice.len(), false, true));
+slice_operand!(&[T], View, |slice| Column::new(slice.as_ptr().cast_mut(), slice.len(), Start::Uploaded, false));
+slice_operand!(&Vec<T>, View, |slice| Column::new(slice.as_ptr().cast_mut(), slice.len(), Start::Uploaded, false));
+slice_operand!(&mut [T], ViewMut, |slice| Column::new(slice.as_mut_ptr(), slice.len(), Start::Uploaded, true));
+slice_operand!(&mut Vec<T>, ViewMut, |slice| Column::new(slice.as_mut_ptr(), slice.len(), Start::Uploaded, true));
+slice_operand!(Output<'_, T>, ViewMut, |Output(slice)| Column::new(
+    slice.as_mut_ptr(),
+    slice.len(),
+    Start::Zeroed,
+    true
+));
+slice_operand!(UninitOutput<'_, T>, ViewMut, |UninitOutput(slice)| {
+    Column::new(slice.as_mut_ptr(), slice.len(), Start::Unset, true)
+});
 
 macro_rules! tuple_operands {
     () => {};

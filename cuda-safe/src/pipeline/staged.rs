@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::{Chunk, Job, Place, Route};
+use super::{Chunk, Job, Place, Route, Start};
 use crate::error::{Attempt, Error, Result};
 use crate::order::Span;
-use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, try_on_crew};
+use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, try_on_crew, zero_past_cache};
 
 pub(super) const PLACE_ALIGNMENT: usize = 256;
 
@@ -82,10 +82,14 @@ fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, lanes: &[LeasedLane],
         let slot = round % (LANE_BYTES / layout.slot_bytes) * layout.slot_bytes;
         places.clear();
         for (column, offset) in job.columns.iter().zip(&layout.offsets) {
-            if column.uploads {
-                let (host, bytes) = column.part(&range);
-                // SAFETY: the slot's last chunk has been collected, since a lane has at least two slots.
-                unsafe { copy_past_cache(lane.host(slot + offset), host, bytes) };
+            let ((host, bytes), place) = (column.part(&range), lane.host(slot + offset));
+            // SAFETY: the slot's last chunk has been collected, since a lane has at least two slots.
+            unsafe {
+                match column.start {
+                    Start::Uploaded => copy_past_cache(place, host, bytes),
+                    Start::Zeroed => zero_past_cache(place, bytes),
+                    Start::Unset => {}
+                }
             }
             places.push(Place { allocation: &lane.memory, offset: slot + offset });
         }

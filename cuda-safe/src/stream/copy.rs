@@ -114,7 +114,11 @@ impl Stream {
         let from = from.into();
         attempt(
             || self.describe::<T>("download", from.len()),
-            || same_length(from.len(), to.len()).and_then(|()| transfer::download(self, from, to)),
+            || {
+                same_length(from.len(), to.len())
+                    .and_then(|()| transfer::download(self, from, to))
+                    .and_then(|()| self.verdict())
+            },
         )
     }
 

@@ -1,7 +1,7 @@
 //! Streams: queues of work for a device.
 
+pub(crate) mod callback_threads;
 mod copy;
-mod courier;
 mod fill;
 mod pending;
 
@@ -11,10 +11,11 @@ use std::sync::{Arc, Mutex};
 
 use cuda_sys::cudaStream_t;
 
+pub(crate) use callback_threads::IN_CALLBACK;
 pub use copy::Rectangle;
-pub(crate) use courier::IN_CALLBACK;
 pub use pending::Pending;
 
+use crate::checker;
 use crate::device::{Context, Device};
 use crate::error::{Attempt, ErrorKind, Result, attempt, rarely, refuse};
 use crate::order::{Access, Accesses, Claim, Held, Timeline};
@@ -66,9 +67,9 @@ impl Stream {
             || format!("read the priority of a stream of {}", self.device()),
             || {
                 self.device().select()?;
-                let mut priority = 0;
+                let (raw, mut priority) = (self.live()?.raw(), 0);
                 // SAFETY: the stream is live, and the pointer is valid for a write.
-                unsafe { call!(cudaStreamGetPriority(self.live()?.raw(), &mut priority)) }?;
+                unsafe { call!(cudaStreamGetPriority(raw, &mut priority)) }?;
                 Ok(priority)
             },
         )
@@ -77,13 +78,25 @@ impl Stream {
     /// Blocks until all queued work has ended. A kernel's fault comes out here.
     #[doc(alias = "cudaStreamSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
-        attempt(|| format!("wait for a stream of {}", self.device()), || self.live()?.synchronize())
+        attempt(
+            || format!("wait for a stream of {}", self.device()),
+            || self.live()?.synchronize().and_then(|()| self.verdict()),
+        )
     }
 
     /// Whether all queued work has ended.
     #[doc(alias = "cudaStreamQuery")]
     pub fn is_done(&self) -> Result<bool> {
-        attempt(|| format!("poll a stream of {}", self.device()), || self.live()?.is_idle())
+        attempt(
+            || format!("poll a stream of {}", self.device()),
+            || self.live()?.is_idle().and_then(|is_done| self.verdict().map(|()| is_done)),
+        )
+    }
+
+    /// Ends each public wait for this stream: see [`checker::verdict`].
+    #[inline(always)]
+    pub(crate) fn verdict(&self) -> Attempt<()> {
+        checker::verdict(Some(self.timeline.raw()))
     }
 
     pub(crate) fn on(timeline: Arc<Timeline>) -> Self {

@@ -8,15 +8,17 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{self, Poll, Waker};
-use std::{fmt, mem};
+use std::{fmt, mem, ptr};
 
 use cuda_sys::{cudaError, cudaStream_t};
 
 use super::Stream;
-use super::courier::{CALLBACKS, Courier, IN_CALLBACK, Job, WAKERS};
+use super::callback_threads::{CALLBACKS, IN_CALLBACK, Job, Threads, UNSEEN_PANICS, WAKERS};
+use crate::checker;
 use crate::error::{Attempt, Cause, ErrorKind, Result, attempt};
 use crate::event::Event;
 use crate::process;
@@ -25,24 +27,41 @@ use crate::sync::lock;
 const WAITING: &str = "wait for a stream's work";
 
 /// The outcome of work that may not have ended yet. [`wait`](Self::wait) for it, or `.await` it under any executor:
-/// neither spins. Dropping it cancels nothing.
+/// neither spins.
+///
+/// Dropping it cancels nothing. If its outcome is a fault or a panic that the program never learns of, the process
+/// fails at its exit.
 pub struct Pending<R>(Arc<Shared<R>>);
 
 struct Shared<R> {
     state: Mutex<State<R>>,
     ready: Condvar,
     is_callback: bool,
+    /// The address of the stream that it waits for, for the checker.
+    stream: usize,
 }
 
 enum State<R> {
     Waiting(Option<Waker>),
-    Ready(Result<R>),
+    /// It becomes an `Error` only when it is taken, which is when the program has seen it.
+    Ready(Attempt<R>),
     Taken,
 }
 
 impl<R> Pending<R> {
-    fn new(courier: &Courier, state: State<R>) -> Self {
-        Self(Arc::new(Shared { state: Mutex::new(state), ready: Condvar::new(), is_callback: courier.in_order }))
+    fn new(threads: &Threads, stream: cudaStream_t, state: State<R>) -> Self {
+        Self(Arc::new(Shared {
+            state: Mutex::new(state),
+            ready: Condvar::new(),
+            is_callback: threads.in_order,
+            stream: stream.addr(),
+        }))
+    }
+
+    /// Runs on the thread that waits, whose reports it takes.
+    fn checked(&self, outcome: Result<R>) -> Result<R> {
+        let stream = ptr::without_provenance_mut(self.0.stream);
+        attempt(|| WAITING, || checker::verdict(Some(stream))).and(outcome)
     }
 
     fn refuse_endless_wait(&self) -> Result<()> {
@@ -59,7 +78,8 @@ impl<R> Pending<R> {
         let mut state = lock(&self.0.state);
         loop {
             if let Some(outcome) = state.take() {
-                return outcome;
+                drop(state);
+                return self.checked(outcome);
             }
             self.refuse_endless_wait()?;
             state = self.0.ready.wait(state).unwrap_or_else(PoisonError::into_inner);
@@ -73,20 +93,25 @@ impl<R> State<R> {
             return None;
         }
         Some(match mem::replace(self, Self::Taken) {
-            Self::Ready(outcome) => outcome,
+            Self::Ready(Ok(value)) => Ok(value),
+            Self::Ready(Err(cause @ Cause::Explained { kind: ErrorKind::CallbackPanicked, .. })) => {
+                UNSEEN_PANICS.fetch_sub(1, SeqCst);
+                Err(cause.during("finish a callback"))
+            }
+            Self::Ready(Err(cause)) => Err(cause.during(WAITING)),
             _ => Err(Cause::new(ErrorKind::InvalidInput, "the outcome was already taken").during(WAITING)),
         })
     }
 }
 
 impl<R> Shared<R> {
-    fn resolve(&self, outcome: Result<R>) {
+    fn resolve(&self, outcome: Attempt<R>) {
         let before = mem::replace(&mut *lock(&self.state), State::Ready(outcome));
         self.ready.notify_all();
         let State::Waiting(Some(waker)) = before else { return };
         // A waker may poll its task in place, and that task may await a later callback.
         match self.is_callback.then(|| WAKERS.sender()) {
-            Some(Ok(wakers)) => drop(wakers.send((Box::new(|_| waker.wake()), cudaError::cudaSuccess))),
+            Some(Ok(wakers)) => drop(wakers.send(WAKERS.job(|_| waker.wake()))),
             _ => waker.wake(),
         }
     }
@@ -100,7 +125,8 @@ impl<R> Future for Pending<R> {
         let waker = context.waker().clone();
         let mut state = lock(&self.0.state);
         if let Some(outcome) = state.take() {
-            return Poll::Ready(outcome);
+            drop(state);
+            return Poll::Ready(self.checked(outcome));
         }
         self.refuse_endless_wait()?;
         // The old waker is the executor's code, so it is dropped outside the lock.
@@ -121,7 +147,7 @@ impl Stream {
     /// order, and may use this crate; later work on the stream does not wait for them.
     ///
     /// After a fault the callback is dropped without running, and the outcome is that fault. If it panics, the outcome is
-    /// an error with the panic's message.
+    /// an error with the panic's message. The process's exit waits for callbacks, for up to 30 seconds.
     #[doc(alias = "cudaLaunchHostFunc", alias = "cudaStreamAddCallback")]
     pub fn then<R: Send + 'static>(&self, callback: impl FnOnce() -> R + Send + 'static) -> Result<Pending<R>> {
         attempt(|| format!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, callback))
@@ -129,33 +155,31 @@ impl Stream {
 
     fn notify<R: Send + 'static>(
         &self,
-        courier: &Courier,
+        threads: &Threads,
         callback: impl FnOnce() -> R + Send + 'static,
     ) -> Attempt<Pending<R>> {
-        type Parcel = (Sender<Job>, Box<dyn FnOnce(cudaError) + Send>);
+        type Parcel = (Sender<Job>, Job);
 
         unsafe extern "C" fn deliver(_: cudaStream_t, status: cudaError, parcel: *mut c_void) {
             // SAFETY: this is the box made below, and CUDA calls back exactly once.
-            let (sender, job) = *unsafe { Box::from_raw(parcel.cast::<Parcel>()) };
-            // The courier never stops, so this cannot fail.
-            mem::forget(sender.send((job, status)));
+            let (sender, mut job) = *unsafe { Box::from_raw(parcel.cast::<Parcel>()) };
+            job.status = status;
+            // The threads never stop, so this cannot fail.
+            mem::forget(sender.send(job));
         }
 
         let sources = self.live()?.sources().clone();
-        let pending = Pending::new(courier, State::Waiting(None));
+        let pending = Pending::new(threads, self.timeline.raw(), State::Waiting(None));
         let shared = pending.0.clone();
-        let job = Box::new(move |code| {
+        let job = threads.job(move |code| {
             let ended = match code {
                 cudaError::cudaSuccess => sources.check(),
                 _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }),
             };
-            let outcome = catch_unwind(AssertUnwindSafe(|| attempt(|| WAITING, || ended).map(|()| callback())));
-            match outcome {
-                Ok(outcome) => shared.resolve(outcome),
-                Err(panic) => shared.resolve(Err(panicked(&*panic).during("finish a callback"))),
-            }
+            let outcome = catch_unwind(AssertUnwindSafe(|| ended.map(|()| callback())));
+            shared.resolve(outcome.unwrap_or_else(|panic| Err(panicked(&*panic))));
         });
-        let parcel = Box::into_raw(Box::<Parcel>::new((courier.sender()?, job)));
+        let parcel = Box::into_raw(Box::<Parcel>::new((threads.sender()?, job)));
         // Unlike `cudaLaunchHostFunc`, this call also calls back after a fault.
         // SAFETY: the stream is live, and `deliver` takes the box.
         let queued =
@@ -169,12 +193,13 @@ impl Stream {
 }
 
 fn panicked(panic: &(dyn Any + Send)) -> Cause {
+    UNSEEN_PANICS.fetch_add(1, SeqCst);
     let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
     Cause::new(ErrorKind::CallbackPanicked, format!("it panicked: {}", message.unwrap_or("(no message)")))
 }
 
 fn awaitable(start: impl FnOnce() -> Attempt<Pending<()>>) -> Pending<()> {
-    attempt(|| WAITING, start).unwrap_or_else(|error| Pending::new(&WAKERS, State::Ready(Err(error))))
+    start().unwrap_or_else(|cause| Pending::new(&WAKERS, ptr::null_mut(), State::Ready(Err(cause))))
 }
 
 impl IntoFuture for &Stream {

@@ -3,7 +3,6 @@
 use cuda_sys::{cudaError, cudaMemcpyKind, cudaStream_t};
 
 use crate::error::Attempt;
-use crate::memory::refuse_stale;
 use crate::profile::hooks;
 
 /// Queues a copy in any direction.
@@ -26,14 +25,13 @@ pub(crate) unsafe fn enqueue_copy(to: *mut u8, from: *const u8, bytes: usize, st
 ///
 /// # Safety
 ///
-/// As for [`enqueue_copy`].
+/// As for [`enqueue_copy`], and the call is made within `copying_slice`.
 pub(crate) unsafe fn enqueue_slice_copy(
     to: *mut u8,
     from: *const u8,
     bytes: usize,
     stream: cudaStream_t,
 ) -> Attempt<()> {
-    refuse_stale(to, bytes).and(refuse_stale(from, bytes))?;
     // SAFETY: the caller's promise, which covers each half.
     unsafe {
         match enqueue_copy(to, from, bytes, stream) {

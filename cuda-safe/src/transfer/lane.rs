@@ -65,7 +65,6 @@ pub(crate) struct Lanes(Mutex<Stock>);
 struct Stock {
     idle: Vec<Lane>,
     leased: usize,
-    released_at_exit: bool,
 }
 
 impl Lanes {
@@ -73,20 +72,6 @@ impl Lanes {
         let idle = std::mem::take(&mut lock(&self.0).idle);
         drop(idle);
     }
-}
-
-/// Leak checkers would blame the program for the lanes that are kept. The handler is registered after the runtime's own,
-/// and so runs while the runtime still works. Unregistering waits for the device, so a busy one keeps its lanes.
-fn release_at_exit(context: &'static Context) {
-    static ALL: Mutex<Vec<&Context>> = Mutex::new(Vec::new());
-    extern "C" fn release() {
-        if !process::is_forked() {
-            lock(&ALL).drain(..).filter(|context| !context.is_busy()).for_each(|context| context.lanes.release_idle());
-        }
-    }
-    lock(&ALL).push(context);
-    // SAFETY: the handler does not unwind.
-    unsafe { libc::atexit(release) };
 }
 
 /// A lane that is in use. Its holder waits for any copies that bypass the lane's tracker before dropping it.
@@ -104,11 +89,8 @@ impl LeasedLane {
             return None;
         }
         stock.leased += 1;
-        let (idle, is_first) = (stock.idle.pop(), !std::mem::replace(&mut stock.released_at_exit, true));
+        let idle = stock.idle.pop();
         drop(stock);
-        if is_first {
-            release_at_exit(context);
-        }
         let lane = idle.or_else(|| Lane::new(context).ok());
         if lane.is_none() {
             lock(&lanes.0).leased -= 1;

@@ -21,7 +21,7 @@ pub(crate) use enqueue::{enqueue_copy, enqueue_slice_copy};
 pub(crate) use lane::{LANE_BYTES, Lanes, LeasedLane};
 use staged::{Direction, Transfer};
 pub(crate) use stores::UploadRates;
-pub(crate) use streaming::copy_past_cache;
+pub(crate) use streaming::{copy_past_cache, zero_past_cache};
 
 use crate::error::Attempt;
 use crate::memory::{View, ViewMut, is_pinned};

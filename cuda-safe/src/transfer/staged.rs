@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use cuda_sys::cudaMemcpyKind;
 
-use super::{LeasedLane, download, enqueue_slice_copy, upload};
+use super::{LeasedLane, download, enqueue_copy, enqueue_slice_copy, upload};
 use crate::error::Attempt;
+use crate::memory::copying_slice;
 use crate::order::Access;
 use crate::profile::hooks;
 use crate::stream::Stream;
@@ -42,22 +43,14 @@ impl Transfer {
         if self.direction == Direction::Down {
             stream.timeline().confirm_sources()?;
         }
+        let ((to, from), timeline) = (self.ends(self.host, 0), stream.timeline());
         // SAFETY: the promise made to `new`.
-        unsafe { self.enqueue(stream, self.host, 0..self.bytes) }
+        let enqueue = || unsafe { enqueue_slice_copy(to, from, self.bytes, timeline.raw()) };
+        copying_slice((self.host, self.bytes), timeline, enqueue)
     }
 
-    /// Queues the copy between `part` of the device's side and `host`.
-    ///
-    /// # Safety
-    ///
-    /// `host` is valid for that many bytes until the copy ends.
-    pub(super) unsafe fn enqueue(&self, stream: &Stream, host: *mut u8, part: Range<usize>) -> Attempt<()> {
-        let (to, from) = self.ends(host, part.start);
-        // SAFETY: the promises of the caller and to `new`.
-        unsafe { enqueue_slice_copy(to, from, part.len(), stream.timeline().raw()) }
-    }
-
-    /// [`Self::enqueue`] for one of the chunks of [`Self::stage`], which the profiler times as a whole.
+    /// Queues the copy between `slot` and `part` of the device's side. It is one of the chunks
+    /// of [`Self::stage`], which the profiler times as a whole.
     ///
     /// # Safety
     ///
@@ -76,8 +69,9 @@ impl Transfer {
 
     /// Does a whole download that fits in a lane, on this thread.
     pub(super) fn bounce(&self, stream: &Stream, memory: Access<'_>, lane: &LeasedLane) -> Attempt<()> {
+        let (to, from) = self.ends(lane.host(0), 0);
         // SAFETY: the lane is this thread's until after the wait.
-        stream.submit_and_wait(memory, || unsafe { self.enqueue(stream, lane.host(0), 0..self.bytes) })?;
+        stream.submit_and_wait(memory, || unsafe { enqueue_copy(to, from, self.bytes, stream.timeline().raw()) })?;
         // SAFETY: the bytes have arrived, and the promise made to `new`.
         unsafe { self.host.copy_from_nonoverlapping(lane.host(0), self.bytes) };
         Ok(())

@@ -16,6 +16,19 @@ pub(crate) unsafe fn copy_past_cache(to: *mut u8, from: *const u8, bytes: usize)
     unsafe { copy_to_shared_cache::<0>(to, from, bytes) }
 }
 
+/// [`copy_past_cache`] of zeros.
+///
+/// # Safety
+///
+/// As for [`std::ptr::write_bytes`].
+pub(crate) unsafe fn zero_past_cache(to: *mut u8, bytes: usize) {
+    static ZEROS: [u8; 2 * BLOCK] = [0; 2 * BLOCK];
+    for done in (0..bytes).step_by(ZEROS.len()) {
+        // SAFETY: the caller's promise, and the source is at least this long.
+        unsafe { copy_past_cache(to.add(done), ZEROS.as_ptr(), ZEROS.len().min(bytes - done)) };
+    }
+}
+
 /// Like [`copy_past_cache`], but `PAGES` of every four get plain stores, and the CPU is asked to move each of their lines
 /// on to the shared cache. The bus reads them from there at full speed. A CPU that lacks `cldemote` ignores it.
 ///

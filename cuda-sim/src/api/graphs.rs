@@ -1,12 +1,13 @@
 //! Graphs, made by capturing streams.
 
-use super::{Out, call};
+use super::{Out, call, end};
+use crate::config::CONFIG;
 use crate::error::{Result, Status, require};
 use crate::host::capture::{Capture, Frontier, RELAXED, THREAD_MODE};
 use crate::host::queue::Role;
 use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{Handle, thread_number};
+use crate::host::{CURRENT_DEVICE, Handle, census, thread_number};
 use crate::memory::transfer::Source;
 
 #[unsafe(no_mangle)]
@@ -54,13 +55,16 @@ extern "C" fn cudaStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status 
     })
 }
 
+/// It only sets a flag of the thread, so it is not counted and no failure is injected into it. As on a GPU, it starts the
+/// current device's context.
 #[unsafe(no_mangle)]
 extern "C" fn cudaThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Status {
-    call("cudaThreadExchangeStreamCaptureMode", |_| {
+    end(census::enter().and(CONFIG.refusal.map_or(Ok(()), Err)).and_then(|()| {
         let mode = mode.filter(|mode| **mode <= RELAXED).ok_or(Status::INVALID_VALUE)?;
+        Session::open().context(CURRENT_DEVICE.get());
         *mode = THREAD_MODE.replace(*mode);
         Ok(())
-    })
+    }))
 }
 
 fn nodes(session: &Session, graph: Handle) -> Result<Vec<Work>> {
@@ -78,6 +82,7 @@ extern "C" fn cudaGraphGetNodes(graph: Handle, list: usize, count: Out<usize>) -
 
 fn instantiate(session: &mut Session, graph: Handle) -> Result<Handle> {
     session.current()?;
+    session.forbid_strict_capture()?;
     let (nodes, handle) = (nodes(session, graph)?, session.new_handle());
     session.executables.insert(handle, nodes);
     Ok(handle)

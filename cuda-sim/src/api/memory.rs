@@ -13,7 +13,7 @@ use crate::memory::region::{self, Kind, Region};
 extern "C" fn cudaMemGetInfo(mut free: Out<usize>, mut total: Out<usize>) -> Status {
     call("cudaMemGetInfo", |session| {
         let device = session.current_device()?;
-        free.offer(session.heap.free_bytes(device));
+        free.offer(session.heap.available_bytes(device));
         total.offer(CONFIG.memory);
         Ok(())
     })

@@ -72,6 +72,7 @@ extern "C" fn cudaDeviceGetMemPool(out: Out<Handle>, device: i32) -> Status {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const c_void) -> Status {
     pool_call("cudaMemPoolSetAttribute", |session| {
+        session.forbid_strict_capture()?;
         let pool = session.pool(pool)?;
         require(!value.is_null(), Status::INVALID_VALUE)?;
         // SAFETY: the policies are `int`s and the other attributes have 64 bits; each arm calls the right one.
@@ -90,6 +91,7 @@ unsafe extern "C" fn cudaMemPoolSetAttribute(pool: Handle, attribute: u32, value
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u8) -> Status {
     pool_call("cudaMemPoolGetAttribute", |session| {
+        session.forbid_strict_capture()?;
         let pool = session.pool(pool)?;
         let sizes = [pool.threshold as usize, pool.reserved.now, pool.reserved.high, pool.used.now, pool.used.high];
         let bytes: &[u8] = match attribute as usize {
@@ -126,6 +128,7 @@ unsafe extern "C" fn cudaMemPoolSetAccess(pool: Handle, list: *const Access, cou
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemPoolTrimTo(pool: Handle, keep: usize) -> Status {
     pool_call("cudaMemPoolTrimTo", |session| {
+        session.forbid_strict_capture()?;
         session.pool(pool)?;
         let runtime = &mut **session;
         runtime.pools.entry(pool).and_modify(|pool| pool.trim(keep, &mut runtime.heap, &runtime.order));
@@ -139,7 +142,8 @@ fn uncaptured(session: &mut Session, stream: Handle) -> Result<Handle> {
     if session.capture_of(stream).is_some() {
         crate::say("the simulator does not model allocating and freeing inside a captured graph");
     }
-    session.forbid_capture(stream).and(Ok(stream))
+    session.forbid_capture(stream)?;
+    session.forbid_strict_capture().and(Ok(stream))
 }
 
 fn allocate(session: &mut Session, size: usize, pool: Option<Handle>, stream: Handle) -> Result<usize> {

@@ -58,6 +58,11 @@ impl Order {
         tail.clock.retain(|&(stream, seq)| !self.knows(stream, seq));
     }
 
+    /// The latest work that has been enqueued.
+    pub fn last(&self) -> Seq {
+        self.last
+    }
+
     pub fn knows(&self, stream: Handle, seq: Seq) -> bool {
         self.unknown.get(&stream).is_none_or(|unknown| seq < unknown[0])
     }

@@ -48,7 +48,6 @@ fn host_refused(size: usize) -> Status {
 
 impl Heap {
     /// The free bytes that the program is told of. Under `ulimit -v` the host may run out before the device does.
-    #[allow(dead_code)]
     pub fn available_bytes(&self, device: usize) -> usize {
         self.free_bytes(device).min(mapping::address_space_left().unwrap_or(usize::MAX))
     }

@@ -43,6 +43,8 @@ pub struct Pool {
     pub visitors: Arc<AtomicU64>,
     /// A destroyed pool stays until its last allocation is freed.
     pub is_destroyed: bool,
+    /// The last work enqueued before the last synchronising call. As on a GPU, a query does not let a block go.
+    synchronized_to: Seq,
     /// By capacity, then age.
     free: BTreeMap<(usize, Seq), FreeBlock>,
 }
@@ -58,7 +60,7 @@ impl Pool {
             return;
         }
         self.free.retain(|&(capacity, seq), block| {
-            let is_kept = self.reserved.now <= keep || !order.knows(block.stream, seq);
+            let is_kept = self.reserved.now <= keep || seq > self.synchronized_to || !order.knows(block.stream, seq);
             if !is_kept {
                 self.reserved.now -= capacity;
                 heap.release(&block.region);
@@ -98,6 +100,7 @@ impl Runtime {
     /// What a synchronising call does to the pools.
     pub fn trim_pools(&mut self) {
         self.pools.retain(|_, pool| {
+            pool.synchronized_to = self.order.last();
             pool.trim(if pool.is_destroyed { 0 } else { pool.threshold as usize }, &mut self.heap, &self.order);
             !pool.is_destroyed || pool.reserved.now > 0
         });

@@ -3,7 +3,7 @@
 //! Nothing may panic, hang, race, leak or be freed twice. The scenario's results are right or it returns an error, and
 //! after a recoverable error it works when it is run again. `docs/testing.md` has the rest.
 
-mod scenarios;
+pub mod scenarios;
 
 use std::env;
 

@@ -90,3 +90,27 @@ fn lending_a_buffer_that_another_device_used_leaves_the_streams_device_selected(
         .unwrap();
     assert_eq!(selected, 0);
 }
+
+/// A library on the driver API uses the thread's current context, and a new thread has none.
+#[test]
+fn a_loan_as_a_threads_first_call_makes_the_context_current() {
+    let ran = crate::support::in_child(&[crate::support::census::ASK], || {
+        let stream = stream();
+        let lend = || stream.lend(|_| Ok::<_, Error>(cuda_safe::SIMULATED || has_current_context()));
+        assert!(std::thread::scope(|scope| scope.spawn(lend).join().unwrap()).unwrap());
+    });
+    if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
+        assert_says(ran.stderr, &["calls cudaSetDevice 1\n"]);
+    }
+}
+
+fn has_current_context() -> bool {
+    let mut context = 0;
+    // SAFETY: the runtime has loaded the driver, and this is the function's type.
+    unsafe {
+        let driver = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY);
+        let current: Option<unsafe extern "C" fn(*mut usize) -> u32> =
+            std::mem::transmute(libc::dlsym(driver, c"cuCtxGetCurrent".as_ptr()));
+        current.unwrap()(&mut context) == 0 && context != 0
+    }
+}

@@ -2,6 +2,7 @@
 //! ones.
 
 mod borrowing;
+mod captures;
 mod dlpack;
 mod ipc;
 mod loans;

@@ -1,15 +1,18 @@
 //! Runs a program through the library.
 
+use std::num::NonZeroUsize;
 use std::sync::Barrier;
 use std::{env, mem, thread};
 
 use cuda_safe::{
-    Device, DeviceBuffer, ErrorKind, Graph, HostMut, HostRef, ManagedBuffer, PinnedBuffer, Result, Stream, ViewMut,
+    Device, DeviceBuffer, ErrorKind, Graph, HostMut, HostRef, ManagedBuffer, Output, PinnedBuffer, Pipeline, Result,
+    Stream, ViewMut,
 };
 
 use super::expected::differences;
 use super::program::{End, Kind, Observed, Op, Program, Rival, Share, Step, Work};
 use super::steps::{self, Holding, blend, scale};
+use crate::support::POISON;
 use crate::support::probes::one_thread;
 
 enum Buffer {
@@ -114,12 +117,15 @@ fn record(stream: &Stream, buffers: &mut [Buffer], work: &[Work]) -> Result<()> 
     work.iter().try_for_each(|work| steps::queue(stream, &mut hold(buffers), work))
 }
 
-/// Starts `first` on a new thread and `second` on this one, as nearly at once as can be.
-///
 /// racecheck can lose track of launches that two threads make at once. It only looks inside a block, so there they take
 /// turns.
+fn takes_turns() -> bool {
+    env::var_os("CUDA_SAFE_SANITIZER").is_some_and(|tool| tool == "racecheck")
+}
+
+/// Starts `first` on a new thread and `second` on this one, as nearly at once as can be.
 fn together<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    if env::var_os("CUDA_SAFE_SANITIZER").is_some_and(|tool| tool == "racecheck") {
+    if takes_turns() {
         return (thread::scope(|scope| scope.spawn(first).join().unwrap()), second());
     }
     let start = Barrier::new(2);
@@ -167,6 +173,9 @@ impl World {
                 })?;
                 seen.push(ones);
             }
+            &Op::Pipe { device, ref values, written, is_pinned } => {
+                seen.push(pipe(Device::new(device)?, values, written, is_pinned)?)
+            }
             Op::Capture { device, work } => {
                 graphs.push(Some(Graph::capture(Device::new(*device)?, |stream| record(stream, buffers, work))?));
             }
@@ -202,6 +211,26 @@ impl World {
         }
         Ok(())
     }
+}
+
+fn pipe(device: Device, values: &[u32], written: usize, is_pinned: bool) -> Result<Vec<u32>> {
+    let chunk_len = if takes_turns() { NonZeroUsize::MAX } else { NonZeroUsize::new(4).unwrap() };
+    let pipeline = Pipeline::new(&[device])?.with_max_chunk_len(chunk_len);
+    let run = |values: &[u32], output: &mut [u32]| {
+        pipeline.run((values, Output(&mut *output)), |chunk, (from, to)| {
+            let len = written.saturating_sub(chunk.range().start).min(from.len());
+            blend(chunk.stream(), one_thread(), from.slice(..len)?, to.into_slice(..len)?, 0)
+        })?;
+        Ok(output.to_vec())
+    };
+    let mut both = [values, &vec![POISON; values.len()]].concat();
+    if is_pinned {
+        let mut pinned = PinnedBuffer::from_slice(device, &both)?;
+        let mut guard = pinned.write()?;
+        let (values, output) = guard.split_at_mut(values.len());
+        return run(values, output);
+    }
+    run(values, &mut both[values.len()..])
 }
 
 fn contend(

@@ -1,6 +1,6 @@
 //! The sequential model: vectors, and one operation at a time.
 
-use super::program::{Observed, Op, Part, Program, Rival, Step, Work};
+use super::program::{Observed, Op, Part, Program, Rival, SHARED, Step, Work};
 
 #[derive(Default)]
 struct Model<'p> {
@@ -50,9 +50,10 @@ impl<'p> Model<'p> {
             Step::Queue(work) => self.work(work),
             Step::CopyPeer { from, to } => self.combine(from, to, |from, _| from),
             Step::Upload { to, values } => self.part(to).copy_from_slice(values),
+            Step::UploadShared { to, .. } => self.part(to).copy_from_slice(&SHARED[..to.range.len()]),
             Step::Download(from) => self.see(from),
             Step::Replay(graph) => self.graphs[*graph].iter().for_each(|work| self.work(work)),
-            Step::Synchronize | Step::Poll => {}
+            Step::Synchronize | Step::Poll | Step::Meddle(_) => {}
         }
     }
 
@@ -74,6 +75,9 @@ impl<'p> Model<'p> {
             Op::BlendToRegistered { from, .. } => {
                 let blended = self.part(from).iter().map(|from| from.wrapping_add(31)).collect();
                 self.seen.push(blended);
+            }
+            Op::Pipe { values, written, .. } => {
+                self.seen.push([&values[..*written], &vec![0; values.len() - written]].concat());
             }
             Op::Capture { work, .. } => self.graphs.push(work),
             Op::Update { graph, work } => self.graphs[*graph] = work,

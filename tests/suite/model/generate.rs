@@ -115,7 +115,7 @@ impl Generator {
     fn step(&mut self, stream: usize) -> Option<Step> {
         let device = self.streams[stream];
         let reached = |this: &Self, buffer| this.reaches(device, buffer);
-        Some(match self.rng.u32(..24) {
+        Some(match self.rng.u32(..26) {
             0 => self.part(true, reached).map(|to| Step::Upload { values: self.values(&to), to })?,
             1 | 2 => Step::Download(self.part(false, reached)?),
             3 | 4 => {
@@ -126,6 +126,8 @@ impl Generator {
             }
             5 => Step::Synchronize,
             6 => Step::Poll,
+            24 => Step::UploadShared { to: self.part(true, reached)?, registers: self.rng.bool() },
+            25 => Step::Meddle(self.rng.usize(..self.machine.devices)),
             7..13 if !self.graphs.is_empty() => Step::Replay(self.graph_on(device)?),
             _ => Step::Queue(self.work(device)?),
         })
@@ -187,6 +189,10 @@ impl Generator {
                 let buffer = self.buffer(true, reached)?;
                 let rival = self.rng.choice([Rival::Graph, Rival::Kernel, Rival::Snapshot])?;
                 Op::Contend { streams: [stream, self.stream_for(buffer)], buffer, rival, rounds: self.rng.u32(2..12) }
+            }
+            42 => {
+                let values: Vec<_> = (0..self.rng.usize(..20)).map(|_| self.rng.u32(..)).collect();
+                Op::Pipe { device, written: self.rng.usize(..=values.len()), values, is_pinned: self.rng.bool() }
             }
             _ => Op::On(stream, self.step(stream)?),
         })

@@ -7,6 +7,7 @@ mod execute;
 mod expected;
 mod fault;
 mod generate;
+mod neighbour;
 mod program;
 mod steps;
 
@@ -85,9 +86,7 @@ fn run_batch(batch: Range<u64>, forgetting: bool, lazy: bool) {
     let variables = [("CUDA_SAFE_MODEL_BATCH", &*name), ("CUDA_SIM_LAZY", if lazy { "1" } else { "0" }), census::ASK];
     let ran = in_child(&variables, || {
         let machine = machine();
-        seeds.into_iter().for_each(|seed| drop(check(seed, machine)));
-        // A program can end with work queued, and a device that is busy at the exit keeps its staging memory.
-        Device::all().unwrap()[..machine.devices].iter().for_each(|device| device.synchronize().unwrap());
+        neighbour::beside(machine, seeds[0], || seeds.iter().for_each(|&seed| drop(check(seed, machine))));
     });
     if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
         let census = Census::of(&ran);

@@ -1,6 +1,10 @@
 //! The language of the random programs. Streams, buffers and graphs are numbered in the order that they are made.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+/// A slice that any thread may copy or register at any time. No buffer is longer.
+pub static SHARED: LazyLock<Vec<u32>> = LazyLock::new(|| crate::support::random(0, 200));
 
 /// Some elements of a buffer.
 #[derive(Clone, Debug)]
@@ -62,6 +66,13 @@ pub enum Step {
         to: Part,
         values: Vec<u32>,
     },
+    /// The start of [`SHARED`], uploaded as a plain slice or else registered and copied.
+    UploadShared {
+        to: Part,
+        registers: bool,
+    },
+    /// The raw runtime selects this device, and leaves an error behind.
+    Meddle(usize),
     /// Observed.
     Download(Part),
     Replay(usize),
@@ -153,6 +164,13 @@ pub enum Op {
         stream: usize,
         from: Part,
         delay: i64,
+    },
+    /// A pipeline blends the first `written` of the values into its output, which is observed. Pinned slices are not staged.
+    Pipe {
+        device: usize,
+        values: Vec<u32>,
+        written: usize,
+        is_pinned: bool,
     },
     Capture {
         device: usize,

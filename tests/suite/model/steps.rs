@@ -2,7 +2,7 @@
 
 use cuda_safe::{Graph, Result, Stream, View, ViewMut};
 
-use super::program::{Part, Step, Work};
+use super::program::{Part, SHARED, Step, Work};
 use crate::support::probes::one_thread;
 use crate::support::{POISON, raw};
 
@@ -78,6 +78,14 @@ pub fn take(
         Step::Queue(work) => queue(stream, held, work)?,
         Step::CopyPeer { from, to } => both(held, from, to).and_then(|(from, to)| stream.copy_peer(from, to))?,
         Step::Upload { to, values } => stream.upload(values, held[to.buffer].write(to)?)?,
+        Step::UploadShared { to, registers } => {
+            let (len, to) = (to.range.len(), held[to.buffer].write(to)?);
+            match registers {
+                true => stream.device().host_scope(|scope| stream.copy(scope.register(&SHARED)?.slice(..len)?, to))?,
+                false => stream.upload(&SHARED[..len], to)?,
+            }
+        }
+        Step::Meddle(device) => raw::meddle(*device),
         Step::Download(from) => {
             let mut values = vec![POISON; from.range.len()];
             stream.download(held[from.buffer].read(from)?, &mut values)?;

@@ -7,7 +7,7 @@ pub mod raw;
 
 use cuda_safe::{Device, Pod, Stream, bytemuck};
 
-pub use process::{Ran, example, exit_from_child, in_child, run};
+pub use process::{Ran, example, exit_from_child, in_child, run, spawn_child};
 
 /// What outputs hold before the code under test writes them.
 pub const POISON: u32 = 0xDEAD_BEEF;
@@ -44,6 +44,13 @@ pub fn random<T: Pod>(seed: u64, len: usize) -> Vec<T> {
 /// `full` on a bare GPU, and `reduced` on the simulator and under compute-sanitizer, which are far slower.
 pub fn scaled(full: usize, reduced: usize) -> usize {
     if cuda_safe::SIMULATED || std::env::var_os("CUDA_SAFE_SANITIZER").is_some() { reduced } else { full }
+}
+
+/// Asserts that something which happens in the background does so within a minute.
+#[track_caller]
+pub fn eventually(mut has_happened: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(5));
+    assert!((0..12_000).any(|_| (pause(), has_happened()).1), "it did not happen");
 }
 
 /// Like `assert_eq!`, but shows the first difference instead of everything.

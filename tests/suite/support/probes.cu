@@ -1,6 +1,7 @@
 // Kernels that make a missing wait, or a needless one, show.
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 
 namespace {
 
@@ -49,4 +50,10 @@ __global__ void crash(uint32_t* data, long long cycles) {
   (void)data;
   spin(cycles);
   __trap();
+}
+
+// Idles, then prints. Launch one thread.
+__global__ void say(uint32_t value, long long cycles) {
+  spin(cycles);
+  printf("the kernel says %u\n", value);
 }

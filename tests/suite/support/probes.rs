@@ -21,6 +21,8 @@ cuda_safe::kernels! {
         pub unsafe fn meet(counter: u64, parties: u32, shared: &[u32], met: &mut [u32], cycles: i64);
 
         pub safe fn crash(data: &mut [u32], cycles: i64);
+
+        pub safe fn say(value: u32, cycles: i64);
     }
 }
 

@@ -18,6 +18,14 @@ impl Ran {
         assert_eq!(self.code, Some(code), "\nstdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
         self
     }
+
+    /// Asserts that a child's body ran to its end, and that the process then exited with `code`.
+    #[track_caller]
+    pub fn finished_with(self, code: i32) -> Self {
+        let ran = self.exited(code);
+        assert!(ran.stdout.contains(DONE), "the child did not finish its test:\n{}\n{}", ran.stdout, ran.stderr);
+        ran
+    }
 }
 
 pub fn run(command: &mut Command) -> Ran {
@@ -45,6 +53,11 @@ pub fn exit_from_child() -> ! {
 /// that process in the parent, and `None` in a child. A test can call this several times with different variables.
 #[track_caller]
 pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Ran> {
+    Some(spawn_child(variables, body)?.finished_with(0))
+}
+
+/// [`in_child`] for a process that may end in any way.
+pub fn spawn_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Ran> {
     const CASE: &str = "CUDA_SAFE_TEST_CASE";
     let case = format!("{variables:?}");
     if let Ok(chosen) = env::var(CASE) {
@@ -57,7 +70,5 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Ran> 
     let test = std::thread::current().name().expect("a test's own thread").to_owned();
     let mut child = Command::new(env::current_exe().unwrap());
     child.args([&test, "--exact", "--include-ignored", "--nocapture"]).env(CASE, &case).envs(variables.iter().copied());
-    let ran = run(&mut child).exited(0);
-    assert!(ran.stdout.contains(DONE), "the child did not run {test}:\n{}", ran.stdout);
-    Some(ran)
+    Some(run(&mut child))
 }

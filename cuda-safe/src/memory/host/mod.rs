@@ -45,6 +45,10 @@ pub fn host_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
 /// Linux grants larger requests and kills the process when it uses them. Memory that is allocated and not yet written
 /// does not count as used, so check the sum of several vectors before making them.
 pub fn ensure_host_memory(bytes: usize) -> Result<()> {
+    if bytes >= ALWAYS_GRANTED {
+        // Dropped pinned buffers may not have been freed yet.
+        super::deferred::make_room();
+    }
     attempt(
         || format!("use {} of host memory", Bytes(bytes)),
         || match (bytes >= ALWAYS_GRANTED).then(|| available(Path::new("/"))).flatten() {
@@ -118,7 +122,7 @@ impl HugePages {
 impl Drop for HugePages {
     fn drop(&mut self) {
         // Stale addresses are leaked, since the program could not copy a slice that got them next.
-        if !super::stale::is_stale(self.start.as_ptr(), self.layout.size()) {
+        if !super::registry::is_stale(self.start.as_ptr(), self.layout.size()) {
             // SAFETY: the memory was allocated with this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
         }

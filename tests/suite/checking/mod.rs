@@ -1,0 +1,1 @@
+//! The checker, as a Rust test meets it.
