@@ -18,6 +18,7 @@ def _python_api(name: str, result: Any, *arguments: Any) -> Any:
 
 _capsule_new = _python_api("PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
 _capsule_pointer = _python_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+_capsule_is_valid = _python_api("PyCapsule_IsValid", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
 _capsule_rename = _python_api("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
 
 
@@ -47,6 +48,8 @@ class Extension:
         library.extension_saxpy.argtypes = [size, pointer, ctypes.c_bool, single, pointer, pointer]
         library.extension_full.argtypes = [size, pointer, count, count, single, ctypes.POINTER(pointer)]
         library.extension_saxpy.restype = library.extension_full.restype = ctypes.c_char_p
+        library.extension_delete.argtypes, library.extension_delete.restype = [pointer], None
+        library.extension_exercise.argtypes, library.extension_exercise.restype = [size], ctypes.c_char_p
         library.extension_bytes_in_use.argtypes = [size]
         library.extension_bytes_in_use.restype = size
 
@@ -61,7 +64,17 @@ class Extension:
         """A matrix of `value`, in memory that the library allocates and later frees."""
         managed = ctypes.c_void_p()
         _check(self._library.extension_full(*_current(), rows, columns, value, ctypes.byref(managed)))
-        return torch.from_dlpack(_capsule_new(managed, _VERSIONED, None))
+        capsule = _capsule_new(managed, _VERSIONED, None)
+        try:
+            return torch.from_dlpack(capsule)
+        finally:
+            # A consumer renames the capsule once the tensor is its own. Until then it is ours to delete.
+            if _capsule_is_valid(capsule, _VERSIONED):
+                self._library.extension_delete(managed)
+
+    def exercise(self) -> None:
+        """Allocates, copies, launches, waits and frees on the library's own streams, and checks the results."""
+        _check(self._library.extension_exercise(torch.cuda.current_device()))
 
     def bytes_in_use(self) -> int:
         """The size of the library's live buffers."""

@@ -1,7 +1,10 @@
 """Checks the extension against PyTorch's own arithmetic. The library lies beside this file, as in a bundle."""
 
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Callable
+from unittest import mock
 
 import torch
 from extension import Extension
@@ -55,6 +58,52 @@ class ExtensionTest(unittest.TestCase):
         self.assertTrue(torch.equal(matrix, torch.full((200, 30), 1.5, device="cuda")))
         del matrix
         self.assertEqual(EXTENSION.bytes_in_use(), 0)
+
+    def test_a_tensor_that_pytorch_refuses_is_freed(self) -> None:
+        with mock.patch.object(torch, "from_dlpack", side_effect=BufferError), self.assertRaises(BufferError):
+            EXTENSION.full(200, 30, 1.5)
+        self.assertEqual(EXTENSION.bytes_in_use(), 0)
+
+    def test_tensors_are_released_if_the_device_is_wrong(self) -> None:
+        before = torch.cuda.memory_allocated()
+        with mock.patch("extension._current", return_value=(999, 0)), self.assertRaisesRegex(ValueError, "device 999"):
+            EXTENSION.saxpy(1, whole_numbers(4), whole_numbers(4))
+        self.assertEqual(torch.cuda.memory_allocated(), before)
+
+    def during_a_capture(self, work: Callable[[], object]) -> None:
+        """Runs `work` on another thread and then on this one, inside `torch.cuda.graph`, whose graph must be right."""
+        x, graph = whole_numbers(1000), torch.cuda.CUDAGraph()
+        with ThreadPoolExecutor(1) as other, torch.cuda.graph(graph):
+            y = x * 2
+            other.submit(work).result()
+            work()
+            y += 1
+        x.copy_(whole_numbers(1000))
+        graph.replay()
+        self.assertTrue(torch.equal(y, x * 2 + 1))
+
+    def test_the_library_works_during_a_capture(self) -> None:
+        self.during_a_capture(EXTENSION.exercise)
+
+    def test_our_buffer_is_freed_during_a_capture_and_only_after_its_uses(self) -> None:
+        matrices, sums = [EXTENSION.full(200, 30, 1.5) for _ in range(2)], torch.zeros(2, device="cuda")
+        side, ended = torch.cuda.Stream(), []
+        sums.copy_(torch.stack([matrix.sum() for matrix in matrices])).zero_()
+        torch.cuda.synchronize()
+
+        def use_and_drop() -> None:
+            # The side stream is not being captured, and these calls allocate nothing.
+            with torch.cuda.stream(side):
+                matrix = matrices.pop()
+                torch.cuda._sleep(200_000_000)
+                sums[len(matrices)].copy_(matrix[-1, -1])
+                del matrix
+            ended.append(EXTENSION.bytes_in_use())
+            # This reuses the freed memory.
+            EXTENSION.exercise()
+
+        self.during_a_capture(use_and_drop)
+        self.assertEqual((ended, sums.tolist()), ([200 * 30 * 4, 0], [1.5, 1.5]))
 
 
 if __name__ == "__main__":

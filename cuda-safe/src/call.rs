@@ -74,7 +74,7 @@ fn in_relaxed_mode(call: impl FnOnce() -> cudaError) -> cudaError {
 }
 
 #[inline]
-pub(crate) fn check(function: &'static str, code: cudaError) -> Attempt<()> {
+fn check(function: &'static str, code: cudaError) -> Attempt<()> {
     if code == cudaError::cudaSuccess {
         return Ok(());
     }

@@ -67,6 +67,6 @@ pub(crate) fn verdict(stream: Option<cudaStream_t>) -> Attempt<()> {
     let Some(Findings { text, fault }) = cuda_sys::checker::take(stream.map(|stream| stream.addr())) else {
         return Ok(());
     };
-    let kind = if fault.is_some() { ErrorKind::Fault } else { ErrorKind::Other };
+    let kind = if fault.is_some() { ErrorKind::Fault } else { ErrorKind::KernelBug };
     Err(Cause::Explained { kind, code: fault.map(cudaError), text: format!("{PREFACE}{text}") })
 }

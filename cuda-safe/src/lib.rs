@@ -31,7 +31,6 @@
 mod call;
 
 mod background;
-#[allow(dead_code, unused_imports)]
 pub mod checker;
 mod declare;
 mod device;

@@ -1,7 +1,8 @@
 //! One install of the toolkit: from its nvcc to its headers and library, in each layout that NVIDIA and others ship.
 
 use std::fmt;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -73,7 +74,16 @@ impl Toolkit {
                 if headers.major != version.major {
                     lack = format!("nvcc is of CUDA {version}, but {} is of CUDA {headers}", include.display());
                 } else if let Some(lib) = library_folder(&base, arch) {
-                    return Ok(Self { root, nvcc, include, lib, version });
+                    match processor_of(&lib.join("libcudart_static.a")) {
+                        Some(other) if other != arch => {
+                            lack = format!(
+                                "the runtime of CUDA {version} in {} is for {other}, and the target is {arch}: to \
+                                 cross-compile, install the target's runtime under `targets/` (NVIDIA's `cuda-cross-*` packages)",
+                                lib.display()
+                            );
+                        }
+                        _ => return Ok(Self { root, nvcc, include, lib, version }),
+                    }
                 } else {
                     lack = format!("CUDA {version} has no libcudart_static.a: install the static runtime's package");
                 }
@@ -138,6 +148,20 @@ fn bases(root: &Path, arch: &str) -> Vec<PathBuf> {
 fn library_folder(base: &Path, arch: &str) -> Option<PathBuf> {
     let has_runtime = |lib: &PathBuf| ["libcudart_static.a", "cudart_static.lib"].iter().any(|f| lib.join(f).is_file());
     ["lib64", "lib", &format!("lib/{arch}-linux-gnu"), "lib/x64"].iter().map(|lib| base.join(lib)).find(has_runtime)
+}
+
+/// The processor that a static library's first object is for, as Rust names it, if it is ELF for one that CUDA supports.
+fn processor_of(library: &Path) -> Option<&'static str> {
+    // Only the archive's index comes before the first object.
+    let mut start = Vec::new();
+    File::open(library).ok()?.take(1 << 20).read_to_end(&mut start).ok()?;
+    let header = start.windows(20).find(|bytes| bytes.starts_with(b"\x7fELF"))?;
+    match u16::from_le_bytes([header[18], header[19]]) {
+        21 => Some("powerpc64"),
+        62 => Some("x86_64"),
+        183 => Some("aarch64"),
+        _ => None,
+    }
 }
 
 fn header_version(include: &Path) -> Option<Version> {

@@ -95,3 +95,12 @@ fn a_newer_major_release_builds_from_its_own_headers() {
     says(outcome(&mut build("check"), false), &["is CUDA 14.0", "feature `bindgen`"]);
     passes(&mut build("build --features cuda-safe/bindgen"));
 }
+
+#[test]
+#[ignore = "builds whole crates"]
+fn a_toolkit_for_another_processor_is_refused_before_linking() {
+    let other = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
+    let variables = [("NVCC", real("NVCC")), ("CARGO_CFG_TARGET_ARCH", other)];
+    let error = cuda_toolkit::Search::within(Path::new("/"), variables, None).toolkit().unwrap_err();
+    says(error.to_string(), &[&format!("is for {}, and the target is {other}", env::consts::ARCH), "cross-compile"]);
+}

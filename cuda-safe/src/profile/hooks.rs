@@ -11,7 +11,7 @@ use cuda_sys::{cudaMemoryType, cudaStream_t, cudaStreamCaptureStatus};
 use super::data::{Direction, Kind};
 use super::ledger::Subject;
 use super::sessions::{self, is_on};
-use super::timing::{self, unrecorded};
+use super::timing;
 use crate::error::Attempt;
 use crate::kernel::Launch;
 use crate::order::Accesses;
@@ -146,7 +146,7 @@ fn record(
 fn is_capturing(stream: cudaStream_t) -> bool {
     let mut status = cudaStreamCaptureStatus::cudaStreamCaptureStatusNone;
     // SAFETY: the stream is live, and the pointer is valid for a write.
-    let _ = unrecorded(unsafe { cuda_sys::cudaStreamIsCapturing(stream, &mut status) });
+    let _ = unsafe { call!(unrecorded cudaStreamIsCapturing(stream, &mut status)) };
     status != cudaStreamCaptureStatus::cudaStreamCaptureStatusNone
 }
 
@@ -162,9 +162,7 @@ impl Place {
     fn of(address: *const u8) -> Self {
         let mut found = cuda_sys::cudaPointerAttributes::default();
         // SAFETY: the call only looks the address up, and the other pointer is valid for a write.
-        match unrecorded(unsafe { cuda_sys::cudaPointerGetAttributes(&mut found, address.cast()) })
-            .map(|()| found.type_)
-        {
+        match unsafe { call!(unrecorded cudaPointerGetAttributes(&mut found, address.cast())) }.map(|()| found.type_) {
             Ok(cudaMemoryType::cudaMemoryTypeHost) => Self::Pinned,
             Ok(cudaMemoryType::cudaMemoryTypeDevice | cudaMemoryType::cudaMemoryTypeManaged) => {
                 Self::Device(found.device)

@@ -15,9 +15,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-/// Off until the waits of `cuda-safe` return reports.
-const CONTAINS_FAULTS: bool = false;
-
 #[derive(Clone)]
 pub enum Work {
     Nothing,
@@ -72,7 +69,7 @@ impl Task {
     /// Whether a fault ends only this kernel. That is so for a checked launch from Rust, where the fault becomes a
     /// report, so that one test's mistake does not fail the others.
     pub fn contains_faults(&self) -> bool {
-        matches!(&self.work, Work::Kernel(launch) if launch.bounds.is_some() && CONTAINS_FAULTS)
+        matches!(&self.work, Work::Kernel(launch) if launch.bounds.is_some())
     }
 
     /// Ends this work, and the use of its device unless the fault is contained. Says whether all was well until now.

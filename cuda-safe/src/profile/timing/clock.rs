@@ -7,7 +7,6 @@ use std::{mem, ptr};
 use cuda_sys::{cudaDeviceAttr, cudaError, cudaEvent_t, cudaStream_t};
 
 use super::gate::{Closed, Gate};
-use super::unrecorded;
 use crate::error::Attempt;
 use crate::sync::lock;
 
@@ -27,26 +26,26 @@ impl Stamp {
     pub(super) fn new() -> Option<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is valid for a write.
-        unrecorded(unsafe { cuda_sys::cudaEventCreateWithFlags(&mut raw, cuda_sys::cudaEventDefault) }).ok()?;
+        unsafe { call!(unrecorded cudaEventCreateWithFlags(&mut raw, cuda_sys::cudaEventDefault)) }.ok()?;
         Some(Self(raw))
     }
 
     /// Says whether that worked. `stream` is live.
     pub(super) fn record(&self, stream: cudaStream_t) -> bool {
         // SAFETY: the event and the stream are live.
-        unrecorded(unsafe { cuda_sys::cudaEventRecord(self.0, stream) }).is_ok()
+        unsafe { call!(unrecorded cudaEventRecord(self.0, stream)) }.is_ok()
     }
 
     pub(super) fn wait(&self) {
         // SAFETY: the event is live.
-        let _ = unrecorded(unsafe { cuda_sys::cudaEventSynchronize(self.0) });
+        let _ = unsafe { call!(unrecorded cudaEventSynchronize(self.0)) };
     }
 
     /// It is negative if `earlier` is not.
     fn seconds_since(&self, earlier: &Self) -> Attempt<f64> {
         let mut ms = 0.0;
         // SAFETY: the events are live, and the pointer is valid for a write.
-        unrecorded(unsafe { cuda_sys::cudaEventElapsedTime(&mut ms, earlier.0, self.0) })?;
+        unsafe { call!(unrecorded cudaEventElapsedTime(&mut ms, earlier.0, self.0)) }?;
         Ok(f64::from(ms) / 1e3)
     }
 }
@@ -54,7 +53,7 @@ impl Stamp {
 impl Drop for Stamp {
     fn drop(&mut self) {
         // SAFETY: the event is ours, and its context has not been reset.
-        let _ = unrecorded(unsafe { cuda_sys::cudaEventDestroy(self.0) });
+        let _ = unsafe { call!(unrecorded cudaEventDestroy(self.0)) };
     }
 }
 
@@ -73,7 +72,7 @@ impl Clock {
         let attribute = |attribute| {
             let mut value = 0;
             // SAFETY: the pointer is valid for a write.
-            let _ = unrecorded(unsafe { cuda_sys::cudaDeviceGetAttribute(&mut value, attribute, ordinal) });
+            let _ = unsafe { call!(unrecorded cudaDeviceGetAttribute(&mut value, attribute, ordinal)) };
             u64::try_from(value).unwrap_or(0)
         };
         let resident_threads = attribute(cudaDeviceAttr::cudaDevAttrMultiProcessorCount)
@@ -82,12 +81,11 @@ impl Clock {
             Self { resident_threads, gate: Gate::new(), overhead: Duration::ZERO, anchor: Mutex::new(None) };
         let mut stream = ptr::null_mut();
         // SAFETY: the pointer is valid for a write.
-        if unrecorded(unsafe { cuda_sys::cudaStreamCreateWithFlags(&mut stream, cuda_sys::cudaStreamNonBlocking) })
-            .is_ok()
+        if unsafe { call!(unrecorded cudaStreamCreateWithFlags(&mut stream, cuda_sys::cudaStreamNonBlocking)) }.is_ok()
         {
             clock.calibrate(stream);
             // SAFETY: the stream is ours.
-            let _ = unrecorded(unsafe { cuda_sys::cudaStreamDestroy(stream) });
+            let _ = unsafe { call!(unrecorded cudaStreamDestroy(stream)) };
         }
         clock
     }

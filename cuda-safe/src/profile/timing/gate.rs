@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use cuda_sys::cudaStream_t;
 
-use super::unrecorded;
 use crate::library::Library;
+use crate::process::InCall;
 
 const PATIENCE: Duration = Duration::from_millis(10);
 const SCRATCH_BYTES: usize = 256;
@@ -75,13 +75,13 @@ impl Gate {
         };
         let (host, mut address) = (gate.host_address(), ptr::null_mut());
         // SAFETY: the words have this size, and are unregistered before they are freed.
-        unrecorded(unsafe { cuda_sys::cudaHostRegister(host, size_of::<Words>(), cuda_sys::cudaHostRegisterMapped) })
+        unsafe { call!(unrecorded cudaHostRegister(host, size_of::<Words>(), cuda_sys::cudaHostRegisterMapped)) }
             .ok()?;
         // SAFETY: the memory is registered, and the pointer is valid for a write.
-        unrecorded(unsafe { cuda_sys::cudaHostGetDevicePointer(&mut address, host, 0) }).ok()?;
+        unsafe { call!(unrecorded cudaHostGetDevicePointer(&mut address, host, 0)) }.ok()?;
         gate.address = address.addr() as u64;
         // SAFETY: the pointer is valid for a write.
-        if unrecorded(unsafe { cuda_sys::cudaMalloc(&mut address, SCRATCH_BYTES) }).is_ok() {
+        if unsafe { call!(unrecorded cudaMalloc(&mut address, SCRATCH_BYTES)) }.is_ok() {
             gate.scratch = address.expose_provenance();
         }
         Some(gate)
@@ -101,6 +101,7 @@ impl Gate {
         let ticket = self.words.closed[word].fetch_add(1, Ordering::SeqCst).wrapping_add(1);
         let closed = Closed { gate: self, word, ticket };
         self.watchdog.unpark();
+        let _in_call = InCall::begin();
         // SAFETY: the stream is live, and the word stays registered until the device has finished its work.
         let status = unsafe { (self.wait_value)(stream, self.address + (word * size_of::<u32>()) as u64, ticket, 0) };
         (status == 0).then_some(closed)
@@ -113,10 +114,10 @@ impl Drop for Gate {
         self.words.retired.store(true, Ordering::Release);
         self.watchdog.unpark();
         // SAFETY: no stream waits for the words. If they were never registered, the call fails harmlessly.
-        let _ = unrecorded(unsafe { cuda_sys::cudaHostUnregister(self.host_address()) });
+        let _ = unsafe { call!(unrecorded cudaHostUnregister(self.host_address())) };
         if let Some(scratch) = self.scratch() {
             // SAFETY: the memory is ours, and no queued work uses it.
-            let _ = unrecorded(unsafe { cuda_sys::cudaFree(scratch) });
+            let _ = unsafe { call!(unrecorded cudaFree(scratch)) };
         }
     }
 }
@@ -143,7 +144,7 @@ impl Closed<'_> {
     pub(super) fn warm_up(&self, stream: cudaStream_t) {
         if let Some(scratch) = self.gate.scratch() {
             // SAFETY: the stream is live. The memory has this size, outlives the device's work, and is never read.
-            let _ = unrecorded(unsafe { cuda_sys::cudaMemsetAsync(scratch, 0, SCRATCH_BYTES, stream) });
+            let _ = unsafe { call!(unrecorded cudaMemsetAsync(scratch, 0, SCRATCH_BYTES, stream)) };
         }
     }
 }

@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, Once};
 use std::time::Instant;
 
-use cuda_sys::{cudaError, cudaStream_t};
+use cuda_sys::cudaStream_t;
 
 use super::data::Track;
 use super::ledger::{Ledger, Subject};
@@ -41,11 +41,6 @@ struct Timer {
 struct Streams {
     by_handle: BTreeMap<usize, Arc<Stopwatch>>,
     seen: u32,
-}
-
-/// Checks one of the profiler's own calls, which stay out of the profile.
-pub(super) fn unrecorded(code: cudaError) -> Attempt<()> {
-    crate::call::check("the profiler", code)
 }
 
 /// Runs `enqueue`, and times what it queues on `stream`, whose device is selected. A failure to time is no failure.
@@ -95,7 +90,7 @@ pub(super) fn forget_selected_device() {
 fn selected_device() -> Option<i32> {
     let mut ordinal = 0;
     // SAFETY: the pointer is valid for a write.
-    unrecorded(unsafe { cuda_sys::cudaGetDevice(&mut ordinal) }).ok().map(|()| ordinal)
+    unsafe { call!(unrecorded cudaGetDevice(&mut ordinal)) }.ok().map(|()| ordinal)
 }
 
 impl Timer {
@@ -114,7 +109,7 @@ impl Timer {
     /// On a thread with no selected device, any other call would start a context on device 0.
     fn select(&self) {
         // SAFETY: the call has no preconditions.
-        let _ = unrecorded(unsafe { cuda_sys::cudaSetDevice(self.ordinal) });
+        let _ = unsafe { call!(unrecorded cudaSetDevice(self.ordinal)) };
     }
 
     fn stopwatch(&self, stream: cudaStream_t) -> Arc<Stopwatch> {
