@@ -1,4 +1,4 @@
-//! Living with other libraries and processes. The raw runtime plays the other library here; `cuda-interop-tests` has real
+//! Living with other libraries and processes. The raw runtime plays the other library here; `tests/interop` has real
 //! ones.
 
 mod borrowing;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times the example `add` on the simulator: a first run with its build, then each size with and without checking.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 CARGO_TARGET_DIR=$(mktemp -d)
 trap 'rm -rf "$CARGO_TARGET_DIR"' EXIT
 export CARGO_TARGET_DIR CUDA_SAFE_BACKEND=sim

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 /// The text of each file at or under `path`.
@@ -21,7 +21,7 @@ fn words(text: &str) -> String {
 
 #[test]
 fn each_listing_is_part_of_a_tested_file() {
-    let folders = ["cuda-bridge-tests/kernels", "cuda-bridge-tests/tests/bridge", "xtask/assets/new"];
+    let folders = ["tests/bridge/kernels", "tests/bridge/tests/bridge", "xtask/assets/new"];
     let tested: Vec<_> = folders.iter().flat_map(|folder| texts(&checkout(folder))).map(|text| words(&text)).collect();
     for page in ["docs/kernels.md", "docs/from-cuda-c.md"] {
         let text = fs::read_to_string(checkout(page)).unwrap();

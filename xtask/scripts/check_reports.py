@@ -3,7 +3,7 @@
 
 Run it on an idle GPU node that has all three, with the folder of the built examples:
 
-    python3 scripts/check_reports.py dist/examples
+    python3 xtask/scripts/check_reports.py dist/examples
 
 Name checks after the folder, such as `copy_rates ranges`, to run only those. It prints each comparison, and exits
 with 1 if any fails. It changes no setting of the GPU.
