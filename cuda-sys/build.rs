@@ -12,10 +12,13 @@ fn main() {
     if env::var_os("DOCS_RS").is_some() {
         return simulator();
     }
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os != "linux") {
+        fail("cuda-safe builds only for Linux");
+    }
     let mut search = Search::new(folder("CARGO_MANIFEST_DIR").parent());
     let backend = search.backend().unwrap_or_else(|error| fail(error));
     search.warnings().iter().for_each(|warning| warn(warning));
-    let scratch = folder("OUT_DIR").join("awaited");
+    let scratch = folder("OUT_DIR").join("absent-toolkits");
     match backend {
         Backend::Simulator => {
             search.watch(None, &scratch);
@@ -80,7 +83,5 @@ fn choose_bindings(toolkit: &Toolkit) {
 fn link(lib: &Path) {
     println!("cargo::rustc-link-search=native={}", lib.display());
     println!("cargo::rustc-link-lib=static=cudart_static");
-    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        ["dl", "rt", "pthread"].iter().for_each(|name| println!("cargo::rustc-link-lib=dylib={name}"));
-    }
+    ["dl", "rt", "pthread"].iter().for_each(|name| println!("cargo::rustc-link-lib=dylib={name}"));
 }

@@ -1,6 +1,7 @@
 //! Remembers what an object file was made from, so that an unchanged file is not compiled again.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -8,7 +9,7 @@ use crate::headers::SearchPath;
 use crate::parameters::Names;
 use crate::{Error, Result};
 
-/// What compiling a file showed.
+/// What the build needs to know of a compiled file. It is saved beside the object, for the runs that reuse that.
 #[derive(Default)]
 pub(crate) struct Record {
     /// The files that were read.
@@ -19,34 +20,35 @@ pub(crate) struct Record {
     pub warnings: String,
 }
 
-/// Runs `compile`, unless it has already made `object` by the same `recipe` from the same files.
+/// Runs `compile`, unless it has already made `object` from the same files with the same `key`, which is text that
+/// covers the command and the generated code.
 pub(crate) fn reuse_or(
     object: &Path,
-    recipe: &str,
+    key: &str,
     search: &SearchPath,
     compile: impl FnOnce() -> Result<Record>,
 ) -> Result<Record> {
-    let note = object.with_extension("record");
-    if let Some(record) = load(&note, recipe, search).filter(|_| object.exists()) {
+    let saved = object.with_extension("record");
+    if let Some(record) = load(&saved, key, search).filter(|_| object.exists()) {
         return Ok(record);
     }
-    fs::write(&note, "").map_err(Error::file(&note))?;
-    let started = modified(&note);
+    fs::write(&saved, "").map_err(Error::file(&saved))?;
+    let started = modified(&saved);
     let record = compile()?;
     // A file that was saved during the compilation may have been read before the change.
     if record.inputs.iter().all(|input| modified(input) <= started) {
         let inputs: Vec<_> = record.inputs.iter().map(|input| input.display().to_string()).collect();
         let names = record.names.iter().map(|(symbol, names)| format!("{symbol} {}\n", names.join(" "))).collect();
-        let stamp = stamp(recipe, &record.inputs, search);
+        let stamp = stamp(key, &record.inputs, search);
         let text =
             [stamp, inputs.join("\n"), names, record.device_symbols.join("\n"), record.warnings.clone()].join("\0");
-        fs::write(&note, text).map_err(Error::file(&note))?;
+        fs::write(&saved, text).map_err(Error::file(&saved))?;
     }
     Ok(record)
 }
 
-fn load(note: &Path, recipe: &str, search: &SearchPath) -> Option<Record> {
-    let text = fs::read_to_string(note).ok()?;
+fn load(saved: &Path, key: &str, search: &SearchPath) -> Option<Record> {
+    let text = fs::read_to_string(saved).ok()?;
     let [recorded, inputs, names, symbols, warnings] = text.splitn(5, '\0').collect::<Vec<_>>()[..] else {
         return None;
     };
@@ -58,25 +60,18 @@ fn load(note: &Path, recipe: &str, search: &SearchPath) -> Option<Record> {
         device_symbols: words(symbols),
         warnings: warnings.to_owned(),
     };
-    (recorded == stamp(recipe, &record.inputs, search)).then_some(record)
+    (recorded == stamp(key, &record.inputs, search)).then_some(record)
 }
 
-fn stamp(recipe: &str, inputs: &[PathBuf], search: &SearchPath) -> String {
+fn stamp(key: &str, inputs: &[PathBuf], search: &SearchPath) -> String {
     let identities: String = inputs.iter().map(|input| identity(input)).collect();
-    cuda_bridge::digest(&format!("{recipe}{identities}{:?}", search.candidates(inputs))).to_string()
+    cuda_bridge::digest(&format!("{key}{identities}{:?}", search.candidates(inputs))).to_string()
 }
 
-/// Text that changes when the file does. Its size and date are too little: archives give all their files one date.
+/// Text that changes when the file does. Size and date would not do, since archives give all their files one date.
 pub(crate) fn identity(path: &Path) -> String {
     let Ok(metadata) = fs::metadata(path) else { return "missing".into() };
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let changed = metadata.created().ok();
-    format!("{:?}", (metadata.len(), metadata.modified().ok(), changed))
+    format!("{:?}", (metadata.len(), metadata.modified().ok(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec()))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -62,11 +62,11 @@ impl Compiler {
     }
 
     /// Text that changes when the same source would give another object.
-    pub fn recipe(&self) -> String {
+    pub fn cache_key(&self) -> String {
         match self {
             Self::Nvcc(nvcc) => format!("{nvcc:?}"),
             Self::Simulator { compiler, host, .. } => {
-                // The simulator's headers are part of this program.
+                // The simulator's headers are embedded in the build script, so they change only when it does.
                 let headers = env::current_exe().map(|script| cache::identity(&script)).ok();
                 format!("{compiler:?} {host:?} {headers:?}")
             }
@@ -90,7 +90,7 @@ impl Compiler {
 }
 
 /// Whether a macro's text can go through nvcc's command line, which splits at commas and then passes through a shell.
-/// Any other is written into the generated file, where only the runtime's own header comes before it.
+/// Any other macro is defined at the top of the generated file.
 pub(crate) fn is_plain(name: &str, value: &str) -> bool {
     name.chars().chain(value.chars()).all(|c| c.is_ascii_alphanumeric() || "_.+-".contains(c))
 }

@@ -111,7 +111,7 @@ impl Context {
         self.out.join(library).join(if self.backend.is_simulator() { "sim" } else { "gpu" })
     }
 
-    /// A path of the package's, in full. Links stay as written, since headers are looked for beside a file's given name.
+    /// Makes `path` absolute. Links are not resolved, since a compiler looks for headers beside the link.
     pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
         self.package.join(path).components().collect()
     }
@@ -139,9 +139,4 @@ impl Context {
 pub(crate) fn variable(name: &str) -> Option<String> {
     println!("cargo::rerun-if-env-changed={name}");
     env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// A fact about the Rust target, such as its `OS`.
-pub(crate) fn target(fact: &str) -> String {
-    env::var(format!("CARGO_CFG_TARGET_{fact}")).unwrap_or_default()
 }

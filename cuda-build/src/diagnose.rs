@@ -27,7 +27,8 @@ pub(crate) fn mistakes(output: &str, glue: &str, checks: &BTreeMap<usize, Check>
     let mut undefined = false;
     for (check, found) in failed.iter().filter_map(|(number, found)| Some((checks.get(number)?, found))) {
         let first = reported.insert(&check.subject);
-        // After a name that does not exist, and an item's first mistake, only the compiler's definite findings count.
+        // One mistake makes an item's later lines fail too. Of those, report only the ones for which the compiler named
+        // what it found, and none if the item's name does not exist.
         let message = match found {
             _ if undefined && !first => continue,
             Some(found) => check.problem.replace(FOUND, found),

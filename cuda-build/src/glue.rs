@@ -95,13 +95,13 @@ impl Glue {
         Some(head)
     }
 
-    /// The other reason why nvcc may not find a name that the file has.
+    /// Advice for a name that nvcc cannot find because only its device pass sees it.
     fn arch_hint(&self) -> &'static str {
         match self.simulated {
             true => "",
             false => {
                 "\nIf it is inside an `#if` on `__CUDA_ARCH__`, the host's side of the file lacks it. Define it for every \
-                      target, and move the `#if` into the kernel's body."
+                 target, and move the `#if` into the kernel's body."
             }
         }
     }
@@ -166,6 +166,7 @@ impl Glue {
         let launch = format!("inline void {pointer}_launch() {{ {name}<<<1, 1>>>({}); }}", values.join(", "));
         self.line(&launch, &subject, format!("`{name}` in {source} is not a `__global__` function."), false);
 
+        // The probe shows which overload or instance was picked: see `parameters`.
         self.code(&match self.simulated {
             true => format!(
                 "__attribute__((used, section(\".data.rel.ro.{probe}\"))) static const {pointer} {probe} = &{name};"

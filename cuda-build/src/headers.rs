@@ -1,5 +1,5 @@
-//! Where a file's headers are looked for. What it compiles to can change while no file that it read has a newer date:
-//! an older file or another link may take one's place, or a new header may come earlier in the search.
+//! The folders in which a file's headers are looked for. Watching only the headers that were read would miss changes:
+//! an older file may replace one, a link may get another target, or a new header may come earlier in the search.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -15,13 +15,14 @@ pub(crate) struct SearchPath {
 }
 
 impl SearchPath {
-    /// The user's folders that were searched to find `inputs`. Each header's own is, for those that it includes.
+    /// The user's folders that were searched to find `inputs`: the roots, and the folder of each header under them.
     fn folders<'a>(&'a self, inputs: &'a [PathBuf]) -> BTreeSet<&'a Path> {
         let found = inputs.iter().filter(|input| self.roots.iter().any(|root| input.starts_with(root)));
         found.filter_map(|input| input.parent()).chain(self.roots.iter().map(PathBuf::as_path)).collect()
     }
 
-    /// The files that an `#include` of one of `inputs` could find: in each folder, under each ending of its path.
+    /// The existing files that could shadow one of `inputs`. How an `#include` spelled a header is not known, so for
+    /// `/a/b/c.h` each folder is asked for `c.h`, `b/c.h` and `a/b/c.h`.
     pub fn candidates(&self, inputs: &[PathBuf]) -> BTreeSet<PathBuf> {
         let mut endings: Vec<(OsString, &Path)> = Vec::new();
         for input in inputs {

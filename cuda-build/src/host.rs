@@ -70,7 +70,7 @@ pub(crate) fn command_of(build: &cc::Build) -> Result<cc::Tool> {
     build.try_get_compiler().map_err(|error| Error(format!("found no C++ compiler: {error}")))
 }
 
-/// The flags from `cc` and `CXXFLAGS`, less those that are the build's to choose.
+/// The flags from `cc` and `CXXFLAGS`, less the standard, optimisation, object format and warnings, which `Build` sets.
 pub(crate) fn inherited<'a>(flags: impl IntoIterator<Item = &'a OsString>) -> Vec<String> {
     let starts = |flag: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| flag.starts_with(prefix));
     let is_ours = |flag: &str| {

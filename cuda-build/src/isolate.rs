@@ -1,23 +1,17 @@
 //! Keeps the names in each object file to itself, so that two files or two crates can each have a kernel `add` or a `main`.
 //!
-//! Left alone, two plain kernels of one name fail to link, and two templates of one name silently become one. So what an
-//! object defines gets a suffix of its own. What another object of the library needs gets the library's suffix instead,
-//! and `extern "C"` host functions keep their names, for Rust to call.
+//! Otherwise two plain kernels of one name fail to link, and two templates of one name silently become one. So objcopy
+//! gives each symbol a suffix that is unique to its object, or to the library if another of its objects uses the symbol.
+//! `extern "C"` host functions keep their names, for Rust to call.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::context;
 use crate::error::run;
 use crate::host::Host;
 use crate::{Error, Result};
-
-/// Whether the target's objects are ones that binutils can rewrite.
-pub(crate) fn is_possible() -> bool {
-    context::target("OS") == "linux"
-}
 
 /// An object file of the library.
 pub(crate) struct Object {
@@ -42,10 +36,11 @@ impl Symbol {
         let Self { name, kind } = self;
         let is_function = "TWtn".contains(*kind);
         if name.starts_with("_Z") {
+            // A replaced `operator new` or `delete`, and the simulator's variables, must be one for the whole program.
             let allocator = ["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|prefix| name.starts_with(prefix));
             return !allocator && (is_function || !name.starts_with("_ZN8cuda_sim"));
         }
-        // The device link defines one of these for each object, and also for those of the user's own device libraries.
+        // The device link defines one of these for each object. Those for the user's own device libraries stay visible.
         if name.starts_with("__cudaRegisterLinkedBinary") {
             return needed.contains(name);
         }

@@ -6,15 +6,15 @@ use std::{env, panic, thread};
 
 use jobserver::Client;
 
-/// Cargo's jobserver, which lends a token for each job beyond the one that a build script is.
+/// Cargo's jobserver. A build script counts as one job, and needs a token for each further one.
 static SERVER: LazyLock<Option<Client>> = LazyLock::new(|| {
     // SAFETY: the descriptors that the environment names were opened by Cargo before this process began, and nothing in
     // it owns them. The client checks that they are pipes, and works on duplicates.
     let cargos = unsafe { Client::from_env_ext(true) }.client.ok();
-    cargos.or_else(|| Client::new(most() - 1).ok())
+    cargos.or_else(|| Client::new(job_limit() - 1).ok())
 });
 
-fn most() -> usize {
+fn job_limit() -> usize {
     env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1).max(1)
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) 
 
     let mut results = thread::scope(|scope| {
         let mut others = Vec::new();
-        for requests in (1..most().min(items.len())).filter_map(|_| requests.as_ref()) {
+        for requests in (1..job_limit().min(items.len())).filter_map(|_| requests.as_ref()) {
             requests.request_token();
             others.push(scope.spawn(with_token));
         }

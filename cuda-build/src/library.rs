@@ -12,6 +12,7 @@ use crate::cache::{self, Record};
 use crate::compiler::Compiler;
 use crate::context::{self, Context};
 use crate::headers::SearchPath;
+use crate::host::Host;
 use crate::isolate::{self, Object};
 use crate::unit::{self, Unit};
 use crate::{Build, Error, Result, diagnose, jobs};
@@ -25,7 +26,7 @@ pub(crate) fn make(build: &Build) -> Result<()> {
     let mut links = vec![format!("static={library}")];
 
     if context::variable("DOCS_RS").is_some() {
-        // Documentation needs the declarations and no code.
+        // Nothing is compiled for documentation, and rustc looks for a `dylib` only when it links.
         links[0] = format!("dylib={library}");
     } else if !units.is_empty() {
         let compiler = Compiler::new(build, &context, &folder)?;
@@ -33,7 +34,7 @@ pub(crate) fn make(build: &Build) -> Result<()> {
         let mut archiver = cc::Build::new();
         archiver.objects(objects).out_dir(&folder).cargo_metadata(false).cargo_warnings(false);
         archiver.try_compile(&library).map_err(|error| Error(format!("cannot archive the kernels: {error}")))?;
-        links.extend(runtimes(&compiler));
+        links.extend(runtimes(compiler.host()));
         println!("cargo::rustc-link-search=native={}", folder.display());
         links.iter().for_each(|link| println!("cargo::rustc-link-lib={link}"));
     }
@@ -51,10 +52,10 @@ fn unique_name(context: &Context) -> String {
 }
 
 fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
-    let recipe = compiler.recipe();
+    let key = compiler.cache_key();
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
     let (records, errors): (Vec<_>, Vec<_>) =
-        jobs::map(units, |unit| unit.compile(compiler, &recipe)).into_iter().partition(Result::is_ok);
+        jobs::map(units, |unit| unit.compile(compiler, &key)).into_iter().partition(Result::is_ok);
     if !errors.is_empty() {
         let messages: Vec<_> = errors.into_iter().filter_map(Result::err).map(|error| shorten(&error.0)).collect();
         return Err(Error(messages.join("\n\nerror: ")));
@@ -68,20 +69,18 @@ fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str
     let object =
         |(unit, record): (&Unit, Record)| Object { path: unit.object.clone(), device_symbols: record.device_symbols };
     let mut objects: Vec<_> = units.iter().zip(records).map(object).collect();
-    let paths = |objects: &[Object]| objects.iter().map(|object| object.path.clone()).collect::<Vec<_>>();
     if let Some(nvcc) = compiler.device_linker() {
-        let (folder, inputs) = (context.folder(library), paths(&objects));
+        let folder = context.folder(library);
+        let inputs: Vec<_> = objects.iter().map(|object| object.path.clone()).collect();
         let linked = folder.join("device_link.o");
-        let recipe = format!("{recipe}{inputs:?}");
-        let record = cache::reuse_or(&linked, &recipe, &SearchPath::default(), || nvcc.device_link(&inputs, &linked))?;
+        let key = format!("{key}{inputs:?}");
+        let record = cache::reuse_or(&linked, &key, &SearchPath::default(), || nvcc.device_link(&inputs, &linked))?;
         cuda_toolkit::warn(&record.warnings);
         objects.push(Object { path: linked, device_symbols: Vec::new() });
-        if isolate::is_possible() {
-            // The device runtime registers itself with the link that it was part of, so each library needs its own.
-            objects.extend(isolate::unpack(&nvcc.device_runtime(), &folder, &nvcc.host)?);
-        }
+        // libcudadevrt registers itself with the device link that it was part of, so each library needs its own copy.
+        objects.extend(isolate::unpack(&nvcc.device_runtime(), &folder, &nvcc.host)?);
     }
-    if isolate::is_possible() { isolate::rename(&objects, library, compiler.host()) } else { Ok(paths(&objects)) }
+    isolate::rename(&objects, library, compiler.host())
 }
 
 fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
@@ -94,12 +93,8 @@ fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
 }
 
 /// The libraries that compiled kernels need, besides the CUDA runtime.
-fn runtimes(compiler: &Compiler) -> Vec<String> {
-    let host = compiler.host();
+fn runtimes(host: &Host) -> Vec<String> {
     let mut links = Vec::new();
-    if compiler.device_linker().is_some() && !isolate::is_possible() {
-        links.push("static=cudadevrt".to_owned());
-    }
     if host.flags.iter().any(|flag| flag == "-fopenmp") {
         links.push(format!("dylib={}", if host.is_clang() { "omp" } else { "gomp" }));
         // rustc links with `cc`, which does not know where clang keeps its libraries.
@@ -107,12 +102,7 @@ fn runtimes(compiler: &Compiler) -> Vec<String> {
             println!("cargo::rustc-link-search=native={}", folder.display());
         }
     }
-    let standard = match context::target("OS").as_str() {
-        _ if context::target("ENV") == "msvc" => None,
-        "macos" | "freebsd" | "openbsd" => Some("c++".to_owned()),
-        _ => Some("stdc++".to_owned()),
-    };
-    links.extend(context::variable("CXXSTDLIB").or(standard).map(|name| format!("dylib={name}")));
+    links.push(format!("dylib={}", context::variable("CXXSTDLIB").as_deref().unwrap_or("stdc++")));
     links
 }
 

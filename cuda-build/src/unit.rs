@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::glue::Glue;
 use crate::headers::SearchPath;
 use crate::scan::{self, Declared};
-use crate::{Build, Error, Result, diagnose, isolate};
+use crate::{Build, Error, Result, diagnose};
 
 pub(crate) struct Unit {
     /// The user's file, as the package names it.
@@ -26,7 +26,8 @@ pub(crate) struct Unit {
 
 /// A unit for each file that `build` names, itself or through a bridge. Their objects go in `folder`.
 pub(crate) fn gather(build: &Build, context: &Context, library: &str, folder: &Path) -> Result<Vec<Unit>> {
-    // One file has one unit, however its folder is spelled. A link is a file of its own, with other headers beside it.
+    // Paths that differ only in how they reach the folder are one unit. A link to a file is another, since the compiler
+    // finds other headers beside it.
     let mut sources: BTreeMap<PathBuf, (PathBuf, Vec<Declared>)> = BTreeMap::new();
     let identify = |path: &Path| {
         require_utf8(path)?;
@@ -85,7 +86,8 @@ impl Unit {
             path.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let stem = format!("{stem}_{:08x}", cuda_bridge::digest(&name) as u32);
         let header = format!("#include \"{stem}.bridge.hpp\"\n");
-        // nvcc names a file's internals after its first external definition, or, until it has met one, after its process.
+        // nvcc derives the symbols of anonymous namespaces from a file's first external definition. With none before them
+        // it uses its process id, and two builds would differ.
         let anchor = format!("extern char {library}_{stem};\nchar {library}_{stem} = 1;\n");
         Ok(Self {
             name,
@@ -98,11 +100,11 @@ impl Unit {
         })
     }
 
-    pub fn compile(&self, compiler: &Compiler, recipe: &str) -> Result<Record> {
+    pub fn compile(&self, compiler: &Compiler, key: &str) -> Result<Record> {
         let (source, header) = (self.object.with_extension("bridge.cu"), self.object.with_extension("bridge.hpp"));
         write_undated(&source, &self.main)?;
         write_undated(&header, &self.glue.text)?;
-        cache::reuse_or(&self.object, &format!("{recipe}{}{}", self.main, self.glue.text), &self.search, || {
+        cache::reuse_or(&self.object, &format!("{key}{}{}", self.main, self.glue.text), &self.search, || {
             println!("compiling {}", self.name);
             let compiled = compiler.compile(&source, &self.object);
             let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
@@ -115,7 +117,7 @@ impl Unit {
                         .unwrap_or_else(|| format!("cannot compile {}:\n{}", self.name, diagnose::distinct(&output))),
                 )
             })?;
-            // The recipe stands for the generated files beside the object, some of which this very compilation wrote.
+            // Generated files are no inputs: the key covers their text, and this compilation has just written some of them.
             record.inputs.retain(|input| !source.parent().is_some_and(|generated| input.starts_with(generated)));
             Ok(record)
         })
@@ -156,9 +158,6 @@ fn include(build: &Build, path: &Path) -> Result<String> {
         if !compiler::is_plain(name, value) {
             text += &format!("#define {name} {value}\n");
         }
-    }
-    if !isolate::is_possible() {
-        text += &format!("#define main cuda_safe_main_{:x}\n", cuda_bridge::digest(&path.to_string_lossy()));
     }
     match path.to_str().filter(|path| !path.contains(['"', '\n', '\r'])) {
         Some(path) => Ok(text + &format!("#include \"{path}\"\n")),

@@ -9,11 +9,10 @@ use crate::Error;
 use crate::error::run;
 use crate::host::Host;
 
-/// Adds the two sides and a fix to an error that comes from the machine's setup, and not from the code.
+/// If the toolkit clashed with the host's compiler or C library, says which versions clashed and what to do.
 pub(super) fn explain(Error(output): Error, cuda: Version, host: &Host) -> Error {
     let host = format!("`{}` ({})", host.program.display(), host.version);
-    let unsupported =
-        ["unsupported GNU version", "unsupported clang version", "unsupported Microsoft Visual Studio version"];
+    let unsupported = ["unsupported GNU version", "unsupported clang version"];
     let math = ["\"cospi", "\"sinpi", "\"rsqrt"].iter().any(|name| output.contains(name));
     if let Some(limit) = output.lines().find(|line| unsupported.iter().any(|phrase| line.contains(phrase))) {
         let limit = limit.split('!').nth(1).unwrap_or_default().trim();

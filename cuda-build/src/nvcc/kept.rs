@@ -9,7 +9,7 @@ use crate::parameters::listing::{self, identifiers};
 use crate::{Error, Result};
 
 /// The body that nvcc gives, on the host's side, to a function that only a GPU has.
-const STAND_IN: &str = "{int volatile ___ = 1;";
+const STUB_BODY: &str = "{int volatile ___ = 1;";
 
 /// The kernels' parameter names, and the symbols of kernels and of device-only functions. `None` if `folder` has no
 /// files of the source `stem`.
@@ -18,11 +18,12 @@ pub(super) fn read(folder: &Path, stem: &str) -> Result<Option<(Names, Vec<Strin
         return Ok(None);
     };
     let names = listing::read(&device);
-    // The host's side spells overloads alike. The device's has symbols, but does not say which are `__host__` too.
-    let heads = host.match_indices(STAND_IN).filter_map(|(at, _)| host[..at].rsplit([';', '}']).next());
-    let stand_ins: BTreeSet<_> = heads.flat_map(identifiers).collect();
+    // The device's file has each function's symbol, but does not say whether it is `__host__` too. The host's file shows
+    // that, by giving a stub to those that are not.
+    let heads = host.match_indices(STUB_BODY).filter_map(|(at, _)| host[..at].rsplit([';', '}']).next());
+    let stubs: BTreeSet<_> = heads.flat_map(identifiers).collect();
     let functions = device.lines().filter(|line| line.contains("___device__(")).flat_map(|line| line.split('('));
-    let device_only = functions.filter_map(|head| identifiers(head).last()).filter(|name| stand_ins.contains(name));
+    let device_only = functions.filter_map(|head| identifiers(head).last()).filter(|name| stubs.contains(name));
     let symbols: BTreeSet<_> = device_only.map(String::from).chain(names.keys().cloned()).collect();
     Ok(Some((names, symbols.into_iter().collect())))
 }

@@ -15,12 +15,12 @@ use std::{env, fs};
 
 use self::options::Options;
 use crate::cache::{self, Record};
-use crate::context::{self, Context, Toolkit, variable};
+use crate::context::{Context, Toolkit, variable};
 use crate::error::run;
 use crate::host::{self, Host};
 use crate::{Build, Error, Result};
 
-/// nvcc with its flags. The debug form is the recipe of its objects.
+/// nvcc with its flags. The `Debug` form is the cache key of its objects.
 #[derive(Debug)]
 pub(crate) struct Nvcc {
     pub host: Host,
@@ -33,8 +33,10 @@ pub(crate) struct Nvcc {
     /// The flags of both compiling and device linking.
     common: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
+    /// The flags of compiling alone.
     compiling: Vec<String>,
-    _program: String,
+    /// Makes the cache key change when nvcc is replaced.
+    _identity: String,
 }
 
 impl Nvcc {
@@ -49,12 +51,12 @@ impl Nvcc {
     ) -> Result<Self> {
         let options = Options::new(build);
         let cxx = host::command_of(&cc)?;
-        // Left alone, nvcc runs g++, or the compiler that its packager matched to it.
+        // Unless the user names a compiler, nvcc gets no `-ccbin`: it runs g++, or the one that its packager chose.
         let is_default = cxx.path() == Path::new("c++") && !cxx.is_like_clang();
         let flagged = options.get(options::HOST_COMPILER).map(PathBuf::from);
         let named = flagged.clone().or(["NVCC_CCBIN", "CUDAHOSTCXX"].into_iter().find_map(variable).map(PathBuf::from));
         let mut host = Host::new(&match &named {
-            Some(folder) if folder.is_dir() => folder.join(if is_msvc() { "cl.exe" } else { "g++" }),
+            Some(folder) if folder.is_dir() => folder.join("g++"),
             Some(program) => program.clone(),
             None => if is_default { Path::new("g++") } else { cxx.path() }.to_owned(),
         })?;
@@ -64,29 +66,28 @@ impl Nvcc {
         cc.flag(format!("-std={standard}")).flag("-Wno-deprecated-gpu-targets");
         let mut own = build.host_flags.clone();
         let includes = context.includes(build);
-        if includes.iter().all(|folder| survives(folder)) {
+        if includes.iter().all(|folder| is_plain_path(folder)) {
             cc.includes(&includes);
         } else {
             own.extend(includes.iter().map(|folder| format!("-I{}", folder.display())));
         }
-        if !is_msvc() {
-            own.push("-fno-lto".into());
-        }
+        own.push("-fno-lto".into());
 
-        // `cc` hands on the host's flags as `-Xcompiler FLAG`: unquoted, and chosen for `CXX` whatever nvcc will run.
+        // `cc` gives the host's flags as `-Xcompiler FLAG` pairs. They are taken out and written again, because it does
+        // not quote them, and picks them for `CXX` even when nvcc will run another compiler.
         let tool = host::command_of(&cc)?;
         let (pairs, single): (Vec<_>, Vec<_>) =
             tool.args().chunk_by(|word, _| word == "-Xcompiler").partition(|words| words.len() == 2);
         let mut inherited = host::inherited(pairs.iter().map(|pair| &pair[1]));
-        if named.is_some() && host.program != cxx.path() && !is_msvc() {
-            // Only clang is told its target.
+        if named.is_some() && host.program != cxx.path() {
+            // clang needs `--target`, while each g++ is built for one target.
             inherited
                 .extend(env::var("TARGET").map(|target| format!("--target={target}")).ok().filter(|_| host.is_clang()));
             inherited = host.accepted(&inherited);
         }
         host.flags = [inherited, own].concat();
         let mut common = single.concat();
-        common.extend(host.flags.iter().map(|flag| for_host(flag).into()));
+        common.extend(host.flags.iter().map(|flag| xcompiler(flag).into()));
 
         let separate = build.separate || options.separates();
         let mut compiling = targets(toolkit, options.optimises_at_link());
@@ -104,17 +105,17 @@ impl Nvcc {
             host,
             separate,
             toolkit: toolkit.clone(),
-            directory: directory(context, folder)?,
+            directory: working_directory(context, folder)?,
             options,
             common,
             environment: tool.get_envs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             compiling,
-            _program: cache::identity(toolkit.nvcc()),
+            _identity: cache::identity(toolkit.nvcc()),
         })
     }
 
     pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
-        self.keeping(object, |kept| {
+        self.with_keep_dir(object, |kept| {
             let rule = object.with_extension("d");
             let compile = |phase: &str, output: &Path| {
                 let mut command = self.command(kept, output);
@@ -128,7 +129,7 @@ impl Nvcc {
             let stem = source.file_stem().unwrap_or_default().to_string_lossy();
             let mut found = kept::read(kept, &stem)?;
             if found.is_none() {
-                // A compiler cache gave the object and nothing else. It lets any other phase through.
+                // A cache such as ccache returned the object without the intermediate files. It does not cache `--cuda`.
                 compile("--cuda", &kept.join("host.ii"))?;
                 found = kept::read(kept, &stem)?;
             }
@@ -141,7 +142,7 @@ impl Nvcc {
 
     /// Resolves the device code of separately compiled `objects`, into one more object.
     pub fn device_link(&self, objects: &[PathBuf], output: &Path) -> Result<Record> {
-        self.keeping(output, |kept| {
+        self.with_keep_dir(output, |kept| {
             let mut command = self.command(kept, output);
             command.arg("--device-link").args(targets(&self.toolkit, false)).args(self.options.for_linking());
             command.args(self.options.optimises_at_link().then_some("-dlto")).arg("-L").arg(self.toolkit.lib_dir());
@@ -155,9 +156,9 @@ impl Nvcc {
         self.toolkit.lib_dir().join("libcudadevrt.a")
     }
 
-    /// Runs `work` with a folder for intermediate files. Kept files have fixed names, while temporary ones have the
-    /// process's number, which would end up in the object.
-    fn keeping(&self, output: &Path, work: impl FnOnce(&Path) -> Result<Record>) -> Result<Record> {
+    /// Runs `work` with a folder for `--keep-dir`. The checks read nvcc's intermediate files, and kept ones have fixed
+    /// names, while temporary ones would put nvcc's process id into the object.
+    fn with_keep_dir(&self, output: &Path, work: impl FnOnce(&Path) -> Result<Record>) -> Result<Record> {
         let users = self.options.get(options::KEEP_DIR).map(|folder| self.directory.join(folder));
         let stays = users.is_some() || self.options.get(options::KEEP).is_some();
         let kept = users.unwrap_or_else(|| output.with_extension("kept"));
@@ -198,17 +199,14 @@ fn targets(toolkit: &Toolkit, intermediate: bool) -> Vec<String> {
     flags.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn is_msvc() -> bool {
-    context::target("ENV") == "msvc"
+/// Whether nvcc leaves a path intact. It splits one at commas, and gives it to a shell in double quotes.
+fn is_plain_path(path: &Path) -> bool {
+    !path.to_string_lossy().contains([',', '$', '`', '"', '\\'])
 }
 
-/// Whether a path arrives whole. nvcc splits it at commas, and gives it to a shell in double quotes.
-fn survives(path: &Path) -> bool {
-    cfg!(windows) || !path.to_string_lossy().contains([',', '$', '`', '"', '\\'])
-}
-
-/// Where nvcc can name the files in `folder`: the package, to which the user's flags are relative, if it will do.
-fn directory(context: &Context, folder: &Path) -> Result<PathBuf> {
+/// The directory to run nvcc in. That is the package, to which the user's flags are relative, unless nvcc would mangle
+/// the path from there to `folder`.
+fn working_directory(context: &Context, folder: &Path) -> Result<PathBuf> {
     // nvcc also gives the shell each source's real path, as a label. A `$b` in that does no harm, but these would.
     let real = folder.canonicalize().map_err(Error::file(folder))?.display().to_string();
     if let Some(syntax) = ["`", "$(", "${", "\""].into_iter().find(|syntax| real.contains(syntax)) {
@@ -218,13 +216,13 @@ fn directory(context: &Context, folder: &Path) -> Result<PathBuf> {
         )));
     }
     let from_package = folder.strip_prefix(&context.package).unwrap_or(folder);
-    Ok(if survives(from_package) { &context.package } else { folder }.to_owned())
+    Ok(if is_plain_path(from_package) { &context.package } else { folder }.to_owned())
 }
 
 /// nvcc splits the value of `-Xcompiler` at commas, undoes one level of backslashes, and gives the rest to a shell.
-fn for_host(flag: &str) -> String {
+fn xcompiler(flag: &str) -> String {
     let is_word = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+./:,".contains(c));
-    let quoted = if is_word || is_msvc() { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
+    let quoted = if is_word { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
     format!("-Xcompiler={}", quoted.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\""))
 }
 

@@ -13,7 +13,7 @@ pub(super) const KEEP_DIR: Name = ["-keep-dir", "--keep-dir"];
 const RELOCATABLE: Name = ["-rdc", "--relocatable-device-code"];
 const DEVICE_C: Name = ["-dc", "--device-c"];
 const LTO: Name = ["-dlto", "--dlink-time-opt"];
-const LTO_TOO: Name = ["-lto", "--lto"];
+const LTO_ALIAS: Name = ["-lto", "--lto"];
 const CODE: Name = ["-gencode", "--generate-code"];
 /// What a device link must not be given, since it has no source.
 const OF_SOURCES: [Name; 2] = [["-x", "--x"], ["-include", "--pre-include"]];
@@ -56,15 +56,16 @@ impl Options {
         self.get(RELOCATABLE) == Some("true") || self.get(DEVICE_C).is_some() || self.optimises_at_link()
     }
 
-    /// The build's words for compiling a file, less those that the build says in its own way.
+    /// The `nvcc_flag`s for compiling a file, less those that `Nvcc` adds itself.
     pub fn for_compiling(&self) -> impl Iterator<Item = &String> {
-        self.given.iter().filter(|option| !is_restated(option)).flatten()
+        self.given.iter().filter(|option| !is_added_by_us(option)).flatten()
     }
 
-    /// The build's words for the device link.
+    /// The `nvcc_flag`s for the device link.
     pub fn for_linking(&self) -> impl Iterator<Item = &String> {
         let of_sources = |option: &[String]| OF_SOURCES.iter().any(|&name| value(option, name).is_some());
-        let applies = move |option: &&Vec<String>| !is_restated(option) && !is_lto_code(option) && !of_sources(option);
+        let applies =
+            move |option: &&Vec<String>| !is_added_by_us(option) && !is_lto_code(option) && !of_sources(option);
         self.given.iter().filter(applies).flatten()
     }
 }
@@ -74,12 +75,12 @@ fn value(option: &[String], name: Name) -> Option<&str> {
     name.contains(&first).then_some(value)
 }
 
-fn is_restated(option: &[String]) -> bool {
+fn is_added_by_us(option: &[String]) -> bool {
     is_lto(option) || [RELOCATABLE, DEVICE_C, KEEP, KEEP_DIR].iter().any(|&name| value(option, name).is_some())
 }
 
 fn is_lto(option: &[String]) -> bool {
-    value(option, LTO).or(value(option, LTO_TOO)).is_some()
+    value(option, LTO).or(value(option, LTO_ALIAS)).is_some()
 }
 
 fn is_lto_code(option: &[String]) -> bool {

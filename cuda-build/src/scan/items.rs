@@ -36,7 +36,8 @@ impl Found {
         use TokenTree::{Group, Ident, Punct};
 
         let tokens: Vec<_> = tokens.into_iter().collect();
-        // What the attributes of the current item say. It is taken to end at the first `;`, `,` or `}`, which errs early.
+        // What the attributes of the current item say. An item is taken to end at the first `;`, `,` or `}`. That may be
+        // too early, which at worst compiles a file that is off.
         let (mut item_is_on, mut path) = (true, None);
         for (index, token) in tokens.iter().enumerate() {
             let is_on = scope_is_on && item_is_on;

@@ -1,5 +1,5 @@
-//! The declarations inside `cuda_safe::kernels!`, as both the macro and `cuda-build` read them. This crate is a detail
-//! of those two, with no interface of its own to rely on.
+//! The declarations inside `cuda_safe::kernels!`, as both the macro and `cuda-build` read them. This crate is internal
+//! to those two.
 //!
 //! The macro writes the Rust side of each declaration and the build step the C++ side. They meet at a [`Fingerprint`]
 //! of all that the C++ compiler checks: the macro refuses a declaration whose fingerprint the build step did not

@@ -166,7 +166,7 @@ impl Type {
         match self {
             Self::Leaf(_) => self.is("bool").then(|| {
                 "only a slice of `bool`, or a variable that is one `bool`, keeps each byte true or false. Pass a raw \
-                     pointer in an `unsafe fn`, or make this an `unsigned char` in C++ and a `u8` here"
+                 pointer in an `unsafe fn`, or make this an `unsigned char` in C++ and a `u8` here"
                     .into()
             }),
             Self::Array(element, _) => element.why_not_pod(),

@@ -11,9 +11,9 @@ pub(crate) fn private(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
-/// One parameter's share of the function.
+/// The code that one parameter adds to the function.
 #[derive(Default)]
-struct Share {
+struct ParameterCode {
     /// Its place in the signature.
     input: Option<TokenStream>,
     /// Turns what the caller gave into a view.
@@ -29,13 +29,13 @@ struct Share {
 pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
     let Item { attrs, vis, ident, .. } = &kernel.item;
     let (stream, launch) = (private("stream"), private("launch"));
-    let shares: Vec<_> = kernel.parameters.iter().map(|parameter| share(kernel, parameter)).collect();
-    let inputs = shares.iter().filter_map(|share| share.input.as_ref());
-    let views = shares.iter().filter_map(|share| share.view.as_ref());
-    let lengths = shares.iter().filter_map(|share| share.length.as_ref());
-    let accesses = shares.iter().filter_map(|share| share.access.as_ref());
-    let values = shares.iter().map(|share| &share.value);
-    let slots: Vec<_> = (0..shares.len()).map(|index| private(&format!("__argument{index}"))).collect();
+    let parameters: Vec<_> = kernel.parameters.iter().map(|parameter| parameter_code(kernel, parameter)).collect();
+    let inputs = parameters.iter().filter_map(|code| code.input.as_ref());
+    let views = parameters.iter().filter_map(|code| code.view.as_ref());
+    let lengths = parameters.iter().filter_map(|code| code.length.as_ref());
+    let accesses = parameters.iter().filter_map(|code| code.access.as_ref());
+    let values = parameters.iter().map(|code| &code.value);
+    let slots: Vec<_> = (0..parameters.len()).map(|index| private(&format!("__argument{index}"))).collect();
     let checks = kernel.requires.iter().map(|requirement| requires::check(kernel, requirement, &launch));
     let (arguments, memory) = (private("__arguments"), private("__memory"));
 
@@ -101,7 +101,7 @@ fn document(block: &Block, kernel: &Kernel) -> String {
     doc
 }
 
-fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share {
+fn parameter_code(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> ParameterCode {
     match (passing, ty) {
         (Passing::Slice { optional }, Type::Pointer(element, mutable)) if element.is("bool") => {
             bools(ident, *mutable, *optional)
@@ -119,17 +119,17 @@ fn share(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> Share
                 false => quote!(#of.len()),
             };
             let length = quote!(let #ident = __cuda_safe::__bridge::length::<#ty>(#kernel_name, #name, #len)?;);
-            Share { length: Some(length), value: quote!(#ident), ..Share::default() }
+            ParameterCode { length: Some(length), value: quote!(#ident), ..ParameterCode::default() }
         }
         _ => {
             let ty = types::path(ty);
-            Share { input: Some(quote!(#ident: #ty)), value: quote!(#ident), ..Share::default() }
+            ParameterCode { input: Some(quote!(#ident: #ty)), value: quote!(#ident), ..ParameterCode::default() }
         }
     }
 }
 
 /// A slice of `bool` is taken as a `BoolBuffer`, and launched as its bytes.
-fn bools(ident: &Ident, mutable: bool, optional: bool) -> Share {
+fn bools(ident: &Ident, mutable: bool, optional: bool) -> ParameterCode {
     let buffer = quote!(__cuda_safe::BoolBuffer);
     let (mut ty, mut bytes) = match mutable {
         true => (
@@ -142,24 +142,24 @@ fn bools(ident: &Ident, mutable: bool, optional: bool) -> Share {
     if optional {
         (ty, bytes) = (quote!(::core::option::Option<#ty>), quote!(#ident.map(|#ident| #bytes)));
     }
-    let share = slice(ident, quote!(::core::primitive::u8), mutable, optional);
-    Share { input: Some(quote!(#ident: #ty)), view: Some(quote!(let #ident = #bytes;)), ..share }
+    let code = slice(ident, quote!(::core::primitive::u8), mutable, optional);
+    ParameterCode { input: Some(quote!(#ident: #ty)), view: Some(quote!(let #ident = #bytes;)), ..code }
 }
 
-fn slice(ident: &Ident, element: TokenStream, mutable: bool, optional: bool) -> Share {
+fn slice(ident: &Ident, element: TokenStream, mutable: bool, optional: bool) -> ParameterCode {
     let (view, access) = match mutable {
         true => (quote!(__cuda_safe::ViewMut), quote!(__cuda_safe::__bridge::writes)),
         false => (quote!(__cuda_safe::View), quote!(__cuda_safe::__bridge::reads)),
     };
     if optional {
-        Share {
+        ParameterCode {
             input: Some(quote!(#ident: ::core::option::Option<#view<'__view, #element>>)),
             value: quote!(#ident.as_ref().map_or(::core::ptr::null(), #view::as_ptr)),
             access: Some(quote!(#ident.as_ref().map_or(__cuda_safe::__bridge::Access::NONE, #access))),
-            ..Share::default()
+            ..ParameterCode::default()
         }
     } else {
-        Share {
+        ParameterCode {
             input: Some(quote!(#ident: impl ::core::convert::Into<#view<'__view, #element>>)),
             view: Some(quote!(let #ident: #view<'__view, #element> = ::core::convert::Into::into(#ident);)),
             value: quote!(#view::as_ptr(&#ident)),

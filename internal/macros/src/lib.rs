@@ -17,7 +17,7 @@ use quote::quote;
 #[proc_macro]
 pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let mut input = input.into_iter();
-    let home = TokenStream::from(input.next().into_iter().collect::<proc_macro::TokenStream>());
+    let crate_path = TokenStream::from(input.next().into_iter().collect::<proc_macro::TokenStream>());
     let input = input.collect();
     let bridge = syn::parse_macro_input!(input as Bridge);
     let mut output: TokenStream = bridge.structs.iter().map(|declared| types::define(declared)).collect();
@@ -26,7 +26,7 @@ pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
         output.extend(block.variables.iter().map(|declared| variable(block, declared)));
         output.extend(block.kernels.iter().map(|declared| kernel::expand(block, declared)));
     }
-    with_home(output, &home).into()
+    with_crate_path(output, &crate_path).into()
 }
 
 /// Implements `Pod` for a `#[repr(C)]` or `#[repr(transparent)]` struct that has no padding, and only `Pod` fields.
@@ -41,12 +41,12 @@ pub fn derive_zeroable(input: proc_macro::TokenStream) -> proc_macro::TokenStrea
     pod::zeroable(syn::parse_macro_input!(input)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Puts `home` in place of each `__cuda_safe`, since the user's manifest may give the crate any name.
-fn with_home(tokens: TokenStream, home: &TokenStream) -> TokenStream {
+/// Puts `crate_path` in place of each `__cuda_safe`, since the user's manifest may give the crate any name.
+fn with_crate_path(tokens: TokenStream, crate_path: &TokenStream) -> TokenStream {
     let replace = |token| match token {
-        TokenTree::Ident(word) if word == "__cuda_safe" => home.clone(),
+        TokenTree::Ident(word) if word == "__cuda_safe" => crate_path.clone(),
         TokenTree::Group(old) => {
-            let mut group = Group::new(old.delimiter(), with_home(old.stream(), home));
+            let mut group = Group::new(old.delimiter(), with_crate_path(old.stream(), crate_path));
             group.set_span(old.span());
             TokenTree::Group(group).into()
         }

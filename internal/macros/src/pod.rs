@@ -57,8 +57,8 @@ fn implement(input: &DeriveInput, name: &str) -> Result<TokenStream> {
     })
 }
 
-/// A derive has no `$crate`. But the trait has the derive's own name, so the path that reached one reaches the other,
-/// whatever the manifest calls cuda-safe.
+/// The path of the trait `name`, whatever the manifest calls cuda-safe. A derive has no `$crate`, but the trait is
+/// exported under the same path as its derive, so the path that the user wrote in `#[derive(..)]` serves.
 fn trait_path(input: &DeriveInput, name: &str) -> Result<TokenStream> {
     let name = Ident::new(name, Span::call_site());
     let written = Span::call_site().source_text().and_then(|text| syn::parse_str::<Path>(&text).ok());
@@ -68,8 +68,8 @@ fn trait_path(input: &DeriveInput, name: &str) -> Result<TokenStream> {
             if !meta.path.is_ident("crate") {
                 return Err(meta.error("only `#[bytemuck(crate = \"path\")]` is known here"));
             }
-            let home: Path = meta.value()?.parse::<LitStr>()?.parse()?;
-            path = quote!(#home::#name);
+            let crate_path: Path = meta.value()?.parse::<LitStr>()?.parse()?;
+            path = quote!(#crate_path::#name);
             Ok(())
         })?;
     }

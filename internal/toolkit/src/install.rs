@@ -6,7 +6,6 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub(crate) const NVCC: &str = if cfg!(windows) { "nvcc.exe" } else { "nvcc" };
 const OLDEST: Version = Version { major: 12, minor: 0 };
 
 /// A toolkit's release, such as 12.9.
@@ -55,10 +54,10 @@ pub struct Toolkit {
 
 impl Toolkit {
     /// Completes the install that `nvcc` belongs to, for the Rust target `arch`. The error says what it lacks.
-    pub(crate) fn around(nvcc: &Path, arch: &str) -> Result<Self, String> {
+    pub(crate) fn from_nvcc(nvcc: &Path, arch: &str) -> Result<Self, String> {
         // nvcc looks for its parts beside the name it was run by, so a link has to be followed. A link to a program of
         // another name, such as ccache, works only by the link's name.
-        let real = fs::canonicalize(nvcc).ok().filter(|real| cfg!(unix) && real.ends_with(NVCC));
+        let real = fs::canonicalize(nvcc).ok().filter(|real| real.ends_with("nvcc"));
         let nvcc = real.unwrap_or_else(|| nvcc.to_owned());
         let version = release(&nvcc)?;
         if version < OLDEST {
@@ -117,7 +116,7 @@ fn wrapped(nvcc: &Path) -> Option<PathBuf> {
     let output = Command::new(nvcc).args(["--dryrun", "-E", "probe.cu"]).output().ok()?;
     let plan = String::from_utf8_lossy(&output.stderr);
     let here = plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="))?;
-    fs::canonicalize(Path::new(here.trim()).join(NVCC)).ok()
+    fs::canonicalize(Path::new(here.trim()).join("nvcc")).ok()
 }
 
 /// The folders that may be the top of the install whose compiler is `nvcc`.
@@ -146,8 +145,8 @@ fn bases(root: &Path, arch: &str) -> Vec<PathBuf> {
 }
 
 fn library_folder(base: &Path, arch: &str) -> Option<PathBuf> {
-    let has_runtime = |lib: &PathBuf| ["libcudart_static.a", "cudart_static.lib"].iter().any(|f| lib.join(f).is_file());
-    ["lib64", "lib", &format!("lib/{arch}-linux-gnu"), "lib/x64"].iter().map(|lib| base.join(lib)).find(has_runtime)
+    let folders = ["lib64", "lib", &format!("lib/{arch}-linux-gnu")].map(|lib| base.join(lib));
+    folders.into_iter().find(|lib| lib.join("libcudart_static.a").is_file())
 }
 
 /// The processor that a static library's first object is for, as Rust names it, if it is ELF for one that CUDA supports.

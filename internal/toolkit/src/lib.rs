@@ -1,5 +1,5 @@
-//! Finds a CUDA toolkit and chooses GPU targets. This crate is internal: it is the part of cuda-safe's build that `cuda-safe-sys`,
-//! `cuda-build` and the repository's tasks share; a build script of your own wants `cuda-build`.
+//! Finds a CUDA toolkit and chooses GPU targets. This crate is internal to `cuda-safe-sys`, `cuda-build` and the
+//! repository's tasks. For a build script of your own, use `cuda-build`.
 //!
 //! The rules:
 //!

@@ -1,4 +1,4 @@
-//! The hunt for nvcc: the variables that name it, then the places where it usually is.
+//! The search for nvcc: the variables that name it, then the places where it usually is.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::Error;
-use crate::install::{NVCC, Toolkit, Version};
+use crate::install::{Toolkit, Version};
 
 const ROOT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
 
-/// A look for a toolkit, which remembers what it read and where it looked.
+/// A search for a toolkit, which remembers what it read and where it looked.
 #[derive(Debug)]
 pub struct Search {
     variables: BTreeMap<OsString, OsString>,
@@ -64,7 +64,7 @@ impl Search {
             return Ok(Some(toolkit));
         }
         self.tried.push(format!("NVCC, {}: not set", ROOT_VARIABLES.join(", ")));
-        let path = self.on_path(Path::new(NVCC));
+        let path = self.on_path(Path::new("nvcc"));
         if !path.iter().any(|nvcc| nvcc.is_file()) {
             self.tried.push("PATH: no nvcc".into());
         }
@@ -72,7 +72,7 @@ impl Search {
             return Ok(Some(toolkit));
         }
         for root in self.usual_roots() {
-            let nvcc = root.join("bin").join(NVCC);
+            let nvcc = root.join("bin/nvcc");
             if !nvcc.is_file() {
                 self.tried.push(format!("{}: no bin/nvcc", root.display()));
             }
@@ -170,7 +170,7 @@ impl Search {
 
     fn examine(&mut self, nvcc: &Path) -> Result<Toolkit, String> {
         self.examined.push(nvcc.to_owned());
-        Toolkit::around(nvcc, self.arch())
+        Toolkit::from_nvcc(nvcc, self.arch())
     }
 }
 
@@ -180,7 +180,7 @@ fn compilers_under(root: &Path) -> Vec<PathBuf> {
     if root.ends_with("lib/cuda") {
         folders.push(root.with_file_name("nvidia-cuda-toolkit").join("bin"));
     }
-    folders.iter().map(|folder| folder.join(NVCC)).collect()
+    folders.iter().map(|folder| folder.join("nvcc")).collect()
 }
 
 /// The entries of `folder` that are named `prefix` and a version.

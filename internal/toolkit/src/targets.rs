@@ -105,10 +105,11 @@ impl Search {
         let listed = output_of(&toolkit.nvcc, &["--list-gpu-code"]).map_err(Error)?;
         let known: BTreeSet<u32> =
             listed.split_whitespace().filter_map(|code| code.strip_prefix("sm_")?.parse().ok()).collect();
-        let unheard_of = |number: u32| number > COMMON[COMMON.len() - 1] && number.is_multiple_of(10);
+        let is_future_major = |number: u32| number > COMMON[COMMON.len() - 1] && number.is_multiple_of(10);
         let jetson = |number: u32| self.arch() == "aarch64" && JETSON.contains(&number);
-        let mut common =
-            Targets::covering(known.iter().copied().filter(|&n| COMMON.contains(&n) || jetson(n) || unheard_of(n)));
+        let mut common = Targets::covering(
+            known.iter().copied().filter(|&n| COMMON.contains(&n) || jetson(n) || is_future_major(n)),
+        );
         // The oldest PTX serves any GPU that falls between the machine codes.
         common.0.extend(common.0.first().cloned().map(|oldest| Target { ptx: true, ..oldest }));
         let asked = ["CUDAARCHS", "CUDA_COMPUTE_CAP"].into_iter().find_map(|name| Some((name, self.text(name)?)));
@@ -133,5 +134,5 @@ impl Search {
 fn native(toolkit: &Toolkit) -> Option<Targets> {
     let list = output_of(&toolkit.nvcc.with_file_name("__nvcc_device_query"), &[])
         .or_else(|_| output_of("nvidia-smi".as_ref(), &["--query-gpu=compute_cap", "--format=csv,noheader"]));
-    Targets::parse(&list.ok()?.replace(['\r', '\n'], " ")).ok()
+    Targets::parse(&list.ok()?.replace('\n', " ")).ok()
 }

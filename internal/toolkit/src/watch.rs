@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use filetime::FileTime;
+
 use crate::{Search, Toolkit};
 
 impl Search {
@@ -12,7 +14,7 @@ impl Search {
         let mut paths = self.examined.clone();
         paths.extend(found.into_iter().flat_map(|toolkit| self.parts_of(toolkit)));
         // Without links, a toolkit that appears in a usual place is noticed only after `cargo clean`.
-        if !self.absent.is_empty() && tripwires(&self.absent, scratch).is_ok() {
+        if !self.absent.is_empty() && link_to_absent(&self.absent, scratch).is_ok() {
             paths.push(scratch.to_owned());
         }
         paths
@@ -21,8 +23,9 @@ impl Search {
             .for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
     }
 
-    /// Packages keep their files' old dates, so an upgrade shows as a versioned library that vanished, or as a newer
-    /// link, like `/usr/local/cuda`. Cargo reads a link's own date only while it scans a folder.
+    /// The paths by which Cargo can notice an upgrade of `toolkit`. Its new files may have old dates, so these are the
+    /// versioned libraries, which vanish, and links like `/usr/local/cuda`, which are made anew. Cargo reads a link's own
+    /// date only while it scans a folder, so a linked nvcc's folder is watched too.
     fn parts_of(&self, toolkit: &Toolkit) -> Vec<PathBuf> {
         let libraries = fs::read_dir(&toolkit.lib).into_iter().flatten().flatten();
         let runtimes = libraries.filter(|entry| entry.file_name().to_string_lossy().contains("cudart"));
@@ -39,12 +42,11 @@ impl Search {
     }
 }
 
-/// Cargo reruns a script every time if a watched file is missing. But in a watched folder it skips a link that dangles,
-/// and reads the link's date once it no longer does. So this makes a link, dated in the future, to each `absent` file.
-#[cfg(unix)]
-fn tripwires(absent: &[PathBuf], folder: &Path) -> io::Result<()> {
-    use filetime::FileTime;
-
+/// Fills `folder` so that Cargo, which watches it, notices when one of the `absent` files appears.
+///
+/// Watching a missing file itself would rerun the script every time. But in a watched folder Cargo skips a dangling link,
+/// and reads the link's date once its target exists. So each file gets a link that is dated in the future.
+fn link_to_absent(absent: &[PathBuf], folder: &Path) -> io::Result<()> {
     if folder.exists() {
         fs::remove_dir_all(folder)?;
     }
@@ -56,9 +58,4 @@ fn tripwires(absent: &[PathBuf], folder: &Path) -> io::Result<()> {
         filetime::set_symlink_file_times(&link, soon, soon)?;
     }
     filetime::set_file_mtime(folder, FileTime::from_unix_time(1, 0))
-}
-
-#[cfg(not(unix))]
-fn tripwires(_: &[PathBuf], _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

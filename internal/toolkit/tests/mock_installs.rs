@@ -1,5 +1,4 @@
 //! The search for a toolkit and the choice of targets, on mock installs whose nvcc is a shell script.
-#![cfg(unix)]
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

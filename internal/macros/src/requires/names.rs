@@ -5,8 +5,8 @@
 pub(super) enum Treatment {
     /// It cannot overflow, round or panic, so it stays as written.
     Kept,
-    /// Its `checked_` twin is called.
-    Twin,
+    /// Its `checked_` form is called.
+    Checked,
     /// The method of this name on `Exact` is called.
     Replaced,
     /// It gives a float that is rounded.
@@ -29,7 +29,7 @@ const KEPT: &str = "\
     iter into_iter copied cloned enumerate rev skip take chain all any count fold try_fold find position \
     contains get first last is_sorted \
     grid block threads shared_bytes cluster is_cooperative with_shared_bytes with_cluster cooperative";
-const TWINS: &str = "pow next_multiple_of next_power_of_two ilog ilog2 ilog10 div_euclid rem_euclid";
+const CHECKED: &str = "pow next_multiple_of next_power_of_two ilog ilog2 ilog10 div_euclid rem_euclid";
 const REPLACED: &str = "abs isqrt div_ceil clamp saturating_add saturating_sub saturating_mul into";
 const ROUNDING: &str = "\
     sqrt cbrt hypot recip powi powf mul_add exp exp2 exp_m1 ln ln_1p log log2 log10 \
@@ -42,7 +42,7 @@ pub(super) fn treatment(name: &str) -> Option<Treatment> {
     let among = |list: &str| list.split(' ').any(|known| known == name);
     Some(match name {
         _ if among(KEPT) => Treatment::Kept,
-        _ if among(TWINS) => Treatment::Twin,
+        _ if among(CHECKED) => Treatment::Checked,
         _ if among(REPLACED) => Treatment::Replaced,
         _ if among(ROUNDING) => Treatment::Rounds,
         "unwrap" | "expect" => Treatment::Unwraps,

@@ -92,12 +92,12 @@ impl Rewriter {
             return Err("counting through this range can overflow: write the arithmetic out");
         }
         match treatment(&method.to_string()) {
-            // A closure that was left early gave a stand-in, which must go no further.
+            // A closure that meets an inexact operation returns a default value, so stop before the result is used.
             Some(Treatment::Kept) if args.iter().any(|argument| matches!(argument, Expr::Closure(_))) => {
                 self.or_leave(quote!(::core::option::Option::Some(#call)))
             }
             Some(Treatment::Kept) => Ok(None),
-            Some(Treatment::Twin) => {
+            Some(Treatment::Checked) => {
                 let checked = format_ident!("checked_{method}");
                 self.or_leave(quote!(#receiver.#checked(#args)))
             }

@@ -5,7 +5,6 @@
 //! ```
 //!
 //! They use both backends, so they need a toolkit, and libclang for the feature `bindgen`. They need no GPU.
-#![cfg(unix)]
 
 mod changes;
 mod shapes;

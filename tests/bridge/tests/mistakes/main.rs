@@ -1,5 +1,4 @@
 //! The build step by itself, with the compiler of the backend in use: what it says of mistakes, and what it recompiles.
-#![cfg(unix)]
 
 mod compilers;
 mod declarations;
