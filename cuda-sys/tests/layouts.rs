@@ -1,4 +1,4 @@
-//! The committed bindings against the headers of the toolkit in use, which may be of a later minor release.
+//! The committed bindings against the toolkit in use, which may be of a later minor release.
 //!
 //! The bindings assert each struct's size, alignment and offsets in Rust. These tests assert the same numbers in C++,
 //! along with each enum's values and the number of each function's parameters.
@@ -86,4 +86,15 @@ fn functions_take_the_toolkits_parameters() {
         format!("parameters(cuda{name}) == {}", parameters.matches(": ").count())
     });
     prove("functions", &functions.collect::<Vec<_>>(), 250);
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs a toolkit")]
+fn the_toolkits_library_defines_each_function() {
+    let library = concat!(env!("CUDA_SYS_LIB"), "/libcudart_static.a");
+    let listed = Command::new("nm").args(["-P", "--extern-only", "--defined-only", library]).output().unwrap();
+    let (symbols, bindings) = (String::from_utf8_lossy(&listed.stdout), bindings());
+    let (defined, missing): (Vec<_>, Vec<_>) =
+        between(&bindings, "pub fn cuda", "(").partition(|name| symbols.contains(&format!("\ncuda{name} ")));
+    assert!(defined.len() >= 250 && missing.is_empty(), "{library} lacks, after `cuda`: {missing:?}");
 }

@@ -16,11 +16,11 @@ fn main() {
         .separate_compilation(true)
         .compile();
 
-    let choice: Vec<_> = std::env::vars()
+    let variables: Vec<_> = std::env::vars()
         .filter(|(name, _)| {
             ["DEP_CUDA_SAFE_", "CARGO_CFG_", "TARGET", "HOST"].iter().any(|start| name.starts_with(start))
         })
         .collect();
     let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    std::fs::write(out.join("choice.rs"), format!("{choice:?}")).expect("OUT_DIR is writable");
+    std::fs::write(out.join("variables.rs"), format!("{variables:?}")).expect("OUT_DIR is writable");
 }

@@ -22,12 +22,12 @@ fn an_older_file_a_new_header_and_an_edit_in_a_copy_reach_the_kernel() {
 
     fs::create_dir(project.root.join("include")).unwrap();
     put_old("include/sign.cuh", "#define SIGN +1");
-    says(run(), &["= [12.0, 24.0, 36.0]"]);
+    says(&run(), &["= [12.0, 24.0, 36.0]"]);
     assert!(!run().contains("Compiling"));
     put_old("include/sign.cuh", "#define SIGN -1");
-    says(run(), &["= [-8.0, -16.0, -24.0]"]);
+    says(&run(), &["= [-8.0, -16.0, -24.0]"]);
     put_old("kernels/sign.cuh", "#define SIGN +0");
-    says(run(), &["= [2.0, 4.0, 6.0]"]);
+    says(&run(), &["= [2.0, 4.0, 6.0]"]);
 
     // A copy shares the original's `target`, as it would if it had been copied along.
     let copy = project.scratch.path().join("copy");
@@ -35,7 +35,7 @@ fn an_older_file_a_new_header_and_an_edit_in_a_copy_reach_the_kernel() {
     let run_copy = || passes(project.cargo("sim", "run").current_dir(&copy));
     run_copy();
     fs::write(copy.join("kernels/sign.cuh"), "#define SIGN +2").unwrap();
-    says(run_copy(), &["= [22.0, 44.0, 66.0]"]);
+    says(&run_copy(), &["= [22.0, 44.0, 66.0]"]);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_module_behind_a_feature_is_compiled_only_with_it() {
 #[test]
 #[ignore = "builds whole crates"]
 fn the_oldest_dependencies_that_the_manifests_allow_build() {
-    let project = Project::new("oldest");
+    let project = Project::with_target("oldest", "oldest dependencies");
     let half = format!("cuda-safe = {{ path = {:?}, features = [\"half\"] }}", checkout().join("cuda-safe"));
     project.edit("Cargo.toml", "[build-dependencies]", &format!("[dev-dependencies]\n{half}\n[build-dependencies]"));
     // Only the choice of versions needs an unstable flag.
@@ -63,5 +63,5 @@ fn the_oldest_dependencies_that_the_manifests_allow_build() {
     passes(
         choose.args(["generate-lockfile", "-Zminimal-versions"]).current_dir(&project.root).env("RUSTC_BOOTSTRAP", "1"),
     );
-    passes(&mut project.cargo("sim", "check --locked --tests"));
+    passes(&mut project.cargo("sim", "check --keep-going --locked --tests"));
 }

@@ -7,6 +7,8 @@
 //! They use both backends, so they need a toolkit, and libclang for the feature `bindgen`. They need no GPU.
 
 mod changes;
+#[path = "../common/mod.rs"]
+mod common;
 mod shapes;
 mod toolkits;
 
@@ -15,12 +17,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 
-/// A crate that `cargo xtask new` wrote, with spaces in its path. Its dependencies are built once for all tests.
+use common::{fails, passes, says};
+
+/// A crate that `cargo xtask new` wrote, with spaces in its path.
 struct Project {
     root: PathBuf,
+    target: PathBuf,
     scratch: tempfile::TempDir,
-    /// Tests share a `target` folder, and some watch what gets rebuilt in it.
-    _turn: MutexGuard<'static, ()>,
+    /// Held while `target` is the shared folder, since some tests watch what gets rebuilt in it.
+    _turn: Option<MutexGuard<'static, ()>>,
 }
 
 fn checkout() -> &'static Path {
@@ -28,16 +33,22 @@ fn checkout() -> &'static Path {
 }
 
 impl Project {
+    /// Builds in a target folder that the tests and `.ci/jobs/60-packaging` share, so dependencies compile once.
     fn new(name: &str) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _turn = Some(TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        Self { _turn, ..Self::with_target(name, "outside crates") }
+    }
+
+    /// Builds in a target folder of its own, and so alongside the other tests.
+    fn with_target(name: &str, target: &str) -> Self {
         let scratch = tempfile::Builder::new().prefix("a project ").tempdir().unwrap();
-        Self { root: new_crate(&scratch.path().join(name)), scratch, _turn }
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join(target);
+        Self { root: new_crate(&scratch.path().join(name)), target, scratch, _turn: None }
     }
 
     fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.root.join(name).parent().unwrap()).unwrap();
-        fs::write(self.root.join(name), text).unwrap();
+        common::write(&self.root.join(name), text);
     }
 
     fn edit(&self, name: &str, from: &str, to: &str) {
@@ -48,13 +59,9 @@ impl Project {
 
     fn cargo(&self, backend: &str, arguments: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(arguments.split(' ')).current_dir(&self.root).env("CUDA_SAFE_BACKEND", backend);
-        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("a target"));
-        cargo.envs([
-            ("CARGO_PROFILE_DEV_DEBUG", "line-tables-only"),
-            ("CARGO_TERM_COLOR", "never"),
-            ("CUDAARCHS", "sm_80"),
-        ]);
+        cargo.args(["--config", "profile.dev.debug=false", "--config", "profile.dev.package.cuda-sim.opt-level=0"]);
+        cargo.args(arguments.split(' ')).current_dir(&self.root).env("CARGO_TARGET_DIR", &self.target);
+        cargo.envs([("CUDA_SAFE_BACKEND", backend), ("CARGO_TERM_COLOR", "never"), ("CUDAARCHS", "sm_80")]);
         // Only the feature `bindgen` may need it.
         cargo.env("LIBCLANG_PATH", "/no/libclang").env_remove("CUDA_SIM_CHECK");
         cargo
@@ -66,22 +73,4 @@ fn new_crate(folder: &Path) -> PathBuf {
     // The checkout's own versions, where it has recorded them, keep the tests from changing with the registry.
     let _ = fs::copy(checkout().join("Cargo.lock"), folder.join("Cargo.lock"));
     folder.to_owned()
-}
-
-#[track_caller]
-fn outcome(command: &mut Command, success: bool) -> String {
-    let output = command.output().unwrap();
-    let printed = [output.stderr, output.stdout].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).concat();
-    assert_eq!(output.status.success(), success, "{command:?}\n{printed}");
-    printed
-}
-
-#[track_caller]
-fn passes(command: &mut Command) -> String {
-    outcome(command, true)
-}
-
-#[track_caller]
-fn says(printed: String, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(printed.contains(part), "no {part:?} in:\n{printed}"));
 }

@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use crate::{Project, new_crate, outcome, passes, says};
+use crate::{Project, fails, new_crate, passes, says};
 
 #[test]
 #[ignore = "builds whole crates"]
 fn a_new_crate_runs_and_passes_its_test_with_one_job_and_no_libclang() {
     let project = Project::new("fresh");
-    says(passes(&mut project.cargo("sim", "run -j1")), &["= [12.0, 24.0, 36.0]"]);
-    says(passes(project.cargo("sim", "test -j1").env("CUDA_SIM_CHECK", "1")), &["1 passed"]);
+    says(&passes(&mut project.cargo("sim", "run -j1")), &["= [12.0, 24.0, 36.0]"]);
+    says(&passes(project.cargo("sim", "test -j1").env("CUDA_SIM_CHECK", "1")), &["1 passed"]);
     passes(&mut project.cargo("gpu", "build -j1"));
 }
 
@@ -45,7 +45,7 @@ fn a_cdylib_and_its_dependency_keep_their_own_kernels_of_one_name() {
         fn main()"#;
     project.edit("src/lib.rs", "fn main()", both);
     project.write("src/main.rs", "fn main() { outer::both() }");
-    says(passes(&mut project.cargo("sim", "run")), &["Ok([7.0]) Ok([5.0])"]);
+    says(&passes(&mut project.cargo("sim", "run")), &["Ok([7.0]) Ok([5.0])"]);
     passes(&mut project.cargo("gpu", "build"));
 }
 
@@ -57,7 +57,7 @@ fn an_example_links_its_kernels_without_using_the_library() {
     fs::remove_file(project.root.join("src/main.rs")).unwrap();
     project.write("src/lib.rs", "");
     project.edit("build.rs", "\"src\"", "\"examples\"");
-    says(passes(&mut project.cargo("sim", "run --example alone")), &["= [12.0, 24.0, 36.0]"]);
+    says(&passes(&mut project.cargo("sim", "run --example alone")), &["= [12.0, 24.0, 36.0]"]);
 }
 
 #[test]
@@ -73,10 +73,10 @@ fn what_the_build_step_did_not_check_does_not_compile() {
         ("a, &x, &mut y", "a, &y, &mut y", "cannot borrow `y` as mutable"),
         ("a, &x, &mut y", "a, &x, &y", "ViewMut"),
     ];
+    passes(&mut project.cargo("sim", "check"));
     for (right, wrong, message) in mistakes {
-        passes(&mut project.cargo("sim", "check"));
         project.edit("src/main.rs", right, wrong);
-        says(outcome(&mut project.cargo("sim", "check"), false), &[message]);
+        fails(&mut project.cargo("sim", "check"), &[message]);
         project.edit("src/main.rs", wrong, right);
     }
 }

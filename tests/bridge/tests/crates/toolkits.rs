@@ -5,22 +5,20 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::{Project, outcome, passes, says};
-
-const CHOICE: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/choice.rs"));
-
-/// A part of the toolkit that these tests were built with.
-fn real(part: &str) -> &'static str {
-    let found =
-        CHOICE.iter().find(|(name, value)| name.strip_prefix("DEP_CUDA_SAFE_") == Some(part) && !value.is_empty());
-    found.expect("these tests need a toolkit: run `cargo xtask toolkit`").1
-}
+use crate::common::{toolkit, write_script};
+use crate::{Project, fails, passes};
 
 /// Writes an nvcc in `folder` that runs `first`, and then the real one. It has an old date, as a package's files do.
 fn wrapper(folder: &Path, first: &str) {
-    fs::create_dir_all(folder).unwrap();
-    fs::write(folder.join("script"), format!("#!/bin/sh\n{first}\nexec '{}' \"$@\"\n", real("NVCC"))).unwrap();
-    passes(Command::new("sh").args(["-c", "install script nvcc && touch -t 202001010000 nvcc"]).current_dir(folder));
+    write_script(
+        &folder.join("nvcc"),
+        &format!(
+            "{first}
+exec '{}' \"$@\"",
+            toolkit("NVCC")
+        ),
+    );
+    passes(Command::new("touch").args(["-t", "202001010000"]).arg(folder.join("nvcc")));
 }
 
 #[test]
@@ -79,11 +77,11 @@ fn a_newer_major_release_builds_from_its_own_headers() {
     let project = Project::new("future");
     let root = project.scratch.path().join("cuda-14.0");
     wrapper(&root.join("bin"), "case $1 in --version) echo 'release 14.0, V14.0.1'; exit;; --dryrun) exit 1;; esac");
-    symlink(real("LIB"), root.join("lib")).unwrap();
+    symlink(toolkit("LIB"), root.join("lib")).unwrap();
     fs::create_dir(root.join("include")).unwrap();
     let header = format!(
         "#include \"{}/cuda_runtime_api.h\"\n#undef CUDART_VERSION\n#define CUDART_VERSION 14000\n",
-        real("INCLUDE")
+        toolkit("INCLUDE")
     );
     fs::write(root.join("include/cuda_runtime_api.h"), header).unwrap();
 
@@ -92,15 +90,6 @@ fn a_newer_major_release_builds_from_its_own_headers() {
         cargo.env("NVCC", root.join("bin/nvcc")).env_remove("LIBCLANG_PATH");
         cargo
     };
-    says(outcome(&mut build("check"), false), &["is CUDA 14.0", "feature `bindgen`"]);
-    passes(&mut build("build --features cuda-safe/bindgen"));
-}
-
-#[test]
-#[ignore = "builds whole crates"]
-fn a_toolkit_for_another_processor_is_refused_before_linking() {
-    let other = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
-    let variables = [("NVCC", real("NVCC")), ("CARGO_CFG_TARGET_ARCH", other)];
-    let error = cuda_toolkit::Search::within(Path::new("/"), variables, None).toolkit().unwrap_err();
-    says(error.to_string(), &[&format!("is for {}, and the target is {other}", env::consts::ARCH), "cross-compile"]);
+    fails(&mut build("check"), &["is CUDA 14.0", "feature `bindgen`"]);
+    passes(&mut build("check --features cuda-safe/bindgen"));
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use crate::common::says;
 use crate::{Package, fails, library, passes, toolkit};
 
 const KERNEL: &str =
@@ -149,5 +150,29 @@ fn link_time_optimisation_reaches_the_device_link() {
         passes(&mut script);
     }
     let last = fs::read_to_string(package.path("calls")).unwrap();
-    assert!(["--device-link", "-dlto", "-maxrregcount=40"].iter().all(|flag| last.contains(flag)), "{last}");
+    says(&last, &["--device-link", "-dlto", "-maxrregcount=40"]);
+}
+
+#[test]
+fn two_clean_builds_give_the_same_bytes() {
+    let package =
+        Package::new("namespace { __global__ void k(int* out) { *out = 1; } }", "safe fn k(out: &mut [i32]);");
+    package.write("internal.cu", "namespace { __global__ void unused() {} }");
+    let build = || {
+        let printed = passes(package.script().args(["file=internal.cu", "nvcc=-rdc=true"]));
+        let bytes = fs::read(library(&printed)).unwrap();
+        fs::remove_dir_all(package.path("out")).unwrap();
+        bytes
+    };
+    assert!(build() == build());
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
+fn a_toolkit_for_another_processor_is_refused_before_linking() {
+    let other = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
+    let variables = [("NVCC", toolkit("NVCC")), ("CARGO_CFG_TARGET_ARCH", other)];
+    let error = cuda_toolkit::Search::within("/".as_ref(), variables, None).toolkit().unwrap_err();
+    let mismatch = format!("is for {}, and the target is {other}", std::env::consts::ARCH);
+    says(&error.to_string(), &[&mismatch, "cross-compile"]);
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::{Package, fails, library, passes};
+use crate::{Package, fails, passes};
 
 fn compiled(script: &mut Command) -> Vec<String> {
     passes(script.arg("file=other.cu"))
@@ -13,7 +13,8 @@ fn compiled(script: &mut Command) -> Vec<String> {
         .collect()
 }
 
-fn two_files() -> Package {
+#[test]
+fn an_edit_compiles_the_file_that_it_touches_and_a_setting_compiles_all() {
     let package = Package::new(
         "#include \"a/outer.cuh\"\n__global__ void k(int* out) { *out = VALUE; }\n",
         "safe fn k(out: &mut [i32]);",
@@ -21,12 +22,6 @@ fn two_files() -> Package {
     package.write("a/outer.cuh", "#include \"b c/inner.cuh\"\n").write("a/b c/inner.cuh", "#define VALUE 1\n");
     package.write("other.cu", "__global__ void other() {}\n");
     assert_eq!(compiled(&mut package.script()), ["k.cu", "other.cu"]);
-    package
-}
-
-#[test]
-fn an_edit_compiles_the_one_file_that_it_touches() {
-    let package = two_files();
     assert_eq!(compiled(&mut package.script()), [""; 0]);
     assert_eq!(compiled(&mut package.write("other.cu", "__global__ void another() {}\n").script()), ["other.cu"]);
     assert_eq!(compiled(&mut package.write("a/b c/inner.cuh", "#define VALUE 22\n").script()), ["k.cu"]);
@@ -42,6 +37,10 @@ fn an_edit_compiles_the_one_file_that_it_touches() {
             "{file}"
         );
     }
+
+    let with_macro = |targets| compiled(package.script().arg("define=NEW").env("DEP_CUDA_SAFE_TARGETS", targets));
+    assert_eq!(with_macro("compute_80"), ["k.cu", "other.cu"]);
+    assert_eq!(with_macro("compute_90").len(), if cfg!(cuda_sim) { 0 } else { 2 });
 }
 
 #[test]
@@ -74,31 +73,6 @@ fn a_linked_source_takes_the_headers_beside_the_link() {
     fs::remove_file(package.path("k.cu")).unwrap();
     symlink("shared/k.cu", package.path("k.cu")).unwrap();
     passes(&mut package.script());
-}
-
-#[test]
-fn two_clean_builds_give_the_same_bytes() {
-    let package =
-        Package::new("namespace { __global__ void k(int* out) { *out = 1; } }", "safe fn k(out: &mut [i32]);");
-    package.write("internal.cu", "namespace { __global__ void unused() {} }");
-    let build = || {
-        let printed = passes(package.script().args(["file=internal.cu", "nvcc=-rdc=true"]));
-        let bytes = fs::read(library(&printed)).unwrap();
-        fs::remove_dir_all(package.path("out")).unwrap();
-        bytes
-    };
-    assert!(build() == build());
-}
-
-#[test]
-fn a_new_flag_compiles_every_file() {
-    assert_eq!(compiled(two_files().script().arg("define=NEW")), ["k.cu", "other.cu"]);
-}
-
-#[test]
-#[cfg_attr(cuda_sim, ignore = "needs nvcc")]
-fn new_targets_compile_every_file() {
-    assert_eq!(compiled(two_files().script().env("DEP_CUDA_SAFE_TARGETS", "compute_90")), ["k.cu", "other.cu"]);
 }
 
 #[test]
