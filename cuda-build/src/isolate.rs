@@ -13,6 +13,10 @@ use crate::error::run;
 use crate::host::Host;
 use crate::{Error, Result};
 
+/// `threadIdx` and its kin on the simulator. Every object defines them, and the runtime writes the program's one copy.
+const SIMULATOR_INDICES: [&str; 4] =
+    ["cuda_sim_thread_idx", "cuda_sim_block_idx", "cuda_sim_block_dim", "cuda_sim_grid_dim"];
+
 /// An object file of the library.
 pub(crate) struct Object {
     pub path: PathBuf,
@@ -34,18 +38,17 @@ impl Symbol {
     /// `needed` is what the library's objects use and do not define themselves.
     fn is_private_to(&self, object: &Object, needed: &BTreeSet<&String>) -> bool {
         let Self { name, kind } = self;
-        let is_function = "TWtn".contains(*kind);
         if name.starts_with("_Z") {
-            // A replaced `operator new` or `delete`, and the simulator's variables, must be one for the whole program.
-            let allocator = ["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|prefix| name.starts_with(prefix));
-            return !allocator && (is_function || !name.starts_with("_ZN8cuda_sim"));
+            // A replaced `operator new` or `delete` must be one for the whole program.
+            return !["_Znw", "_Zna", "_Zdl", "_Zda"].iter().any(|prefix| name.starts_with(prefix));
         }
         // The device link defines one of these for each object. Those for the user's own device libraries stay visible.
         if name.starts_with("__cudaRegisterLinkedBinary") {
             return needed.contains(name);
         }
         // A global variable's name is not mangled either.
-        let is_variable = "BCDGRSVu".contains(*kind) && !name.starts_with("cuda_sim") && !name.contains('.');
+        let is_variable =
+            "BCDGRSVu".contains(*kind) && !SIMULATOR_INDICES.contains(&name.as_str()) && !name.contains('.');
         name == "main" || is_variable || object.device_symbols.contains(name)
     }
 }

@@ -35,8 +35,9 @@ fn build(name: &str, files: &[&str], settings: &[&str]) -> (Package, PathBuf) {
 
 fn exported(archive: &Path) -> BTreeSet<String> {
     let listed = passes(Command::new("nm").args(["-P", "--extern-only", "--defined-only"]).arg(archive));
-    // What the compiler and the simulator define in every object, for the linker to merge.
-    let is_common = |name: &str| ["DW.ref.", "_ZN8cuda_sim", "cuda_sim"].iter().any(|start| name.starts_with(start));
+    // What every object defines for the linker to merge: the unwinder's pointer, and the simulator's `threadIdx` and kin.
+    let is_index = |name: &str| name.starts_with("cuda_sim_") && (name.ends_with("_idx") || name.ends_with("_dim"));
+    let is_common = |name: &str| name.starts_with("DW.ref.") || is_index(name);
     let names = listed.lines().filter(|line| !line.ends_with(':')).filter_map(|line| line.split(' ').next());
     names.filter(|name| !is_common(name)).map(String::from).collect()
 }
