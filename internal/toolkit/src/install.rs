@@ -134,14 +134,19 @@ fn roots(nvcc: &Path, version: Version) -> Vec<PathBuf> {
     roots
 }
 
-/// The folders of `root` that may hold `include` and `lib`, the one for `arch` first.
+/// The folders of `root` that may hold `include` and `lib`, the one for `arch` first. The host's comes last, so that a
+/// cross build learns that the runtime is for another processor.
 fn bases(root: &Path, arch: &str) -> Vec<PathBuf> {
-    let names = match arch {
-        "aarch64" => vec!["sbsa", "aarch64"],
-        "powerpc64" => vec!["ppc64le"],
-        other => vec![other],
+    let targets = |arch| {
+        let names = match arch {
+            "aarch64" => vec!["sbsa", "aarch64"],
+            "powerpc64" => vec!["ppc64le"],
+            other => vec![other],
+        };
+        names.into_iter().map(|name| root.join(format!("targets/{name}-linux")))
     };
-    names.iter().map(|name| root.join(format!("targets/{name}-linux"))).chain([root.to_owned()]).collect()
+    let host = std::env::consts::ARCH;
+    targets(arch).chain([root.to_owned()]).chain(targets(host).filter(|_| host != arch)).collect()
 }
 
 fn library_folder(base: &Path, arch: &str) -> Option<PathBuf> {

@@ -74,7 +74,8 @@ fn a_header_the_targets_and_the_toolkit_each_rebuild_and_nothing_else_does() {
 #[test]
 #[ignore = "builds whole crates"]
 fn a_newer_major_release_builds_from_its_own_headers() {
-    let project = Project::new("future");
+    // bindgen turns on features of shared dependencies, so hardly anything of the other tests' builds would be reused.
+    let project = Project::with_target("future", "with bindgen");
     let root = project.scratch.path().join("cuda-14.0");
     wrapper(&root.join("bin"), "case $1 in --version) echo 'release 14.0, V14.0.1'; exit;; --dryrun) exit 1;; esac");
     symlink(toolkit("LIB"), root.join("lib")).unwrap();
