@@ -64,6 +64,7 @@ impl Context {
     /// Frees what is kept for reuse, except the pool's memory.
     pub(crate) fn release_idle(&'static self) {
         self.lanes.release_idle();
+        self.trim_excess();
         self.device_wait.release(self.device);
     }
 

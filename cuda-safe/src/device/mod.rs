@@ -109,9 +109,11 @@ impl Device {
             || format!("reset {self}"),
             || {
                 self.select()?;
-                if let Some(context) = self.0.contexts.get(self.0.resets.fetch_add(1, Ordering::AcqRel)) {
+                if let Some(context) = self.started_context() {
                     context.release();
                 }
+                self.0.resets.fetch_add(1, Ordering::AcqRel);
+                self.select()?;
                 slots()?.iter().for_each(|slot| Self(slot).forget_peer(self));
                 crate::profile::hooks::before_reset();
                 // After a fault the reset would succeed, and later calls would blame another process for holding the GPU.
@@ -157,7 +159,7 @@ impl Device {
     }
 
     /// The context, if this crate has started one.
-    fn started_context(self) -> Option<&'static Context> {
+    pub(crate) fn started_context(self) -> Option<&'static Context> {
         self.0.contexts.get(self.0.resets.load(Ordering::Acquire))
     }
 

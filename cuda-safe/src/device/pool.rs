@@ -250,7 +250,7 @@ impl Context {
     }
 
     /// Gives back the excess whose frees have run, and says whether any are still queued.
-    fn trim_excess(&self) -> bool {
+    pub(super) fn trim_excess(&self) -> bool {
         let mut frees = lock(&self.pool.excess_frees);
         let done: Vec<_> = frees.extract_if(.., |free| free.is_done().unwrap_or(true)).collect();
         // The pool takes a free for done only once a wait has seen it. A query does not count.

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::call::finished;
-use crate::device::{Context, Device};
+use crate::device::Device;
 use crate::error::Attempt;
 
 /// A device, and each one whose work it has ever waited for, directly or not.
@@ -40,7 +40,8 @@ impl Sources {
         }
         let ask = |source: Device| {
             // Any query reports its device's fault. One of the default stream would ruin a capture on a blocking stream.
-            let stream = source.context().and_then(Context::free_stream);
+            let Some(context) = source.started_context() else { return Ok(()) };
+            let stream = source.select().and_then(|()| context.free_stream());
             // SAFETY: the stream is live.
             let query = stream.and_then(|stream| unsafe { call!(cudaStreamQuery(stream.raw())) });
             finished(query).map(drop).map_err(|cause| cause.after(&format!("it depends on {source}, which failed")))

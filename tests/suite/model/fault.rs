@@ -70,7 +70,11 @@ impl Fault {
                 let [source, target] = buffers.get_disjoint_mut([from, from + 1]).unwrap();
                 stops[from + 1].copy_peer(&*source, target)
             }
-            Link::Event => stops[from + 1].wait(&stops[from].record()?),
+            Link::Event => {
+                stops[from + 1].wait(&stops[from].record()?)?;
+                // A copy or a download that comes next follows this buffer, and not the stream.
+                stops[from + 1].fill(&mut buffers[from + 1], 1)
+            }
         });
         Ok(followed.and_then(|()| self.wait.on(last, &buffers[self.route.len()], &mut pinned)))
     }
