@@ -5,13 +5,11 @@ use std::{fmt, ptr};
 
 use cuda_sys::{cudaGraph_t, cudaGraphExec_t};
 
-use crate::call::retry_once;
-use crate::device::Device;
-use crate::error::{Attempt, Error, ErrorKind, Result, attempt, refuse};
-use crate::order::{Held, Timeline};
-use crate::profile::hooks::{self, GraphContents, GraphName};
+use crate::base::{
+    Attempt, Error, ErrorKind, Hook, Observer, Result, Work, attempt, lock, observe, refuse, retry_once,
+};
+use crate::runtime::{Device, Held, Timeline};
 use crate::stream::Stream;
-use crate::sync::lock;
 
 /// Recorded kernels, copies and fills that one call launches.
 ///
@@ -36,19 +34,20 @@ pub struct Graph {
     /// Locked because CUDA's graph objects are not for several threads at once.
     executable: Mutex<Executable>,
     memory: Vec<Held>,
-    name: GraphName,
+    /// For the profiler.
+    name: Option<String>,
 }
 
 impl Graph {
     /// Records what `work` queues on the stream that it is given. Nothing runs until [`Self::launch`].
     ///
-    /// That stream takes kernels, copies between views, and fills. It refuses whatever must happen now: allocating,
-    /// waiting, events, callbacks, copies of plain slices, and memory that is only lent for a scope. Other streams work
-    /// as usual meanwhile.
+    /// That stream takes kernels, copies between views, fills and [scratch buffers](crate::DeviceBuffer::scratch). It
+    /// refuses whatever must happen now: other allocations, waiting, events, callbacks, copies of plain slices, and memory
+    /// that is only lent for a scope. Other streams work as usual meanwhile.
     #[doc(alias = "cudaStreamBeginCapture", alias = "cudaStreamEndCapture", alias = "cudaGraphInstantiate")]
     pub fn capture<E: From<Error>>(device: Device, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<Self, E> {
         let (recording, memory, name) = record(device, work)?;
-        let executable = attempt(|| format!("build a graph on {device}"), || recording.instantiate())?;
+        let executable = attempt(doing!("build a graph on {device}"), || recording.instantiate())?;
         Ok(Self { device, executable: Mutex::new(executable), memory, name })
     }
 
@@ -57,19 +56,16 @@ impl Graph {
     #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update<E: From<Error>>(&mut self, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<(), E> {
         let (recording, memory, name) = record(self.device, work)?;
-        attempt(
-            || format!("update a graph on {}", self.device),
-            || {
-                self.device.select()?;
-                let mut executable = lock(&self.executable);
-                let mut outcome = cuda_sys::cudaGraphExecUpdateResultInfo::default();
-                // SAFETY: both graphs are live, and the pointer is valid for a write.
-                if unsafe { call!(cudaGraphExecUpdate(executable.raw, recording.raw, &mut outcome)) }.is_err() {
-                    *executable = recording.instantiate()?;
-                }
-                Ok(())
-            },
-        )?;
+        attempt(doing!("update a graph on {}", self.device), || {
+            self.device.select()?;
+            let mut executable = lock(&self.executable);
+            let mut outcome = cuda_sys::cudaGraphExecUpdateResultInfo::default();
+            // SAFETY: both graphs are live, and the pointer is valid for a write.
+            if unsafe { call!(cudaGraphExecUpdate(executable.raw, recording.raw, &mut outcome)) }.is_err() {
+                *executable = recording.instantiate()?;
+            }
+            Ok(())
+        })?;
         (self.memory, self.name) = (memory, name);
         Ok(())
     }
@@ -79,21 +75,18 @@ impl Graph {
     /// It is an error if the host holds a conflicting guard of a pinned or managed buffer that the graph uses.
     #[doc(alias = "cudaGraphLaunch")]
     pub fn launch(&self, stream: &Stream) -> Result<()> {
-        attempt(
-            || format!("launch a graph of {}", self.device),
-            || {
-                stream.live()?;
-                if stream.device() != self.device {
-                    let text = format!("the stream is on {}. Use a stream of {}", stream.device(), self.device);
-                    return refuse(ErrorKind::WrongDevice, text);
-                }
-                let executable = lock(&self.executable);
-                // SAFETY: the graph is live, and `memory` lists and keeps alive all that its nodes use.
-                let launch = |stream| unsafe { call!(cudaGraphLaunch(executable.raw, stream)) };
-                let launch = |stream| hooks::graph(stream, &self.name, || launch(stream));
-                stream.submit_across_devices(self.memory.iter().map(Held::access), launch)
-            },
-        )
+        attempt(doing!("launch a graph of {}", self.device), || {
+            stream.live()?;
+            if stream.device() != self.device {
+                let text = format!("the stream is on {}. Use a stream of {}", stream.device(), self.device);
+                return refuse(ErrorKind::WrongDevice, text);
+            }
+            let executable = lock(&self.executable);
+            // SAFETY: the graph is live, and `memory` lists and keeps alive all that its nodes use.
+            let launch = |stream| unsafe { call!(cudaGraphLaunch(executable.raw, stream)) };
+            let launch = |stream| observe(stream, || Work::Graph(self.name.as_deref()), || launch(stream));
+            stream.submit_across_devices(self.memory.iter().map(Held::access), launch)
+        })
     }
 
     /// The device that the graph runs on.
@@ -111,15 +104,15 @@ impl fmt::Debug for Graph {
 fn record<E: From<Error>>(
     device: Device,
     work: impl FnOnce(&Stream) -> Result<(), E>,
-) -> Result<(Recording, Vec<Held>, GraphName), E> {
-    let operation = || format!("capture a graph on {device}");
+) -> Result<(Recording, Vec<Held>, Option<String>), E> {
+    let operation = doing!("capture a graph on {device}");
     let mut capture = attempt(operation, || Capture::begin(device))?;
-    let contents = GraphContents::watch(capture.stream.timeline().raw());
     work(&capture.stream)?;
+    let name = Hook::capture_ended(capture.stream.timeline().raw());
     let recording = attempt(operation, || capture.end())?;
     let mut memory = capture.stream.take_captured();
     Held::merge(&mut memory);
-    Ok((recording, memory, contents.name()))
+    Ok((recording, memory, name))
 }
 
 /// A stream of its own in capture mode, which ends when this is dropped, if not before.
@@ -137,6 +130,7 @@ impl Capture {
         // SAFETY: the stream is live.
         unsafe { call!(cudaStreamBeginCapture(capture.stream.timeline().raw(), mode)) }?;
         capture.open = true;
+        Hook::capture_began(capture.stream.timeline().raw());
         Ok(capture)
     }
 
@@ -154,6 +148,7 @@ impl Capture {
 impl Drop for Capture {
     fn drop(&mut self) {
         if self.open {
+            Hook::capture_ended(self.stream.timeline().raw());
             let _ = retry_once(|| self.end().map(drop));
         }
     }

@@ -26,53 +26,105 @@
 //! 6. Handles carry their device and work from any thread. Like `cudaSetDevice`, a call leaves its device selected on
 //!    the calling thread, and no context appears on a device that the program did not use.
 //! 7. `Drop` never panics, and a handled [`Error`] never comes back from a later call.
+//!
+//! Each function lists the errors that are its own. [`Error`] has those that any call can give.
 
-#[macro_use]
-mod call;
-
-mod background;
-pub mod checker;
-mod declare;
-mod device;
-mod error;
-mod event;
-mod exact;
-mod exit;
-mod graph;
-pub mod interop;
-mod kernel;
-mod library;
-mod memory;
-mod order;
-mod pipeline;
-mod process;
-pub mod profile;
-pub mod report;
-mod stream;
-mod sync;
-mod text;
-mod transfer;
+// The layers, lowest first. Each imports only from those declared before it; `docs/architecture.md` has the map.
 pub mod vector;
 
+#[macro_use]
+mod base;
+
+mod runtime;
+
+#[macro_use]
+mod view;
+
+mod stream;
+
+mod transfer;
+
+mod buffer;
+
+mod kernel;
+
+mod graph;
+
+mod pipeline;
+
+pub mod interop;
+
+pub mod profile;
+
+pub mod report;
+
+pub use base::{Error, ErrorKind, Result, checker};
+pub use buffer::{
+    Advice, BoolBuffer, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer,
+};
 pub use bytemuck;
-pub use declare::*;
+#[doc(hidden)]
+pub use cuda_safe_macros::kernels as __kernels;
+// These hide bytemuck's derives, which work only in a crate that depends on bytemuck itself. Its traits come through.
+pub use cuda_safe_macros::{Pod, Zeroable};
+pub use graph::Graph;
 #[cfg(feature = "half")]
 pub use half;
-
-pub use device::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
-pub use error::{Error, ErrorKind, Result};
-pub use event::Event;
-pub use graph::Graph;
 #[doc(hidden)]
 pub use kernel::bridge as __bridge;
 pub use kernel::{Dim3, Kernel, KernelAttributes, Launch, Symbol};
-pub use memory::{
-    Advice, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer, View, ViewMut,
-    ensure_host_memory, host_vec,
-};
 pub use pipeline::{Chunk, Operands, Output, Pipeline, UninitOutput};
-pub use stream::{Pending, Rectangle, Stream};
-pub use transfer::{copy_threads, set_copy_threads};
+pub use runtime::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
+pub use stream::{Event, Pending, Stream};
+pub use traits::*;
+pub use transfer::{Rectangle, copy_threads, ensure_host_memory, host_vec, set_copy_threads};
+pub use view::{View, ViewMut};
+
+mod traits {
+    pub use bytemuck::{Pod, Zeroable};
+}
 
 /// Whether this program was built for the CPU simulator instead of a GPU.
 pub const SIMULATED: bool = cuda_sys::SIMULATED;
+
+/// Declares CUDA C++ kernels, each of which becomes a typed Rust function.
+///
+/// The package's build script must name the file that holds the declarations, as in
+/// `cuda_build::Build::new().bridge("src/main.rs").compile()`. The C++ compiler then proves each one.
+///
+/// ```text
+/// cuda_safe::kernels! {
+///     #[source = "kernels/saxpy.cu"]
+///     unsafe extern "CUDA" {
+///         #[requires(x.len() == y.len())]
+///         pub safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
+///     }
+/// }
+///
+/// saxpy(&stream, Launch::over(y.len()), 2.0, &x, &mut y)?;
+/// ```
+///
+/// | in a block | means |
+/// |---|---|
+/// | `safe fn` | A kernel that, given its `requires`, stays inside its arguments and has no data race. |
+/// | `unsafe fn` | A kernel whose caller makes that promise. It may take raw pointers. |
+/// | `static X: T`, `static mut X: T` | A variable on the device that kernels only read, or also write. |
+/// | `struct` | A struct that C++ also defines. Its layout is checked. |
+///
+/// | attribute | means |
+/// |---|---|
+/// | `#[source = "file.cu"]` | The block's file, relative to the package's folder. |
+/// | `#[name = "ns::f<float>"]` | The name in C++, if it differs. |
+/// | `#[requires(condition)]` | Checked before each launch, over the parameters and `launch`. An inexact result breaks it. |
+/// | `#[len(slice)]` | This parameter is the length of `slice`, so callers leave it out. |
+/// | `#[handle = NAME]` | Also declares `static NAME: Kernel`, for queries about the kernel. |
+/// | `#[gpu_only]` | The simulator leaves this item, or this block's file, out. |
+/// | `#[padding]` | This field fills a gap, and C++ does not have it. |
+///
+/// `docs/kernels.md` in the repository is the full reference.
+#[macro_export]
+macro_rules! kernels {
+    ($($declarations:tt)*) => {
+        $crate::__kernels! { $crate $($declarations)* }
+    };
+}

@@ -5,14 +5,13 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cuda_sys::{cudaError, cudaMemoryType, cudaStreamCaptureStatus};
+use cuda_sys::{cudaError, cudaStreamCaptureStatus};
 
-use crate::device::Device;
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::event::RawEvent;
-use crate::memory::{Allocation, DeviceBuffer, Elements, Source, checked_bytes};
-use crate::order::{Timeline, Tracker};
+use crate::base::{Attempt, ErrorKind, Result, attempt, refuse};
+use crate::buffer::DeviceBuffer;
+use crate::runtime::{Allocation, Device, Location, RawEvent, Source, Timeline, Tracker, checked_bytes};
 use crate::stream::Stream;
+use crate::view::Elements;
 
 impl Stream {
     /// Another library's `cudaStream_t` as a stream of ours. Null is CUDA's legacy default stream.
@@ -25,35 +24,32 @@ impl Stream {
     /// Until `owner` is dropped, `raw` is a live stream, and nothing captures it into a graph while this crate is using it
     /// or a buffer that it used. Dropping `owner` makes no call to this crate.
     pub unsafe fn from_raw(device: Device, raw: *mut c_void, owner: impl Any + Send + Sync) -> Result<Self> {
-        attempt(
-            || format!("borrow the stream {raw:p} on {device}"),
-            || {
-                if raw == cuda_sys::cudaStreamPerThread.cast() {
-                    let text = "cudaStreamPerThread is a different stream on each thread. Pass a created stream";
-                    return refuse(ErrorKind::InvalidInput, text);
+        attempt(doing!("borrow the stream {raw:p} on {device}"), || {
+            if raw == cuda_sys::cudaStreamPerThread.cast() {
+                let text = "cudaStreamPerThread is a different stream on each thread. Pass a created stream";
+                return refuse(ErrorKind::InvalidInput, text);
+            }
+            let context = device.context()?;
+            let mut capture = cudaStreamCaptureStatus::cudaStreamCaptureStatusNone;
+            // SAFETY: the stream is live, and the pointer is valid for a write.
+            unsafe { call!(cudaStreamIsCapturing(raw.cast(), &mut capture)) }?;
+            if capture != cudaStreamCaptureStatus::cudaStreamCaptureStatusNone {
+                let text = "it is recording a graph, which could not keep our buffers alive. Use Graph::capture";
+                return refuse(ErrorKind::NotCapturable, text);
+            }
+            // SAFETY: the caller's promise. A stream of another context goes no further than the next check.
+            let timeline = unsafe { Timeline::wrap(context, raw.cast(), Some(Box::new(owner))) };
+            // Before 12.8, CUDA has no query for a stream's device, but it records only that device's events on it.
+            RawEvent::untimed(device)?.record(&timeline).map_err(|cause| {
+                if cause.is(cudaError::cudaErrorInvalidResourceHandle) {
+                    let text = "it is a stream of another device or context. Pass the device that it was made on";
+                    return cause.reworded(ErrorKind::WrongDevice, text);
                 }
-                let context = device.context()?;
-                let mut capture = cudaStreamCaptureStatus::cudaStreamCaptureStatusNone;
-                // SAFETY: the stream is live, and the pointer is valid for a write.
-                unsafe { call!(cudaStreamIsCapturing(raw.cast(), &mut capture)) }?;
-                if capture != cudaStreamCaptureStatus::cudaStreamCaptureStatusNone {
-                    let text = "it is recording a graph, which could not keep our buffers alive. Use Graph::capture";
-                    return refuse(ErrorKind::NotCapturable, text);
-                }
-                // SAFETY: the caller's promise. A stream of another context goes no further than the next check.
-                let timeline = unsafe { Timeline::wrap(context, raw.cast(), Some(Box::new(owner))) };
-                // Before 12.8, CUDA has no query for a stream's device, but it records only that device's events on it.
-                RawEvent::untimed(device)?.record(&timeline).map_err(|cause| {
-                    if cause.is(cudaError::cudaErrorInvalidResourceHandle) {
-                        let text = "it is a stream of another device or context. Pass the device that it was made on";
-                        return cause.reworded(ErrorKind::WrongDevice, text);
-                    }
-                    cause
-                })?;
-                context.enlist(&timeline);
-                Ok(Self::on(timeline))
-            },
-        )
+                cause
+            })?;
+            context.add_stream(&timeline);
+            Ok(Self::on(timeline))
+        })
     }
 }
 
@@ -73,28 +69,24 @@ impl<T: Pod> DeviceBuffer<T> {
         len: usize,
         owner: impl Any + Send + Sync,
     ) -> Result<Self> {
-        attempt(
-            || format!("borrow {len} elements of {} at {address:p} on {}", type_name::<T>(), stream.device()),
-            || {
-                let bytes = checked_bytes::<T>(len)?;
-                stream.live()?.device().select()?;
-                if bytes > 0 {
-                    if !address.is_aligned() {
-                        let text = format!("the address must be a multiple of {}", align_of::<T>());
-                        return refuse(ErrorKind::InvalidInput, text);
-                    }
-                    check_place(stream.device(), address.cast())?;
-                    check_place(stream.device(), address.cast::<u8>().wrapping_add(bytes - 1))?;
+        attempt(doing!("borrow {len} elements of {} at {address:p} on {}", type_name::<T>(), stream.device()), || {
+            let bytes = checked_bytes::<T>(len)?;
+            stream.live()?.device().select()?;
+            if bytes > 0 {
+                if !address.is_aligned() {
+                    let text = format!("the address must be a multiple of {}", align_of::<T>());
+                    return refuse(ErrorKind::InvalidInput, text);
                 }
-                let source = Source::Foreign(Box::new(owner));
-                // SAFETY: the caller's promise, and the elements are aligned.
-                let mut buffer = Self(unsafe {
-                    Elements::new(Allocation::new(stream.context(), source, address.cast(), bytes), len)
-                });
-                buffer.follow(stream)?;
-                Ok(buffer)
-            },
-        )
+                check_place(stream.device(), address.cast())?;
+                check_place(stream.device(), address.cast::<u8>().wrapping_add(bytes - 1))?;
+            }
+            let source = Source::Foreign(Box::new(owner));
+            // SAFETY: the caller's promise, and the elements are aligned.
+            let mut buffer =
+                Self(unsafe { Elements::new(Allocation::new(stream.context(), source, address.cast(), bytes), len) });
+            buffer.follow(stream)?;
+            Ok(buffer)
+        })
     }
 
     /// Makes `stream` wait for every use of a [borrowed](Self::from_raw) buffer, and drops its owner without blocking.
@@ -106,7 +98,7 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Whatever the owner does to the memory from now on, freeing it included, comes after the work now on `stream`. That
     /// holds for a PyTorch tensor and the stream that it was made on.
     pub unsafe fn hand_back(mut self, stream: &Stream) -> Result<()> {
-        attempt(|| format!("hand a buffer back on {}", stream.device()), || self.follow(stream))?;
+        attempt(doing!("hand a buffer back on {}", stream.device()), || self.follow(stream))?;
         if let Some(allocation) = Arc::get_mut(&mut self.0.allocation)
             && matches!(allocation.source(), Source::Foreign(_))
         {
@@ -124,16 +116,13 @@ impl<T: Pod> DeviceBuffer<T> {
 
 /// Refuses an address that is neither managed memory nor memory of `device`, which is selected.
 fn check_place(device: Device, address: *const u8) -> Attempt<()> {
-    let mut found = cuda_sys::cudaPointerAttributes::default();
-    // SAFETY: the call only looks the address up, and the other pointer is valid for a write.
-    unsafe { call!(cudaPointerGetAttributes(&mut found, address.cast())) }?;
-    match found.type_ {
-        cudaMemoryType::cudaMemoryTypeManaged => Ok(()),
-        cudaMemoryType::cudaMemoryTypeDevice if found.device == device.raw() => Ok(()),
-        cudaMemoryType::cudaMemoryTypeDevice => {
-            let text = format!("the memory is on device {0}. Use a stream of device {0}", found.device);
-            refuse(ErrorKind::WrongDevice, text)
-        }
+    match Location::of(address)? {
+        Location::Managed(_) => Ok(()),
+        Location::Device(ordinal) if ordinal == device.raw() => Ok(()),
+        Location::Device(ordinal) => refuse(
+            ErrorKind::WrongDevice,
+            format!("the memory is on device {ordinal}. Use a stream of device {ordinal}"),
+        ),
         _ => refuse(
             ErrorKind::InvalidInput,
             format!(

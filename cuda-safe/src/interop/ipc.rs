@@ -8,13 +8,11 @@ use std::{fmt, ptr};
 use bytemuck::{Pod, Zeroable};
 use cuda_sys::{cudaError, cudaIpcMemHandle_t, cudaIpcMemLazyEnablePeerAccess};
 
-use crate::call::retry_once;
-use crate::device::Device;
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::memory::{Allocation, DeviceBuffer, Elements, Source, ViewMut, checked_bytes};
-use crate::process;
+use crate::base::{Attempt, ErrorKind, Result, attempt, fork, lock, refuse, retry_once};
+use crate::buffer::DeviceBuffer;
+use crate::runtime::{Allocation, Device, Source, checked_bytes};
 use crate::stream::Stream;
-use crate::sync::lock;
+use crate::view::{Elements, ViewMut};
 
 /// Another process gets whole blocks of this size, with whatever else lies in them.
 const BLOCK_BYTES: usize = 2 << 20;
@@ -74,23 +72,20 @@ impl<T: Pod> DeviceBuffer<T> {
     #[doc(alias = "cudaIpcGetMemHandle")]
     pub fn ipc_handle(&self) -> Result<IpcHandle> {
         let allocation = &self.0.allocation;
-        attempt(
-            || format!("share {} elements of {} on {}", self.len(), type_name::<T>(), self.device()),
-            || {
-                if !matches!(allocation.source(), Source::Shareable) {
-                    let text = "the memory is pooled or borrowed. Make the buffer with DeviceBuffer::shareable";
-                    return refuse(ErrorKind::InvalidInput, text);
-                }
-                allocation.tracker.drain()?;
-                self.device().select()?;
-                let mut raw = cudaIpcMemHandle_t::default();
-                if allocation.bytes() > 0 {
-                    // SAFETY: the address is one that `cudaMalloc` gave, and the pointer is valid for a write.
-                    unsafe { call!(cudaIpcGetMemHandle(&mut raw, allocation.address().cast())) }?;
-                }
-                Ok(IpcHandle(Fields { opaque: bytemuck::cast(raw.reserved), bytes: self.view().bytes() as u64 }))
-            },
-        )
+        attempt(doing!("share {} elements of {} on {}", self.len(), type_name::<T>(), self.device()), || {
+            if !matches!(allocation.source(), Source::Shareable) {
+                let text = "the memory is pooled or borrowed. Make the buffer with DeviceBuffer::shareable";
+                return refuse(ErrorKind::InvalidInput, text);
+            }
+            wait!(allocation.tracker.drain(), "waits::streams")?;
+            self.device().select()?;
+            let mut raw = cudaIpcMemHandle_t::default();
+            if allocation.bytes() > 0 {
+                // SAFETY: the address is one that `cudaMalloc` gave, and the pointer is valid for a write.
+                unsafe { call!(cudaIpcGetMemHandle(&mut raw, allocation.address().cast())) }?;
+            }
+            Ok(IpcHandle(Fields { opaque: bytemuck::cast(raw.reserved), bytes: self.view().bytes() as u64 }))
+        })
     }
 
     /// Maps another process's buffer for use on `device`. Dropping the result waits for its uses, and unmaps it.
@@ -105,25 +100,21 @@ impl<T: Pod> DeviceBuffer<T> {
     #[doc(alias = "cudaIpcOpenMemHandle", alias = "cudaIpcCloseMemHandle")]
     pub unsafe fn open_ipc(device: Device, handle: IpcHandle) -> Result<Self> {
         let bytes = usize::try_from(handle.0.bytes).unwrap_or(usize::MAX);
-        attempt(
-            || format!("open {bytes} shared bytes as {} on {device}", type_name::<T>()),
-            || {
-                let len = bytes.checked_div(size_of::<T>()).unwrap_or(0);
-                if checked_bytes::<T>(len)? != bytes {
-                    let text =
-                        format!("they are no multiple of {} bytes. Use the owner's element type", size_of::<T>());
-                    return refuse(ErrorKind::InvalidInput, text);
-                }
-                let context = device.context()?;
-                let mut mapping = Mapping { device, handle: None, address: ptr::null_mut() };
-                if bytes > 0 {
-                    mapping.open(handle.0.opaque)?;
-                }
-                let (address, source) = (mapping.address, Source::Foreign(Box::new(mapping)));
-                // SAFETY: the mapping has that size and CUDA's alignment, and the caller keeps its memory alive.
-                Ok(Self(unsafe { Elements::new(Allocation::new(context, source, address, bytes), len) }))
-            },
-        )
+        attempt(doing!("open {bytes} shared bytes as {} on {device}", type_name::<T>()), || {
+            let len = bytes.checked_div(size_of::<T>()).unwrap_or(0);
+            if checked_bytes::<T>(len)? != bytes {
+                let text = format!("they are no multiple of {} bytes. Use the owner's element type", size_of::<T>());
+                return refuse(ErrorKind::InvalidInput, text);
+            }
+            let context = device.context()?;
+            let mut mapping = Mapping { device, handle: None, address: ptr::null_mut() };
+            if bytes > 0 {
+                mapping.open(handle.0.opaque)?;
+            }
+            let (address, source) = (mapping.address, Source::Foreign(Box::new(mapping)));
+            // SAFETY: the mapping has that size and CUDA's alignment, and the caller keeps its memory alive.
+            Ok(Self(unsafe { Elements::new(Allocation::new(context, source, address, bytes), len) }))
+        })
     }
 }
 
@@ -176,7 +167,7 @@ impl Drop for Mapping {
                 self.device.select().and_then(|()| unsafe { call!(cudaIpcCloseMemHandle(self.address)) })
             });
         }
-        if let Some(handle) = self.handle.filter(|_| !process::is_forked()) {
+        if let Some(handle) = self.handle.filter(|_| !fork::is_forked()) {
             lock(&OPEN).retain(|other| *other != handle);
         }
     }

@@ -7,10 +7,10 @@ use std::{fmt, mem};
 
 use bytemuck::Pod;
 
-use crate::error::{Attempt, Error, Result, attempt};
-use crate::memory::{View, ViewMut};
-use crate::order::Access;
+use crate::base::{Attempt, Error, Result, Work, attempt, observe};
+use crate::runtime::Access;
 use crate::stream::Stream;
+use crate::view::{View, ViewMut};
 
 /// Gives out raw handles until the end of [`Stream::lend`]. `'env` is how long the buffers are borrowed.
 pub struct Loan<'env> {
@@ -44,7 +44,7 @@ impl Stream {
     /// # Ok::<(), cuda_safe::Error>(())
     /// ```
     pub fn lend<'env, R, E: From<Error>>(&'env self, work: impl FnOnce(&Loan<'env>) -> Result<R, E>) -> Result<R, E> {
-        let operation = || format!("lend a stream of {}", self.device());
+        let operation = doing!("lend a stream of {}", self.device());
         attempt(operation, || self.device().make_current())?;
         let mut loan = Loan { stream: self, lent: RefCell::default(), env: PhantomData };
         let value = work(&loan)?;
@@ -73,30 +73,35 @@ impl<'env> Loan<'env> {
         self.add(view.into_access(), len).map(|()| address)
     }
 
-    fn add(&self, access: Access<'env>, len: usize) -> Result<()> {
-        attempt(
-            || format!("lend {len} elements on {}", self.stream.device()),
-            || {
-                // Listing a use can destroy or poll a stream of another device, which selects that one.
-                let wait = || self.stream.submit([access], |_| Ok(())).and_then(|()| self.stream.device().select());
-                let (Some(allocation), Ok(_)) = (access.allocation(), self.stream.live()) else { return wait() };
-                allocation.tracker.host_enters(access.span())?;
-                wait().inspect_err(|_| allocation.tracker.host_leaves(access.span()))?;
-                self.lent.borrow_mut().push(access);
-                Ok(())
-            },
-        )
+    /// Runs `call`, and shows what it queues on the stream as one activity with this name in a [profile](crate::profile).
+    /// Get the pointers first, so that the time leaves out the waits for other streams.
+    pub fn named<R>(&self, name: &str, call: impl FnOnce() -> R) -> R {
+        let mut value = None;
+        let _ = observe(self.stream.timeline().raw(), || Work::Library(name), || Ok(value = Some(call())));
+        value.expect("an observer runs the work that it is given")
     }
 
-    /// Lists the uses again, now under a ticket that comes after the borrower's work.
+    fn add(&self, access: Access<'env>, len: usize) -> Result<()> {
+        attempt(doing!("lend {len} elements on {}", self.stream.device()), || {
+            // Listing a use can destroy or poll a stream of another device, which selects that one.
+            let wait = || self.stream.submit([access], |_| Ok(())).and_then(|()| self.stream.device().select());
+            let (Some(allocation), Ok(_)) = (access.allocation(), self.stream.live()) else { return wait() };
+            allocation.tracker.host_enters(access.span())?;
+            wait().inspect_err(|_| allocation.tracker.host_leaves(access.span()))?;
+            self.lent.borrow_mut().push(access);
+            Ok(())
+        })
+    }
+
+    /// Records the uses again, so that later work waits for what the borrower has queued since.
     fn end(&mut self) -> Attempt<()> {
         let lent = mem::take(self.lent.get_mut());
         if lent.is_empty() {
             return Ok(());
         }
-        let listed = self.stream.submit(lent.iter().copied(), |_| Ok(()));
+        let listed = mutant!(self.stream.submit(lent.iter().copied(), |_| Ok(())), Attempt::Ok(()));
         if listed.is_err() {
-            let _ = self.stream.timeline().drain();
+            let _ = wait!(self.stream.timeline().drain(), "waits::a_loan");
         }
         for (allocation, span) in lent.iter().filter_map(|access| Some((access.allocation()?, access.span()))) {
             allocation.tracker.host_leaves(span);

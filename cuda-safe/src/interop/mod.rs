@@ -3,6 +3,7 @@
 //! | to | use |
 //! |---|---|
 //! | call a library such as cuBLAS on our buffers | [`Stream::lend`] |
+//! | keep that library's handle, and give it temporary memory | [`Device::context_value`], [`DeviceBuffer::scratch`] |
 //! | queue our work on another library's stream | [`Stream::from_raw`] |
 //! | use another library's memory | [`DeviceBuffer::from_raw`], [`DeviceBuffer::hand_back`] |
 //! | exchange tensors with PyTorch, CuPy or JAX | [`Tensor`] |
@@ -22,4 +23,4 @@ pub use loan::Loan;
 pub use tensor::Tensor;
 
 #[cfg(doc)]
-use crate::{DeviceBuffer, Stream};
+use {crate::buffer::DeviceBuffer, crate::runtime::Device, crate::stream::Stream};

@@ -5,10 +5,11 @@ use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
 use super::dlpack::{DEVICE_CUDA, DEVICE_CUDA_MANAGED, DLDevice, DLTensor, Element, FLAG_READ_ONLY, Managed};
-use crate::device::{Context, Device};
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::memory::{DeviceBuffer, View, ViewMut};
+use crate::base::{Attempt, ErrorKind, Result, attempt, refuse};
+use crate::buffer::DeviceBuffer;
+use crate::runtime::{Context, Device};
 use crate::stream::Stream;
+use crate::view::{View, ViewMut};
 
 /// Far more than any array library has. It bounds what a wrong count can make us read.
 const MAX_DIMENSIONS: usize = 64;
@@ -26,13 +27,12 @@ impl<T: Element> Tensor<T> {
     /// Gives `buffer` a shape of at most 64 dimensions, whose product must be its length.
     pub fn new(buffer: DeviceBuffer<T>, shape: &[usize]) -> Result<Self> {
         let len = buffer.len();
-        attempt(
-            || format!("give {len} elements the shape {shape:?}"),
-            || match check_element::<T>().and_then(|()| count(shape))? {
+        attempt(doing!("give {len} elements the shape {shape:?}"), || {
+            match check_element::<T>().and_then(|()| count(shape))? {
                 count if count == len => Ok(Self { buffer, shape: shape.into(), read_only: false }),
                 count => refuse(ErrorKind::InvalidInput, format!("that shape has {count} elements")),
-            },
-        )
+            }
+        })
     }
 
     /// Takes over another library's tensor, which must be of `T`, compact and row-major, and on the device of `stream`.
@@ -45,32 +45,28 @@ impl<T: Element> Tensor<T> {
     /// thread. Its elements are set after the work now on `stream`, which in Python is what `__dlpack__(stream=…)` sees to.
     /// Until the deleter runs, no other code writes them, or reads those that this tensor's users write.
     pub unsafe fn from_dlpack<M: Managed>(stream: &Stream, managed: *mut M) -> Result<Self> {
-        attempt(
-            || format!("take a DLPack tensor of {} on {}", type_name::<T>(), stream.device()),
-            || {
-                if managed.is_null() {
-                    return refuse(ErrorKind::InvalidInput, "the pointer is null");
-                }
-                let owner = Imported(managed);
-                // SAFETY: the tensor is live.
-                let (raw, flags) = unsafe { M::contents(managed) }.or_else(|[major, minor]| {
-                    let text = format!("it is of DLPack {major}.{minor}. Ask its producer for version 1");
-                    refuse(ErrorKind::Unsupported, text)
-                })?;
-                check_kind::<T>(&raw, stream.device())?;
-                // SAFETY: the description is truthful.
-                let shape = unsafe { compact_shape(&raw) }?;
-                let offset =
-                    usize::try_from(raw.byte_offset).ok().filter(|&to| raw.data.addr().checked_add(to).is_some());
-                let Some(offset) = offset else {
-                    return refuse(ErrorKind::InvalidInput, format!("its offset {} overflows", raw.byte_offset));
-                };
-                let address = raw.data.wrapping_byte_add(offset).cast();
-                // SAFETY: the caller's promise, and the elements are contiguous.
-                let buffer = unsafe { DeviceBuffer::from_raw(stream, address, count(&shape)?, owner) }?;
-                Ok(Self { buffer, shape, read_only: flags & FLAG_READ_ONLY != 0 })
-            },
-        )
+        attempt(doing!("take a DLPack tensor of {} on {}", type_name::<T>(), stream.device()), || {
+            if managed.is_null() {
+                return refuse(ErrorKind::InvalidInput, "the pointer is null");
+            }
+            let owner = Imported(managed);
+            // SAFETY: the tensor is live.
+            let (raw, flags) = unsafe { M::contents(managed) }.or_else(|[major, minor]| {
+                let text = format!("it is of DLPack {major}.{minor}. Ask its producer for version 1");
+                refuse(ErrorKind::Unsupported, text)
+            })?;
+            check_kind::<T>(&raw, stream.device())?;
+            // SAFETY: the description is truthful.
+            let shape = unsafe { compact_shape(&raw) }?;
+            let offset = usize::try_from(raw.byte_offset).ok().filter(|&to| raw.data.addr().checked_add(to).is_some());
+            let Some(offset) = offset else {
+                return refuse(ErrorKind::InvalidInput, format!("its offset {} overflows", raw.byte_offset));
+            };
+            let address = raw.data.wrapping_byte_add(offset).cast();
+            // SAFETY: the caller's promise, and the elements are contiguous.
+            let buffer = unsafe { DeviceBuffer::from_raw(stream, address, count(&shape)?, owner) }?;
+            Ok(Self { buffer, shape, read_only: flags & FLAG_READ_ONLY != 0 })
+        })
     }
 
     /// Gives the tensor away, ready for work on `consumer`, a stream of its device. Nothing blocks.
@@ -79,35 +75,32 @@ impl<T: Element> Tensor<T> {
     /// [waits for the device](Device::synchronize) before it frees.
     pub fn into_dlpack<M: Managed>(mut self, consumer: &Stream) -> Result<NonNull<M>> {
         let (device, len) = (self.device(), self.buffer.len());
-        attempt(
-            || format!("make a DLPack tensor of {len} elements on {device}"),
-            || {
-                if consumer.device() != device {
-                    let text = format!("the stream is on {}. Use a stream of {device}", consumer.device());
-                    return refuse(ErrorKind::WrongDevice, text);
-                }
-                self.buffer.follow(consumer)?;
-                let mut sizes: Vec<_> = self.shape.iter().map(|&size| size as i64).collect();
-                sizes.extend(compact_strides(&self.shape));
-                let shape = sizes.as_mut_ptr();
-                let raw = DLTensor {
-                    data: if len == 0 { ptr::null_mut() } else { self.buffer.view().as_ptr().cast_mut().cast() },
-                    device: DLDevice { device_type: DEVICE_CUDA, device_id: device.raw() },
-                    ndim: self.shape.len() as i32,
-                    dtype: T::DTYPE,
-                    shape,
-                    strides: shape.wrapping_add(self.shape.len()),
-                    byte_offset: 0,
-                };
-                let flags = if self.read_only { FLAG_READ_ONLY } else { 0 };
-                let Some(managed) = M::new(raw, flags, delete::<M, T>) else {
-                    let text = "it is read-only, which the legacy struct cannot say. Use DLManagedTensorVersioned";
-                    return refuse(ErrorKind::InvalidInput, text);
-                };
-                let context = consumer.context();
-                Ok(NonNull::from(Box::leak(Box::new(Exported { managed, sizes, buffer: self.buffer, context }))).cast())
-            },
-        )
+        attempt(doing!("make a DLPack tensor of {len} elements on {device}"), || {
+            if consumer.device() != device {
+                let text = format!("the stream is on {}. Use a stream of {device}", consumer.device());
+                return refuse(ErrorKind::WrongDevice, text);
+            }
+            self.buffer.follow(consumer)?;
+            let mut sizes: Vec<_> = self.shape.iter().map(|&size| size as i64).collect();
+            sizes.extend(compact_strides(&self.shape));
+            let shape = sizes.as_mut_ptr();
+            let raw = DLTensor {
+                data: if len == 0 { ptr::null_mut() } else { self.buffer.view().as_ptr().cast_mut().cast() },
+                device: DLDevice { device_type: DEVICE_CUDA, device_id: device.raw() },
+                ndim: self.shape.len() as i32,
+                dtype: T::DTYPE,
+                shape,
+                strides: shape.wrapping_add(self.shape.len()),
+                byte_offset: 0,
+            };
+            let flags = if self.read_only { FLAG_READ_ONLY } else { 0 };
+            let Some(managed) = M::new(raw, flags, delete::<M, T>) else {
+                let text = "it is read-only, which the legacy struct cannot say. Use DLManagedTensorVersioned";
+                return refuse(ErrorKind::InvalidInput, text);
+            };
+            let context = consumer.context();
+            Ok(NonNull::from(Box::leak(Box::new(Exported { managed, sizes, buffer: self.buffer, context }))).cast())
+        })
     }
 
     /// Ends the use of a tensor without blocking. See [`DeviceBuffer::hand_back`].
@@ -137,13 +130,10 @@ impl<T: Element> Tensor<T> {
 
     /// All the elements, for writing. It is an error if the producer marked the tensor read-only.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
-        attempt(
-            || format!("write a tensor of the shape {:?}", self.shape),
-            || match self.read_only {
-                true => refuse(ErrorKind::InvalidInput, "its producer marked it read-only. Copy it to a new buffer"),
-                false => Ok(self.buffer.view_mut()),
-            },
-        )
+        attempt(doing!("write a tensor of the shape {:?}", self.shape), || match self.read_only {
+            true => refuse(ErrorKind::InvalidInput, "its producer marked it read-only. Copy it to a new buffer"),
+            false => Ok(self.buffer.view_mut()),
+        })
     }
 }
 

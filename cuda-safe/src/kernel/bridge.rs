@@ -8,14 +8,13 @@ use bytemuck::Pod;
 pub use cuda_sys::check_with_debug_assertions;
 use cuda_sys::checker::Slice;
 
+pub use super::exact::*;
 pub use super::symbol::RawSymbol;
 use super::{Getter, Kernel, Launch, Symbol};
-use crate::error::{Cause, Error, ErrorKind, Result, attempt};
-pub use crate::exact::*;
-use crate::memory::{View, ViewMut};
-use crate::order;
+use crate::base::{Cause, Error, ErrorKind, OnceMap, Result, attempt};
+use crate::runtime;
 use crate::stream::Stream;
-use crate::sync::OnceMap;
+use crate::view::{View, ViewMut};
 
 /// # Safety
 ///
@@ -53,23 +52,23 @@ pub unsafe fn launch(
     memory: &[Access<'_>],
 ) -> Result<()> {
     attempt(
-        || format!("launch `{}` with {launch} on {}", kernel.name, stream.device()),
+        doing!("launch `{}` with {launch} on {}", kernel.name, stream.device()),
         // SAFETY: the caller's promise.
-        || unsafe { kernel.launch(stream, launch, args, memory) },
+        || unsafe { super::enqueue::launch(kernel, stream, launch, args, memory) },
     )
 }
 
 /// The memory behind a slice parameter.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
-    pub(super) order: order::Access<'a>,
+    pub(super) order: runtime::Access<'a>,
     /// For the simulator's checker. In a build for a GPU it has no size.
     pub(super) slice: Slice,
 }
 
 impl Access<'_> {
     /// No memory, as for an absent optional pointer.
-    pub const NONE: Self = Self { order: order::Access::NONE, slice: Slice::parameter(0, 0, false) };
+    pub const NONE: Self = Self { order: runtime::Access::NONE, slice: Slice::parameter(0, 0, false) };
 }
 
 /// The access of a `&[T]` parameter.

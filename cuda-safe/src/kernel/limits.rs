@@ -3,10 +3,10 @@
 use cuda_sys::cudaDeviceAttr as Attr;
 
 use super::{Dim3, KernelAttributes, Launch};
-use crate::device::Device;
-use crate::error::{Attempt, Cause, ErrorKind, rarely};
+use crate::base::{Attempt, Cause, ErrorKind, rarely};
+use crate::runtime::Device;
 
-pub(crate) struct Limits {
+pub(super) struct Limits {
     grid: Dim3,
     block: Dim3,
     /// Static and dynamic together, after opting in.
@@ -14,7 +14,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn of(device: Device) -> Attempt<Self> {
+    pub(super) fn of(device: Device) -> Attempt<Self> {
         let dim3 = |[x, y, z]: [Attr; 3]| {
             Attempt::Ok((device.attribute(x)?, device.attribute(y)?, device.attribute(z)?).into())
         };

@@ -1,7 +1,8 @@
 //! Kernels and their launches.
 
 pub mod bridge;
-mod call;
+mod enqueue;
+mod exact;
 mod launch;
 mod limits;
 mod symbol;
@@ -10,20 +11,13 @@ use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bridge::Access;
-use call::Call;
-use cuda_sys::checker::{self, Slice};
 pub use launch::{Dim3, Launch};
-pub(crate) use limits::Limits;
+use limits::Limits;
 use symbol::RawSymbol;
 pub use symbol::Symbol;
 
-use crate::device::{Context, Device};
-use crate::error::{Attempt, ErrorKind, Result, attempt, rarely, refuse};
-use crate::order::{Held, Span};
-use crate::process;
-use crate::stream::Stream;
-use crate::sync::OnceMap;
+use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, fork, refuse};
+use crate::runtime::{Context, Device, Held};
 
 /// A generated C++ function that returns the address of a kernel or a variable, or null if this backend lacks it.
 type Getter = unsafe extern "C" fn() -> *const c_void;
@@ -70,6 +64,7 @@ pub struct KernelAttributes {
 struct Loaded {
     address: *const c_void,
     attributes: KernelAttributes,
+    limits: Limits,
     /// The dynamic shared memory that it may have before opting in to more, and whether it has.
     default_shared_bytes: usize,
     opted_in: AtomicBool,
@@ -103,63 +98,57 @@ impl Kernel {
     /// What the kernel needs on `device`.
     #[doc(alias = "cudaFuncGetAttributes")]
     pub fn attributes(&self, device: Device) -> Result<KernelAttributes> {
-        attempt(|| format!("load `{}` on {device}", self.name), || Ok(self.load(device.context()?)?.attributes))
+        attempt(doing!("load `{}` on {device}", self.name), || Ok(self.load(device.context()?)?.attributes))
     }
 
     /// How many blocks of this launch's size and shared memory one multiprocessor runs at once.
     #[doc(alias = "cudaOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn blocks_per_multiprocessor(&self, device: Device, launch: Launch) -> Result<u32> {
-        attempt(
-            || format!("find the occupancy of `{}` with {launch} on {device}", self.name),
-            || {
-                let function = self.prepare(device.context()?, &launch)?.address;
-                let (mut blocks, threads, shared) = (0, launch.block().count() as c_int, launch.shared_bytes());
-                // SAFETY: the address is a kernel's, and the pointer is valid for a write.
-                unsafe {
-                    call!(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared))
-                }?;
-                Ok(blocks.cast_unsigned())
-            },
-        )
+        attempt(doing!("find the occupancy of `{}` with {launch} on {device}", self.name), || {
+            let function = self.prepare(device.context()?, &launch)?.address;
+            let (mut blocks, threads, shared) = (0, launch.block().count() as c_int, launch.shared_bytes());
+            // SAFETY: the address is a kernel's, and the pointer is valid for a write.
+            unsafe { call!(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared)) }?;
+            Ok(blocks.cast_unsigned())
+        })
     }
 
     /// Hints what percentage of a multiprocessor's on-chip memory should be shared memory rather than L1 cache while this
     /// kernel runs.
     #[doc(alias = "cudaFuncSetAttribute", alias = "cudaFuncAttributePreferredSharedMemoryCarveout")]
     pub fn prefer_shared_memory(&self, device: Device, percent: u32) -> Result<()> {
-        attempt(
-            || format!("give `{}` {percent}% shared memory on {device}", self.name),
-            || {
-                if percent > 100 {
-                    return refuse(ErrorKind::InvalidInput, "pick a percentage from 0 to 100");
-                }
-                let function = self.load(device.context()?)?.address;
-                let carveout = cuda_sys::cudaFuncAttribute::cudaFuncAttributePreferredSharedMemoryCarveout;
-                // SAFETY: the address is a kernel's.
-                unsafe { call!(cudaFuncSetAttribute(function, carveout, percent.cast_signed())) }
-            },
-        )
+        attempt(doing!("give `{}` {percent}% shared memory on {device}", self.name), || {
+            if percent > 100 {
+                return refuse(ErrorKind::InvalidInput, "pick a percentage from 0 to 100");
+            }
+            let function = self.load(device.context()?)?.address;
+            let carveout = cuda_sys::cudaFuncAttribute::cudaFuncAttributePreferredSharedMemoryCarveout;
+            // SAFETY: the address is a kernel's.
+            unsafe { call!(cudaFuncSetAttribute(function, carveout, percent.cast_signed())) }
+        })
     }
 
     #[inline]
     fn load(&self, context: &'static Context) -> Attempt<&Loaded> {
-        process::check()?;
+        fork::check()?;
         self.loaded.get_or_make(context.id, || {
             let address = address_from(self.getter)?;
             context.device.select()?;
             let mut raw = cuda_sys::cudaFuncAttributes::default();
             // SAFETY: the address is a kernel's, and the pointer is valid for a write.
             unsafe { call!(cudaFuncGetAttributes(&mut raw, address)) }?;
+            let limits = Limits::of(context.device)?;
             Ok(Loaded {
                 address,
                 attributes: KernelAttributes {
                     max_threads_per_block: raw.maxThreadsPerBlock.cast_unsigned(),
                     registers: raw.numRegs.cast_unsigned(),
                     static_shared_bytes: raw.sharedSizeBytes,
-                    max_dynamic_shared_bytes: context.limits.shared_bytes.saturating_sub(raw.sharedSizeBytes),
+                    max_dynamic_shared_bytes: limits.shared_bytes.saturating_sub(raw.sharedSizeBytes),
                     local_bytes: raw.localSizeBytes,
                     constant_bytes: raw.constSizeBytes,
                 },
+                limits,
                 default_shared_bytes: raw.maxDynamicSharedSizeBytes.max(0) as usize,
                 opted_in: AtomicBool::new(false),
                 symbols: self.symbols.iter().map(|symbol| symbol.use_by_kernels(context)).collect::<Attempt<_>>()?,
@@ -171,47 +160,12 @@ impl Kernel {
     #[inline(always)]
     fn prepare(&self, context: &'static Context, launch: &Launch) -> Attempt<&Loaded> {
         let loaded = self.load(context)?;
-        context.limits.check(launch, &loaded.attributes)?;
+        loaded.limits.check(launch, &loaded.attributes)?;
         if launch.shared_bytes() > loaded.default_shared_bytes && !loaded.opted_in.load(Ordering::Acquire) {
             loaded.opt_in(context.device)?;
         }
         Ok(loaded)
     }
-
-    /// # Safety
-    ///
-    /// See [`bridge::launch`].
-    unsafe fn launch(
-        &self,
-        stream: &Stream,
-        launch: &Launch,
-        args: &mut [*mut c_void],
-        memory: &[Access<'_>],
-    ) -> Attempt<()> {
-        let loaded = self.prepare(stream.context(), launch)?;
-        let call = Call { name: self.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
-        let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
-        let memory = memory.iter().map(|access| access.order);
-        checker::launch(
-            stream.timeline().raw().addr(),
-            slices,
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            || unsafe {
-                match &loaded.symbols[..] {
-                    [] => call.submit(memory),
-                    symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
-                }
-            },
-        )
-    }
-}
-
-/// A symbol as the simulator's checker knows it.
-fn variable(symbol: &Held) -> Option<Slice> {
-    let (access, memory) = (symbol.access(), symbol.access().allocation()?);
-    let is_writable = access.span() == Span::new(0..memory.bytes(), true);
-    Some(Slice::variable(memory.address().addr(), memory.bytes(), is_writable))
 }
 
 impl fmt::Debug for Kernel {

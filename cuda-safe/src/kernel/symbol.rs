@@ -8,17 +8,16 @@ use std::{fmt, ptr};
 use bytemuck::{CheckedBitPattern, NoUninit, checked};
 
 use super::{Getter, address_from};
-use crate::device::Context;
-use crate::error::{Attempt, ErrorKind, Result, attempt, refuse};
-use crate::memory::{Allocation, DeviceBuffer, Source};
-use crate::order::{Held, Span};
+use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, lock, refuse};
+use crate::buffer::DeviceBuffer;
+use crate::runtime::{Allocation, Context, Held, Source, Span};
 use crate::stream::Stream;
-use crate::sync::{OnceMap, lock};
-use crate::transfer::enqueue_copy;
+use crate::transfer::RawCopy;
 
 /// A `__constant__` or `__device__` variable declared in `kernels!`. Each device has its own copy.
 ///
-/// `T` is [`Pod`](crate::Pod), or `bool`. Reads and writes are kept in order with the launches of the kernels that are declared beside it, on any stream.
+/// `T` is [`Pod`](crate::Pod), or `bool`. Reads and writes are kept in order with the launches of the kernels that are
+/// declared beside it, on any stream.
 pub struct Symbol<T> {
     pub(super) raw: RawSymbol,
     value: PhantomData<fn(T) -> T>,
@@ -56,7 +55,7 @@ impl RawSymbol {
     }
 }
 
-// Both directions go through a buffer, so that the turn that unborrowed work takes is never held across a wait.
+// Both directions go through a buffer. A direct copy would block while it holds the lock for unborrowed memory.
 impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
     pub(super) const fn new(name: &'static str, getter: Getter, kernels_write_it: bool) -> Self {
         let raw = RawSymbol { name, getter, bytes: size_of::<T>(), kernels_write_it, memory: OnceMap::new() };
@@ -66,35 +65,28 @@ impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
     /// Sets the variable on the stream's device. It blocks as [`Stream::upload`] does.
     #[doc(alias = "cudaMemcpyToSymbol")]
     pub fn write(&self, stream: &Stream, value: &T) -> Result<()> {
-        attempt(
-            || format!("write `{}` on {}", self.raw.name, stream.device()),
-            || {
-                let buffer = DeviceBuffer::from_slice(stream, bytemuck::bytes_of(value))?;
-                let (from, (symbol, to)) = (buffer.view(), self.raw.hold(stream.context(), true)?);
-                // SAFETY: both sides hold one `T`, and are kept until the copy ends.
-                let copy = |raw| unsafe { enqueue_copy(to, from.as_ptr(), size_of::<T>(), raw) };
-                stream.submit([from.access(), symbol.access()], copy)
-            },
-        )
+        attempt(doing!("write `{}` on {}", self.raw.name, stream.device()), || {
+            let buffer = DeviceBuffer::from_slice(stream, bytemuck::bytes_of(value))?;
+            let (from, (symbol, to)) = (buffer.view(), self.raw.hold(stream.context(), true)?);
+            // SAFETY: both sides hold one `T`, and are kept until the copy ends.
+            let copy = |raw| unsafe { RawCopy::new(to, from.as_ptr(), size_of::<T>()).enqueue(raw) };
+            stream.submit([from.access(), symbol.access()], copy)
+        })
     }
 
     /// Waits for the work that writes the variable on the stream's device, and returns its value.
     #[doc(alias = "cudaMemcpyFromSymbol")]
     pub fn read(&self, stream: &Stream) -> Result<T> {
-        attempt(
-            || format!("read `{}` on {}", self.raw.name, stream.device()),
-            || {
-                let mut buffer = DeviceBuffer::<u8>::zeros(stream, size_of::<T>())?;
-                let (mut to, (symbol, from)) = (buffer.view_mut(), self.raw.hold(stream.context(), false)?);
-                let target = to.as_mut_ptr();
-                // SAFETY: as in `write`.
-                let copy = |raw| unsafe { enqueue_copy(target, from, size_of::<T>(), raw) };
-                stream.submit([to.access(), symbol.access()], copy)?;
-                checked::try_pod_read_unaligned(&stream.to_vec(&buffer)?).or_else(|_| {
-                    refuse(ErrorKind::InvalidInput, "a kernel left a `bool` that is neither true nor false")
-                })
-            },
-        )
+        attempt(doing!("read `{}` on {}", self.raw.name, stream.device()), || {
+            let mut buffer = DeviceBuffer::<u8>::zeros(stream, size_of::<T>())?;
+            let (mut to, (symbol, from)) = (buffer.view_mut(), self.raw.hold(stream.context(), false)?);
+            let target = to.as_mut_ptr();
+            // SAFETY: as in `write`.
+            let copy = |raw| unsafe { RawCopy::new(target, from, size_of::<T>()).enqueue(raw) };
+            stream.submit([to.access(), symbol.access()], copy)?;
+            checked::try_pod_read_unaligned(&stream.to_vec(&buffer)?)
+                .or_else(|_| refuse(ErrorKind::InvalidInput, "a kernel left a `bool` that is neither true nor false"))
+        })
     }
 }
 

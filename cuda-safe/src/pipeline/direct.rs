@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use super::{Chunk, Job, Place, Route, Start};
-use crate::error::{Attempt, Error, Result};
-use crate::memory::{DeviceBuffer, copying_slice};
+use crate::base::{Attempt, Error, Result};
+use crate::buffer::DeviceBuffer;
 use crate::stream::Stream;
-use crate::transfer::enqueue_slice_copy;
+use crate::transfer::RawCopy;
 
 /// One chunk going up, one being computed and one going down.
 const DEPTH: usize = 3;
@@ -40,7 +40,8 @@ pub(super) fn run<E: From<Error>>(job: &Job<'_, E>, routes: &[Route]) -> Result<
         }
         Ok(())
     };
-    Stream::draining(&streams, feed).map_err(|cause| job.error(cause))?
+    Stream::draining(mutant!(&streams, &[], "pipeline::it_works_with_staging_turned_off"), feed)
+        .map_err(|cause| job.error(cause))?
 }
 
 fn allocate<E>(job: &Job<'_, E>, route: &Route, len: usize) -> Result<Vec<DeviceBuffer<u8>>> {
@@ -62,13 +63,12 @@ fn pass<E: From<Error>>(
     let prepare = |(column, buffer): (&super::Column, &mut DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
         let mut to = buffer.slice_mut(..bytes)?;
-        let device = to.as_mut_ptr();
+        let copy = RawCopy::new(to.as_mut_ptr(), host, bytes);
         match column.start {
-            Start::Uploaded => route.upload.submit([to.access()], |stream| {
-                // SAFETY: both sides have this size, and are kept until the stream is drained.
-                let enqueue = || unsafe { enqueue_slice_copy(device, host, bytes, stream) };
-                copying_slice((host, bytes), route.upload.timeline(), enqueue)
-            }),
+            // SAFETY: both sides have this size, and are kept until the stream is drained.
+            Start::Uploaded => {
+                route.upload.submit([to.access()], |_| unsafe { copy.enqueue_from_slice(&route.upload) })
+            }
             Start::Zeroed => Ok(route.compute.fill(to, 0)?),
             Start::Unset => Ok(()),
         }
@@ -76,12 +76,9 @@ fn pass<E: From<Error>>(
     let download = |(column, buffer): (&super::Column, &DeviceBuffer<u8>)| -> Attempt<()> {
         let (host, bytes) = column.part(&range);
         let from = buffer.slice(..bytes)?;
-        route.download.submit([from.access()], |stream| {
-            route.download.timeline().confirm_sources()?;
-            // SAFETY: as above, and no other chunk uses this part of the slice.
-            let enqueue = || unsafe { enqueue_slice_copy(host, from.as_ptr(), bytes, stream) };
-            copying_slice((host, bytes), route.download.timeline(), enqueue)
-        })
+        let copy = RawCopy::new(host, from.as_ptr(), bytes);
+        // SAFETY: as above, and no other chunk uses this part of the slice.
+        route.download.submit([from.access()], |_| unsafe { copy.enqueue_to_slice(&route.download) })
     };
     let columns = || job.columns.iter();
     columns().zip(&mut *buffers).try_for_each(prepare).map_err(|cause| job.error(cause))?;

@@ -9,10 +9,8 @@ use std::ops::Range;
 use operands::{Column, Place, Start};
 pub use operands::{Operands, Output, UninitOutput};
 
-use crate::checker;
-use crate::device::Device;
-use crate::error::{Cause, Error, ErrorKind, Result, attempt, refuse};
-use crate::memory::is_pinned;
+use crate::base::{Cause, Error, ErrorKind, Result, attempt, checker, fork, refuse};
+use crate::runtime::{Device, Location};
 use crate::stream::Stream;
 use crate::transfer::copy_threads;
 
@@ -125,8 +123,8 @@ impl Pipeline {
     ) -> Result<(), E> {
         let mut columns = Vec::new();
         operands.list(&mut columns);
-        let len = attempt(|| "run a pipeline", || common_len(&columns))?;
-        let caller = checker::Caller::current();
+        let len = attempt(doing!("run a pipeline"), || common_len(&columns))?;
+        let caller = cuda_sys::checker::Caller::current();
         let work: &Work<'_, E> = &|chunk, places| {
             // SAFETY: the places are as `Work` promises, one for each column in order.
             let views = unsafe { O::views(&mut places.iter(), chunk.range.len()) };
@@ -138,7 +136,7 @@ impl Pipeline {
             return Ok(());
         }
         let threads = copy_threads()?;
-        let all_pinned = columns.iter().all(|column| is_pinned(column.host, len * column.element_bytes));
+        let all_pinned = columns.iter().all(|column| Location::is_pinned(column.host, len * column.element_bytes));
         if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads)? {
             direct::run(&job, &self.routes)?;
         }
@@ -147,7 +145,7 @@ impl Pipeline {
 }
 
 fn common_len(columns: &[Column]) -> Result<usize, Cause> {
-    crate::process::check()?;
+    fork::check()?;
     if columns.iter().any(|column| column.alignment > staged::PLACE_ALIGNMENT) {
         let text = format!("an element's alignment is more than the {} that CUDA gives", staged::PLACE_ALIGNMENT);
         return refuse(ErrorKind::InvalidInput, text);

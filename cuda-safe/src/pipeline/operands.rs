@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::memory::{Allocation, View, ViewMut};
+use crate::runtime::Allocation;
+use crate::view::{View, ViewMut};
 
 /// Marks a slice that a [`Pipeline`](crate::Pipeline) only writes, so that its old values are not uploaded.
 ///

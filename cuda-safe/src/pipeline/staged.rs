@@ -1,5 +1,5 @@
-//! The pipeline for ordinary slices. Each thread copies a chunk's inputs into its lane, the kernel reads and writes the
-//! lane across the bus, and the thread copies the results out. One launch a chunk is all that it asks of the driver,
+//! The pipeline for ordinary slices. Each thread copies a chunk's inputs into its ring, the kernel reads and writes the
+//! ring across the bus, and the thread copies the results out. One launch a chunk is all that it asks of the driver,
 //! whose lock the threads would otherwise queue for.
 
 use std::collections::VecDeque;
@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::{Chunk, Job, Place, Route, Start};
-use crate::error::{Attempt, Error, Result};
-use crate::order::Span;
-use crate::transfer::{Cursor, LANE_BYTES, LeasedLane, copy_past_cache, try_on_crew, zero_past_cache};
+use crate::base::{Attempt, Error, Result};
+use crate::runtime::Span;
+use crate::transfer::{Cursor, LeasedRing, RING_BYTES, copy_past_cache, try_on_pool, zero_past_cache};
 
 pub(super) const PLACE_ALIGNMENT: usize = 256;
 
@@ -17,14 +17,14 @@ pub(super) const PLACE_ALIGNMENT: usize = 256;
 const CHUNK_BYTES: usize = 1 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
-/// How the lanes are divided: into slots, each with a place for every column.
+/// How the rings are divided: into slots, each with a place for every column.
 struct Layout {
     chunk_len: usize,
     offsets: Vec<usize>,
     slot_bytes: usize,
 }
 
-/// Does the whole job, or returns false and does nothing if no lane is to be had or an element is too large for one.
+/// Does the whole job, or returns false and does nothing if no ring is to be had or an element is too large for one.
 pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], threads: usize) -> Result<bool, E> {
     let share = job.len.saturating_mul(job.row_bytes()) / (4 * threads.max(routes.len()));
     let mut layout =
@@ -33,57 +33,55 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         layout.offsets.push(layout.slot_bytes);
         layout.slot_bytes += (layout.chunk_len * column.element_bytes).max(1).next_multiple_of(PLACE_ALIGNMENT);
     }
-    if layout.slot_bytes > LANE_BYTES / 2 {
+    if layout.slot_bytes > RING_BYTES / 2 {
         return Ok(false);
     }
-    let seats = threads.min(job.len.div_ceil(layout.chunk_len));
+    let workers = threads.min(job.len.div_ceil(layout.chunk_len));
     let cursor = Cursor::new(job.len);
-    try_on_crew(seats, |seat| {
+    try_on_pool(workers, |worker| {
         // With fewer threads than devices, each thread feeds several.
-        let mine = routes.iter().skip(seat % routes.len()).step_by(seats);
-        let lanes: Vec<_> = mine.filter_map(|route| LeasedLane::take(route.compute.context())).collect();
-        if lanes.is_empty() {
+        let mine = routes.iter().skip(worker % routes.len()).step_by(workers);
+        let rings: Vec<_> = mine.filter_map(|route| LeasedRing::take(route.compute.context())).collect();
+        if rings.is_empty() {
             return Ok(());
         }
-        let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &lanes, &cursor)));
+        let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &rings, &cursor)));
         // However this thread ended, the others take no more chunks.
         cursor.stop();
-        // A chunk's work can go on after its last use of the lane.
-        let streams = lanes.iter().flat_map(|lane| &lane.streams);
-        let ended = streams.map(|stream| stream.timeline().finish()).fold(Ok(()), Attempt::and);
+        // A chunk's work can go on after its last use of the ring.
+        let streams = rings.iter().flat_map(|ring| &ring.streams);
+        let ended = streams.map(|stream| wait!(stream.timeline().finish(), "end_in_faults")).fold(Ok(()), Attempt::and);
         let fed = fed.unwrap_or_else(|panic| resume_unwind(panic));
         fed.and(ended.map_err(|cause| job.error(cause)))
     })?;
     Ok(cursor.is_finished())
 }
 
-/// Keeps two chunks in flight in each lane until there are none left.
-fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, lanes: &[LeasedLane], cursor: &Cursor) -> Result<(), E> {
-    let collect = |(lane, slot, range): (&LeasedLane, usize, Range<usize>)| -> Result<(), E> {
-        lane.memory
-            .tracker
-            .wait_on_host(Span::new(slot..slot + layout.slot_bytes, true))
-            .map_err(|cause| job.error(cause))?;
+/// Keeps two chunks in flight in each ring until there are none left.
+fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cursor) -> Result<(), E> {
+    let collect = |(ring, slot, range): (&LeasedRing, usize, Range<usize>)| -> Result<(), E> {
+        let span = Span::new(slot..slot + layout.slot_bytes, true);
+        wait!(ring.memory.tracker.wait_on_host(span), "pipeline::ragged").map_err(|cause| job.error(cause))?;
         for (column, offset) in job.columns.iter().zip(&layout.offsets).filter(|(column, _)| column.downloads) {
             let (host, bytes) = column.part(&range);
             // SAFETY: no device is using the slot, and this part of the slice is this thread's alone.
-            unsafe { copy_past_cache(host, lane.host(slot + offset), bytes) };
+            unsafe { copy_past_cache(host, ring.host(slot + offset), bytes) };
         }
         Ok(())
     };
     let mut in_flight = VecDeque::new();
     let mut places = Vec::new();
     for turn in 0.. {
-        if in_flight.len() == 2 * lanes.len() {
+        if in_flight.len() == 2 * rings.len() {
             in_flight.pop_front().map_or(Ok(()), collect)?;
         }
         let Some(range) = cursor.take(layout.chunk_len) else { break };
-        let (lane, round) = (&lanes[turn % lanes.len()], turn / lanes.len());
-        let slot = round % (LANE_BYTES / layout.slot_bytes) * layout.slot_bytes;
+        let (ring, round) = (&rings[turn % rings.len()], turn / rings.len());
+        let slot = round % (RING_BYTES / layout.slot_bytes) * layout.slot_bytes;
         places.clear();
         for (column, offset) in job.columns.iter().zip(&layout.offsets) {
-            let ((host, bytes), place) = (column.part(&range), lane.host(slot + offset));
-            // SAFETY: the slot's last chunk has been collected, since a lane has at least two slots.
+            let ((host, bytes), place) = (column.part(&range), ring.host(slot + offset));
+            // SAFETY: the slot's last chunk has been collected, since a ring has at least two slots.
             unsafe {
                 match column.start {
                     Start::Uploaded => copy_past_cache(place, host, bytes),
@@ -91,10 +89,10 @@ fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, lanes: &[LeasedLane],
                     Start::Unset => {}
                 }
             }
-            places.push(Place { allocation: &lane.memory, offset: slot + offset });
+            places.push(Place { allocation: &ring.memory, offset: slot + offset });
         }
-        (job.work)(&Chunk { stream: &lane.streams[round % 2], range: range.clone() }, &places)?;
-        in_flight.push_back((lane, slot, range));
+        (job.work)(&Chunk { stream: &ring.streams[round % 2], range: range.clone() }, &places)?;
+        in_flight.push_back((ring, slot, range));
     }
     in_flight.into_iter().try_for_each(collect)
 }

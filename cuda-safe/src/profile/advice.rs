@@ -39,7 +39,7 @@ impl Profile {
     fn copies(&self) -> Option<String> {
         let crosses_the_bus = |kind| matches!(kind, Kind::Copy(Direction::HostToDevice | Direction::DeviceToHost));
         let copies: Duration = self.activities.iter().filter(|row| crosses_the_bus(row.kind)).map(|row| row.busy).sum();
-        let kernels = self.total(|kind| matches!(kind, Kind::Kernel | Kind::Graph));
+        let kernels = self.total(|kind| matches!(kind, Kind::Kernel | Kind::Graph | Kind::Library));
         let is_most = copies >= self.total(|kind| kind == Kind::KernelOnHostMemory);
         (is_most && !kernels.is_zero() && copies >= NOTICEABLE.max(kernels * DWARFS)).then(|| {
             format!(
@@ -69,7 +69,7 @@ mod tests {
     use std::time::Instant;
 
     use super::*;
-    use crate::Launch;
+    use crate::kernel::Launch;
     use crate::profile::Track;
     use crate::profile::ledger::{Entry, Ledger, Subject};
 

@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write as _;
-use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path, PathBuf};
 use std::sync::Mutex;
@@ -11,9 +10,7 @@ use std::{env, process};
 
 use super::ledger::Ledger;
 use super::{sessions, timing};
-use crate::report::OutputFile;
-use crate::sync::lock;
-use crate::text::from_c_array;
+use crate::base::{OutputFile, lock, os};
 
 /// How long the exit waits for work that the program did not wait for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -27,7 +24,7 @@ pub(super) fn obey_variable() {
     };
     let file = value.as_bytes().to_ascii_lowercase().ends_with(b".json").then(|| file_named(&value));
     if file.is_none() && value != "1" {
-        say(&format!(
+        os::say(&format!(
             "cuda-safe: CUDA_SAFE_PROFILE is {value:?}, which is taken as 1. Set it to 1 for tables, FILE.json for a \
              timeline too, or 0\n"
         ));
@@ -45,28 +42,20 @@ pub(super) fn register() {
             timing::abandon();
         }
     }
-    // SAFETY: the handler can run at any time, and more than once.
-    unsafe { libc::atexit(handler) };
+    os::at_exit(handler);
 }
 
 /// Fills in `%p` and `%h`, and makes the path absolute in case the program changes its directory.
 fn file_named(pattern: &OsStr) -> PathBuf {
     let (mut name, mut rest) = (Vec::new(), pattern.as_bytes());
     while let Some(at) = rest.windows(2).position(|pair| pair == b"%p" || pair == b"%h") {
-        let value = if rest[at + 1] == b'p' { process::id().to_string() } else { host_name() };
+        let value = if rest[at + 1] == b'p' { process::id().to_string() } else { os::host_name() };
         name.extend([&rest[..at], value.as_bytes()].concat());
         rest = &rest[at + 2..];
     }
     name.extend(rest);
     let name = PathBuf::from(OsString::from_vec(name));
     path::absolute(&name).unwrap_or(name)
-}
-
-fn host_name() -> String {
-    let mut name = [0; 256];
-    // SAFETY: the buffer has this length.
-    unsafe { libc::gethostname(name.as_mut_ptr(), name.len()) };
-    from_c_array(&name)
 }
 
 fn report() {
@@ -77,7 +66,7 @@ fn report() {
     if let Some(file) = file.as_deref() {
         let _ = writeln!(text, "{}", save(&profile, file));
     }
-    say(&text);
+    os::say(&text);
 }
 
 /// Writes the timeline, and says how that went.
@@ -95,9 +84,4 @@ fn save(profile: &super::Profile, file: &Path) -> String {
              tables count"
         ),
     }
-}
-
-/// In one write, so that the reports of several processes stay apart. A closed stderr is no reason to fail.
-fn say(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
 }

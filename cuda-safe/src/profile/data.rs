@@ -66,6 +66,8 @@ pub enum Kind {
     Fill,
     /// One launch of a whole graph.
     Graph,
+    /// What another library queued under a [name](crate::interop::Loan::named).
+    Library,
     /// A call of the CUDA runtime.
     Call,
     /// A named range.

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::busy::Busy;
 use super::data::{Kind, Profile, Row, Slivers, Span, Track};
+use crate::base::os;
 use crate::kernel::Launch;
-use crate::text::from_c_array;
 
 const TIMELINE_BYTES: usize = 32 << 20;
 /// In each table. Names that come later share one row.
@@ -125,7 +125,7 @@ impl Ledger {
         };
         self.timeline_room = room;
         if let Track::Thread(id) = track {
-            self.profile.threads.entry(id).or_insert_with(thread_name);
+            self.profile.threads.entry(id).or_insert_with(os::thread_name);
         }
         let Subject { ref name, kind, bytes, launch, .. } = *subject;
         let start = start.saturating_duration_since(self.began);
@@ -142,12 +142,4 @@ impl Ledger {
         profile.timeline.sort_unstable_by_key(|span| (span.start, Reverse(span.duration)));
         profile
     }
-}
-
-/// Asks the system, since `std::thread::current` can panic while a thread ends.
-fn thread_name() -> String {
-    let mut name = [0; 64];
-    // SAFETY: the thread is live, and the buffer has this length.
-    unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr(), name.len()) };
-    from_c_array(&name)
 }

@@ -19,15 +19,16 @@
 //! # Ok::<(), cuda_safe::Error>(())
 //! ```
 //!
-//! Only work that goes through this crate is seen. With no profiler running, a call pays one atomic load.
+//! Only work that goes through this crate, or through a [named loan](crate::interop::Loan::named), is seen.
+//! With no profiler running, a call pays one atomic load.
 
 mod advice;
 mod at_exit;
 mod busy;
 mod data;
-pub(crate) mod hooks;
 mod ledger;
 mod nvtx;
+mod observer;
 mod range;
 mod sessions;
 mod table;
@@ -37,7 +38,7 @@ mod trace;
 pub use data::{Direction, Kind, Profile, Row, Span, Track};
 pub use range::{Range, range};
 
-use crate::error::{Result, attempt};
+use crate::base::{Result, attempt};
 
 /// Records the whole process's use of this crate, on every thread, until it is finished or dropped.
 ///
@@ -52,7 +53,7 @@ pub struct Profiler {
 impl Profiler {
     /// Starts recording. Work that is already queued is left out.
     pub fn start() -> Result<Self> {
-        attempt(|| "start a profiler", || sessions::check_process().map(|()| Self { session: sessions::open() }))
+        attempt(doing!("start a profiler"), || sessions::check_process().map(|()| Self { session: sessions::open() }))
     }
 
     /// Waits for the work queued so far, and returns what was recorded.
@@ -60,7 +61,7 @@ impl Profiler {
     /// A kernel's fault is no error here: the work that it cut short is counted by [`Profile::untimed`].
     #[doc(alias = "cudaProfilerStop")]
     pub fn finish(self) -> Result<Profile> {
-        attempt(|| "finish a profile", sessions::check_process)?;
+        attempt(doing!("finish a profile"), sessions::check_process)?;
         timing::settle(None);
         Ok(sessions::close(self.session).unwrap_or_default())
     }

@@ -4,12 +4,11 @@
 //! initialiser, which asks for tables of function slots and fills in the ones that it wants to hear from.
 
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
-use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{env, mem, ptr};
 
-use crate::library::Library;
+use libloading::Library;
 
 /// The slots of each of NVTX's modules, which are numbered from 1. Slot 0 of each is unused.
 const MODULE_SLOTS: [usize; 6] = [16, 9, 15, 7, 16, 7];
@@ -52,10 +51,12 @@ fn tool() -> Option<&'static Tool> {
 }
 
 fn attach() -> Option<Tool> {
-    let path = CString::new(env::var_os("NVTX_INJECTION64_PATH")?.into_vec()).ok().filter(|path| !path.is_empty())?;
-    // SAFETY: whoever starts the program vouches for the library, as with `LD_PRELOAD`. This is the function's type.
-    let initialise: unsafe extern "C" fn(ExportTable) -> c_int =
-        unsafe { Library::open(&path).ok()?.function(c"InitializeInjectionNvtx2") }?;
+    let path = env::var_os("NVTX_INJECTION64_PATH").filter(|path| !path.is_empty())?;
+    // SAFETY: whoever starts the program vouches for the library, as with `LD_PRELOAD`. It is never unloaded.
+    let tool = mem::ManuallyDrop::new(unsafe { Library::new(path) }.ok()?);
+    // SAFETY: this is the function's type.
+    let initialise =
+        unsafe { tool.get::<unsafe extern "C" fn(ExportTable) -> c_int>("InitializeInjectionNvtx2") }.ok()?;
     // SAFETY: the tables below have the layouts of NVTX 3, and live for ever.
     if unsafe { initialise(export_table) } == 0 {
         return None;

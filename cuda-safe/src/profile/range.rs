@@ -23,13 +23,16 @@ pub struct Range {
 /// there and ends in `…`. With no profiler or tool, this allocates nothing.
 #[doc(alias = "nvtxRangeStart", alias = "nvtxRangeEnd", alias = "nvtxRangePush", alias = "nvtxRangePop")]
 pub fn range(name: &str) -> Range {
-    let shortened = || match (0..=MAX_NAME_BYTES).rev().find_map(|end| name.get(..end)) {
+    let nvtx_id = nvtx::start(|| shortened(name));
+    let recording = sessions::is_on().then(|| (shortened(name), Instant::now()));
+    Range { recording, nvtx_id }
+}
+
+pub(super) fn shortened(name: &str) -> String {
+    match (0..=MAX_NAME_BYTES).rev().find_map(|end| name.get(..end)) {
         Some(start) if start.len() < name.len() => format!("{start}…"),
         _ => name.to_owned(),
-    };
-    let nvtx_id = nvtx::start(shortened);
-    let recording = sessions::is_on().then(|| (shortened(), Instant::now()));
-    Range { recording, nvtx_id }
+    }
 }
 
 impl Drop for Range {

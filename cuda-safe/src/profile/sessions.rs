@@ -1,15 +1,13 @@
 //! The profilers that are running, and the switch that every hook reads.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::sync::{Mutex, Once};
 use std::time::Instant;
 
 use super::at_exit;
 use super::data::{Profile, Track};
 use super::ledger::{Entry, Ledger, Subject};
-use crate::error::{Attempt, ErrorKind, refuse};
-use crate::process;
-use crate::sync::lock;
+use crate::base::{Attempt, ErrorKind, fork, lock, os, refuse};
 
 const OFF: u8 = 0;
 const ON: u8 = 1;
@@ -18,8 +16,6 @@ const UNREAD: u8 = 2;
 
 static SWITCH: AtomicU8 = AtomicU8::new(UNREAD);
 static SESSIONS: Mutex<Vec<(u64, Ledger)>> = Mutex::new(Vec::new());
-/// Unlike [`process::is_forked`], this is also set by a fork before CUDA starts, after which the child may use CUDA.
-static FORKED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub(super) fn is_on() -> bool {
@@ -35,13 +31,13 @@ fn is_really_on() -> bool {
             let _ = SWITCH.compare_exchange(UNREAD, OFF, Ordering::Relaxed, Ordering::Relaxed);
         });
     }
-    SWITCH.load(Ordering::Relaxed) == ON
+    SWITCH.load(Ordering::Relaxed) == ON && !fork::has_lost(fork::Part::Profiler)
 }
 
 /// Comes before any lock, which another thread may have held at a fork.
 pub(super) fn check_process() -> Attempt<()> {
-    process::check()?;
-    if FORKED.load(Ordering::Relaxed) {
+    fork::check()?;
+    if fork::has_lost(fork::Part::Profiler) {
         let text = "this process was forked after its parent started a profiler. Fork first, or start a new program";
         return refuse(ErrorKind::Forked, text);
     }
@@ -55,14 +51,8 @@ pub(super) fn open() -> u64 {
 }
 
 pub(super) fn open_with(ledger: Ledger) -> u64 {
-    extern "C" fn in_child() {
-        FORKED.store(true, Ordering::Relaxed);
-        SWITCH.store(OFF, Ordering::Relaxed);
-    }
-    static WATCHING: Once = Once::new();
     static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-    // SAFETY: the handler only stores to atomics, which is allowed between a fork and an exec.
-    WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    fork::watch(fork::Part::Profiler);
     let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
     let mut sessions = lock(&SESSIONS);
     sessions.push((id, ledger));
@@ -88,13 +78,9 @@ pub(super) fn tell(issued: Instant, news: impl FnMut(&mut Ledger)) {
 
 /// Enters something that began at `start`, and that this thread has just ended.
 pub(super) fn enter_from_thread(subject: Subject, start: Instant) {
-    thread_local! {
-        // SAFETY: the call has no preconditions.
-        static ID: u32 = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-    }
     let duration = start.elapsed();
     if is_on() {
-        let entry = Entry { subject, track: Track::Thread(ID.with(|id| *id)), start, duration, resident_threads: 0 };
+        let entry = Entry { subject, track: Track::Thread(os::thread_id()), start, duration, resident_threads: 0 };
         tell(start, |ledger| ledger.enter(&entry));
     }
 }

@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use super::data::{Profile, Row};
-use crate::text::Printable;
+use crate::base::Printable;
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let simulated = if crate::SIMULATED { " (simulated: these times say nothing about a GPU)" } else { "" };
+        let simulated = if cuda_sys::SIMULATED { " (simulated: these times say nothing about a GPU)" } else { "" };
         table(f, &format!("GPU activities{simulated}"), &self.activities)?;
         table(f, "\nAPI calls", &self.calls)?;
         if !self.ranges.is_empty() {

@@ -1,12 +1,12 @@
 //! A profile's timeline in the Chrome trace format.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::data::{Kind, Profile, Span, Track};
-use crate::text::Json;
 
 impl Profile {
     /// Writes the timeline as JSON in the Chrome trace format, which <https://ui.perfetto.dev> opens. The host and each
@@ -14,23 +14,23 @@ impl Profile {
     /// gets a track of its own.
     pub fn write_trace(&self, to: impl Write) -> io::Result<()> {
         let mut to = BufWriter::new(to);
-        write!(
-            to,
-            r#"{{"displayTimeUnit":"ns","otherData":{{"simulated":{},"left_off_timeline":{},"untimed":{}}},"traceEvents":["#,
-            crate::SIMULATED,
-            self.left_off_timeline,
-            self.untimed
-        )?;
+        let other = json!({"simulated": cuda_sys::SIMULATED, "left_off_timeline": self.left_off_timeline, "untimed": self.untimed});
+        // Events are written one by one, since a whole timeline as one value would take ten times its own memory.
+        write!(to, r#"{{"displayTimeUnit":"ns","otherData":{other},"traceEvents":["#)?;
         let mut separator = "";
-        let mut event = |event: &dyn fmt::Display| write!(to, "{}\n{event}", std::mem::replace(&mut separator, ","));
+        let mut event = |track, mut event: Value| {
+            let (pid, tid) = ids(track);
+            (event["pid"], event["tid"]) = (pid.into(), tid.into());
+            write!(to, "{}\n{event}", std::mem::replace(&mut separator, ","))
+        };
         let tracks: BTreeSet<_> = self.timeline.iter().map(|span| span.track).collect();
         let mut groups = BTreeSet::new();
         for track in tracks {
             let (group, name) = self.names(track);
             if groups.insert(ids(track).0) {
-                event(&Label("process_name", track, &group))?;
+                event(track, json!({"ph": "M", "name": "process_name", "args": {"name": group}}))?;
             }
-            event(&Label("thread_name", track, &name))?;
+            event(track, json!({"ph": "M", "name": "thread_name", "args": {"name": name}}))?;
         }
         // For each track, the ends of the slices that enclose the present moment, the innermost last.
         let mut enclosing = BTreeMap::<Track, Vec<Duration>>::new();
@@ -39,10 +39,12 @@ impl Profile {
             while ends.pop_if(|end| *end <= span.start).is_some() {}
             if ends.last().is_none_or(|&outer| end <= outer) {
                 ends.push(end);
-                event(&Slice(span, Phase::Complete))?;
+                event(span.track, slice(span, json!({"ph": "X", "dur": microseconds(span.duration)}), span.start))?;
             } else {
-                event(&Slice(span, Phase::Begin(id)))?;
-                event(&Slice(span, Phase::End(id)))?;
+                // The complete events of one track must nest. A pair of asynchronous events, joined by an id, need not.
+                for (phase, moment) in [("b", span.start), ("e", end)] {
+                    event(span.track, slice(span, json!({"ph": phase, "id2": {"local": format!("{id:#x}")}}), moment))?;
+                }
             }
         }
         writeln!(to, "\n]}}")?;
@@ -53,7 +55,7 @@ impl Profile {
         match track {
             Track::Thread(id) => ("Host".into(), self.threads.get(&id).cloned().unwrap_or_default()),
             Track::Stream { device, stream } => {
-                let simulated = if crate::SIMULATED { " (simulated)" } else { "" };
+                let simulated = if cuda_sys::SIMULATED { " (simulated)" } else { "" };
                 (format!("Device {device}{simulated}"), format!("Stream {stream}"))
             }
         }
@@ -72,55 +74,26 @@ fn ids(track: Track) -> (usize, usize) {
     }
 }
 
-struct Label<'a>(&'static str, Track, &'a str);
-
-impl fmt::Display for Label<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self(what, _, name), (pid, tid)) = (self, ids(self.1));
-        write!(f, r#"{{"ph":"M","name":"{what}","pid":{pid},"tid":{tid},"args":{{"name":{}}}}}"#, Json(name))
+/// Adds what `span` is to an event for it at `moment`.
+fn slice(span: &Span, mut event: Value, moment: Duration) -> Value {
+    let category = match span.kind {
+        Kind::Kernel | Kind::KernelOnHostMemory => "kernel",
+        Kind::Copy(_) => "copy",
+        Kind::Fill => "fill",
+        Kind::Graph => "graph",
+        Kind::Library => "library",
+        Kind::Call => "call",
+        Kind::Range => "range",
+    };
+    (event["name"], event["cat"], event["ts"]) = (json!(span.name), json!(category), json!(microseconds(moment)));
+    match span.launch {
+        Some(launch) => event["args"] = json!({"launch": launch.to_string()}),
+        None if span.bytes > 0 => event["args"] = json!({"bytes": span.bytes}),
+        None => {}
     }
+    event
 }
 
-struct Slice<'a>(&'a Span, Phase);
-
-/// The complete events of one track must nest. A pair of asynchronous events, joined by an id, need not.
-enum Phase {
-    Complete,
-    Begin(usize),
-    End(usize),
-}
-
-impl fmt::Display for Slice<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Span { ref name, kind, track, start, duration, bytes, launch } = *self.0;
-        let category = match kind {
-            Kind::Kernel | Kind::KernelOnHostMemory => "kernel",
-            Kind::Copy(_) => "copy",
-            Kind::Fill => "fill",
-            Kind::Graph => "graph",
-            Kind::Call => "call",
-            Kind::Range => "range",
-        };
-        let (name, (pid, tid)) = (Json(name), ids(track));
-        let [ts, dur, end] = [start, duration, start + duration].map(Microseconds);
-        write!(f, r#"{{"name":{name},"cat":"{category}","pid":{pid},"tid":{tid},"#)?;
-        match self.1 {
-            Phase::Complete => write!(f, r#""ph":"X","ts":{ts},"dur":{dur}"#)?,
-            Phase::Begin(id) => write!(f, r#""ph":"b","id2":{{"local":"{id:#x}"}},"ts":{ts}"#)?,
-            Phase::End(id) => return write!(f, r#""ph":"e","id2":{{"local":"{id:#x}"}},"ts":{end}}}"#),
-        }
-        match launch {
-            Some(launch) => write!(f, r#","args":{{"launch":"{launch}"}}}}"#),
-            None if bytes > 0 => write!(f, r#","args":{{"bytes":{bytes}}}}}"#),
-            None => f.write_str("}"),
-        }
-    }
-}
-
-struct Microseconds(Duration);
-
-impl fmt::Display for Microseconds {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:03}", self.0.as_micros(), self.0.subsec_nanos() % 1000)
-    }
+fn microseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
 }

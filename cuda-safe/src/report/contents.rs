@@ -1,11 +1,12 @@
 //! What each report says.
 
-use super::environment::{driver_cuda_version, runtime_version};
-use super::layout::{Line, Raw, Report, Shown, Value, array};
+use serde_json::{Value, json};
+
+use super::environment::from_driver;
+use super::layout::{Line, Report, Shown};
 use super::{Environment, Process, Reading, Unavailable, Usage, Version};
-use crate::device::{Device, DeviceProps};
-use crate::error::Result;
-use crate::text::Json;
+use crate::base::{Result, version};
+use crate::runtime::{Device, DeviceProps};
 
 impl Report {
     /// The visible devices and their main properties.
@@ -20,7 +21,7 @@ impl Report {
             let props = device.props()?;
             Ok([main_properties, identity, memory, launches, features].iter().flat_map(|part| part(&props)).collect())
         })?;
-        report.general.extend(versions(runtime_version(), driver_cuda_version()));
+        report.general.extend(versions(from_driver(version::of_runtime()), from_driver(version::of_driver())));
         report.closing.push(peer_access(&Device::all()?)?);
         Ok(report)
     }
@@ -38,22 +39,18 @@ impl Report {
     pub fn environment() -> Self {
         let found = Environment::detect();
         let backend = if found.simulated { ["sim", "sim (the CPU simulator)"] } else { ["gpu", "gpu"] };
-        let [backend, explained] = backend.map(String::from);
         let mut general = vec![
             Line::new("cuda_safe_version", "cuda-safe version", env!("CARGO_PKG_VERSION").to_owned()),
             Line::new("platform", "Platform", format!("{} {}", std::env::consts::ARCH, std::env::consts::OS)),
-            Line::new("backend", "Backend", Shown(backend, explained)),
-            Line::reading("toolkit_version", "Built with CUDA", found.toolkit),
+            Line::new("backend", "Backend", Shown(backend[0].into(), backend[1].into())),
+            Line::reading("toolkit_version", "Built with CUDA", found.toolkit.map(|version| version.to_string())),
             Line::reading("toolkit_root", "Toolkit folder", found.toolkit_root),
             Line::new("targets", "Built for", words(&found.targets)),
             Line::reading("driver_version", "Driver version", found.driver),
         ];
         general.extend(versions(found.runtime, found.driver_cuda));
-        let variable = |(name, value): &(String, String)| {
-            Shown(Raw(format!(r#"{{"name": {}, "value": {}}}"#, Json(name), Json(value))), format!("{name}={value}"))
-        };
-        let variables: Vec<_> = found.variables.iter().map(variable).collect();
-        general.push(Line::list("variables", "Variable", &variables, "none is set"));
+        let variable = |(name, value)| Shown(json!({"name": name, "value": value}), format!("{name}={value}"));
+        general.push(Line::list("variables", "Variable", found.variables.into_iter().map(variable), "none is set"));
         general.push(device_count(found.devices.len()));
         let devices = found.devices.into_iter().map(|visible| {
             let props = &visible.props;
@@ -62,7 +59,7 @@ impl Report {
         });
         let closing = vec![
             Line::new("fits", "Everything fits", found.problems.is_empty()),
-            Line::list("problems", "Problem", &found.problems, "none"),
+            Line::list("problems", "Problem", found.problems, "none"),
         ];
         Self { general, devices: devices.collect(), closing }
     }
@@ -74,21 +71,12 @@ impl Report {
     }
 }
 
-fn words(words: &[String]) -> Shown<Raw> {
-    Shown(Raw(array(words.iter().map(Value::json))), if words.is_empty() { "the CPU".into() } else { words.join(", ") })
-}
-
-impl Value for Version {
-    fn json(&self) -> String {
-        self.text().json()
-    }
-
-    fn text(&self) -> String {
-        self.to_string()
-    }
+fn words(words: &[String]) -> Shown {
+    Shown(words.into(), if words.is_empty() { "the CPU".into() } else { words.join(", ") })
 }
 
 fn versions(runtime: Reading<Version>, driver: Reading<Version>) -> [Line; 2] {
+    let [runtime, driver] = [runtime, driver].map(|version| version.map(|version| version.to_string()));
     [
         Line::reading("driver_cuda_version", "Driver's CUDA version", driver),
         Line::reading("runtime_version", "Runtime version", runtime),
@@ -108,19 +96,19 @@ fn uuid(props: &DeviceProps) -> Line {
 }
 
 fn capability(&DeviceProps { compute_capability: (major, minor), .. }: &DeviceProps) -> Line {
-    Line::new("compute_capability", "Compute capability", Version { major, minor })
+    Line::new("compute_capability", "Compute capability", format!("{major}.{minor}"))
 }
 
 fn compute_mode(props: &DeviceProps) -> Line {
     Line::new("compute_mode", "Compute mode", props.compute_mode.to_string())
 }
 
-fn kb(bytes: usize) -> Shown<usize> {
-    Shown(bytes, (bytes >> 10).to_string())
+fn kb(bytes: usize) -> Shown {
+    Shown(bytes.into(), (bytes >> 10).to_string())
 }
 
-fn mb(bytes: usize) -> Shown<usize> {
-    Shown(bytes, (bytes >> 20).to_string())
+fn mb(bytes: usize) -> Shown {
+    Shown(bytes.into(), (bytes >> 20).to_string())
 }
 
 fn main_properties(props: &DeviceProps) -> Vec<Line> {
@@ -154,7 +142,11 @@ fn memory(props: &DeviceProps) -> Vec<Line> {
     vec![
         Line::new("memory_clock_rate_khz", "Memory clock rate (kHz)", props.memory_clock_rate_khz),
         Line::new("memory_bus_bits", "Memory bus width (bits)", props.memory_bus_bits),
-        Line::new("peak_bandwidth", "Peak memory bandwidth (GB/s)", Shown(peak, format!("{:.1}", peak as f64 / 1e9))),
+        Line::new(
+            "peak_bandwidth",
+            "Peak memory bandwidth (GB/s)",
+            Shown(peak.into(), format!("{:.1}", peak as f64 / 1e9)),
+        ),
         Line::new("l2_cache", "L2 cache (KB)", kb(props.l2_cache)),
         Line::new("max_shared_memory_per_block", "Shared memory per block, on request (KB)", opt_in),
         Line::new("shared_memory_per_multiprocessor", "Shared memory per multi-processor (KB)", shared),
@@ -202,18 +194,19 @@ fn features(props: &DeviceProps) -> Vec<Line> {
 fn peer_access(devices: &[Device]) -> Result<Line> {
     let row = |&device: &Device| {
         let cell = |&peer: &Device| match device == peer {
-            true => Ok(("null".to_owned(), format!("#{} -  ", peer.ordinal()))),
-            false => device.can_access(peer).map(|can| (can.json(), format!("#{} {:3}", peer.ordinal(), can.text()))),
+            true => Ok((Value::Null, format!("#{} -  ", peer.ordinal()))),
+            false => {
+                device.can_access(peer).map(|can| (can.into(), format!("#{} {:3}", peer.ordinal(), Shown::from(can).1)))
+            }
         };
         let (json, text): (Vec<_>, Vec<_>) = devices.iter().map(cell).collect::<Result<_>>()?;
-        let text = format!("from #{} to  {}", device.ordinal(), text.join("  ").trim_end());
-        Ok(Shown(Raw(array(json.into_iter())), text))
+        Ok(Shown(json.into(), format!("from #{} to  {}", device.ordinal(), text.join("  ").trim_end())))
     };
-    Ok(Line::list("peer_access", "Peer access", &devices.iter().map(row).collect::<Result<Vec<_>>>()?, ""))
+    Ok(Line::list("peer_access", "Peer access", devices.iter().map(row).collect::<Result<Vec<_>>>()?, ""))
 }
 
 fn usage(usage: Usage) -> [Line; 10] {
-    let watts = |milliwatts: u32| Shown(milliwatts, format!("{:.1}", f64::from(milliwatts) / 1e3));
+    let watts = |milliwatts: u32| Shown(milliwatts.into(), format!("{:.1}", f64::from(milliwatts) / 1e3));
     [
         Line::reading("memory_used", "Memory in use (MB)", usage.memory_used.map(mb)),
         Line::reading("memory_free", "Memory free (MB)", usage.memory_free.map(mb)),
@@ -225,21 +218,14 @@ fn usage(usage: Usage) -> [Line; 10] {
         Line::reading("power_limit_milliwatts", "Power limit (W)", usage.power_limit_milliwatts.map(watts)),
         Line::reading("mig_enabled", "MIG mode", usage.mig_enabled),
         match usage.processes {
-            Ok(processes) => Line::list("processes", "Process", &processes, "none"),
+            Ok(processes) => Line::list("processes", "Process", processes.into_iter().map(process), "none"),
             Err(why) => Line::unavailable("processes", "Process", why),
         },
     ]
 }
 
-impl Value for Process {
-    fn json(&self) -> String {
-        let name = self.name.as_ref().map_or("null".into(), Value::json);
-        let memory = self.memory_used.as_ref().map_or("null".into(), Value::json);
-        format!(r#"{{"pid": {}, "name": {name}, "memory_used": {memory}}}"#, self.pid)
-    }
-
-    fn text(&self) -> String {
-        let memory = self.memory_used.map_or("memory unavailable".into(), |bytes| format!("{} MB", bytes >> 20));
-        format!("{}, {}, {memory}", self.pid, self.name.as_deref().unwrap_or("name unavailable"))
-    }
+fn process(Process { pid, name, memory_used }: Process) -> Shown {
+    let memory = memory_used.map_or("memory unavailable".into(), |bytes| format!("{} MB", bytes >> 20));
+    let text = format!("{pid}, {}, {memory}", name.as_deref().unwrap_or("name unavailable"));
+    Shown(json!({"pid": pid, "name": name, "memory_used": memory_used}), text)
 }

@@ -1,15 +1,14 @@
 //! How the program was built, what the machine has, and whether the two fit.
 
-use std::ffi::c_int;
-use std::{env, fmt, fs};
+use std::{env, fs};
 
 use cuda_sys::build_info;
 
 use super::targets::{self, Facts};
 use super::usage::{self, Reading, Unavailable};
-use crate::device::{ComputeMode, Device, DeviceProps};
-use crate::error::{Attempt, Result};
-use crate::process;
+use crate::base::{Result, Version, version};
+use crate::runtime::{ComputeMode, Device, DeviceProps};
+use crate::transfer::copy_threads;
 
 /// Beside `CUDA_*`, the variables that decide which driver and devices a program gets.
 const VARIABLES: [&str; 7] = [
@@ -60,36 +59,21 @@ pub struct VisibleDevice {
     pub target: Reading<String>,
 }
 
-/// A CUDA release, such as 13.0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Version {
-    /// The number before the dot.
-    pub major: u32,
-    /// The number after it.
-    pub minor: u32,
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}.{}", self.major, self.minor))
-    }
-}
-
 impl Environment {
     /// Looks at the program and the machine. It works with no GPU and no driver.
     pub fn detect() -> Self {
-        let built = |text: &str| match crate::SIMULATED {
+        let built = |text: &str| match cuda_sys::SIMULATED {
             true => Err(Unavailable::new("the simulator needs no toolkit")),
             false => Ok(text.to_owned()),
         };
         let mut found = Self {
-            simulated: crate::SIMULATED,
+            simulated: cuda_sys::SIMULATED,
             toolkit: built(build_info::TOOLKIT_VERSION).and_then(|text| parse_version(&text)),
             toolkit_root: built(build_info::TOOLKIT_ROOT),
             targets: build_info::TARGETS.split_terminator(',').map(String::from).collect(),
-            runtime: runtime_version(),
+            runtime: from_driver(version::of_runtime()),
             driver: usage::driver_version().or_else(|why| kernel_module_version().ok_or(why)),
-            driver_cuda: driver_cuda_version(),
+            driver_cuda: from_driver(version::of_driver()),
             variables: variables(),
             devices: Vec::new(),
             problems: Vec::new(),
@@ -108,7 +92,7 @@ impl Environment {
             }),
             Err(error) => found.problems.push(error.to_string()),
         }
-        found.problems.extend(crate::copy_threads().err().map(|error| error.to_string()));
+        found.problems.extend(copy_threads().err().map(|error| error.to_string()));
         found
     }
 
@@ -142,23 +126,9 @@ fn parse_version(text: &str) -> Reading<Version> {
     version.ok_or_else(|| Unavailable::new(format!("`{text}` is not a version")))
 }
 
-pub(super) fn runtime_version() -> Reading<Version> {
-    // SAFETY: the pointer is valid for a write.
-    version_from(|number| unsafe { call!(cudaRuntimeGetVersion(number)) })
-}
-
-/// The newest CUDA release that the driver supports.
-pub(crate) fn driver_cuda_version() -> Reading<Version> {
-    // SAFETY: the pointer is valid for a write.
-    version_from(|number| unsafe { call!(cudaDriverGetVersion(number)) })
-}
-
-fn version_from(query: impl FnOnce(&mut c_int) -> Attempt<()>) -> Reading<Version> {
-    let mut number = 0;
-    match process::check().and_then(|()| query(&mut number)).map(|()| number.cast_unsigned()) {
-        Ok(0) | Err(_) => Err(Unavailable::new("no usable driver")),
-        Ok(number) => Ok(Version { major: number / 1000, minor: number % 1000 / 10 }),
-    }
+/// A version that the runtime gives only if there is a driver.
+pub(super) fn from_driver(version: Option<Version>) -> Reading<Version> {
+    version.ok_or_else(|| Unavailable::new("no usable driver"))
 }
 
 /// For a machine that has the driver's kernel module but not its libraries, such as a container.

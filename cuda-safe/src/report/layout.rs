@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde_json::{Value, json};
+
 use super::{Reading, Unavailable};
-use crate::text::{Json, Printable};
+use crate::base::Printable;
 
 /// Facts about the machine, ready to show. It displays as aligned `label - value` lines.
 #[derive(Clone, Debug)]
@@ -20,38 +22,54 @@ pub struct Report {
 pub(super) struct Line {
     key: &'static str,
     label: &'static str,
-    json: String,
+    json: Value,
     /// With several, each is a line of text.
     texts: Vec<String>,
     unavailable: Option<Unavailable>,
 }
 
-/// A value's two forms.
-pub(super) trait Value {
-    fn json(&self) -> String;
+/// A value as JSON and as text.
+pub(super) struct Shown(pub(super) Value, pub(super) String);
 
-    fn text(&self) -> String {
-        self.json()
+/// Numbers and strings read the same in both forms.
+impl<V: Into<Value>> From<V> for Shown {
+    fn from(value: V) -> Self {
+        let json = value.into();
+        let text = match &json {
+            Value::Bool(is) => if *is { "yes" } else { "no" }.into(),
+            Value::String(text) => text.clone(),
+            Value::Array(sizes) => sizes.iter().map(Value::to_string).collect::<Vec<_>>().join(" x "),
+            other => other.to_string(),
+        };
+        Self(json, text)
     }
 }
 
 impl Line {
-    pub(super) fn new(key: &'static str, label: &'static str, value: impl Value) -> Self {
-        Self { key, label, json: value.json(), texts: vec![value.text()], unavailable: None }
+    pub(super) fn new(key: &'static str, label: &'static str, value: impl Into<Shown>) -> Self {
+        let Shown(json, text) = value.into();
+        Self { key, label, json, texts: vec![text], unavailable: None }
     }
 
     /// One line of text for each item, or `if_empty`.
-    pub(super) fn list(key: &'static str, label: &'static str, items: &[impl Value], if_empty: &str) -> Self {
-        let texts = if items.is_empty() { vec![if_empty.into()] } else { items.iter().map(Value::text).collect() };
-        Self { key, label, json: array(items.iter().map(Value::json)), texts, unavailable: None }
+    pub(super) fn list(
+        key: &'static str,
+        label: &'static str,
+        items: impl IntoIterator<Item: Into<Shown>>,
+        if_empty: &str,
+    ) -> Self {
+        let (json, texts): (Vec<_>, Vec<_>) =
+            items.into_iter().map(Into::into).map(|Shown(json, text)| (json, text)).unzip();
+        let texts = if texts.is_empty() { vec![if_empty.into()] } else { texts };
+        Self { key, label, json: json.into(), texts, unavailable: None }
     }
 
-    pub(super) fn reading<V: Value>(key: &'static str, label: &'static str, reading: Reading<V>) -> Self {
+    pub(super) fn reading(key: &'static str, label: &'static str, reading: Reading<impl Into<Shown>>) -> Self {
         reading.map_or_else(|why| Self::unavailable(key, label, why), |value| Self::new(key, label, value))
     }
 
     pub(super) fn unavailable(key: &'static str, label: &'static str, why: Unavailable) -> Self {
-        Self { key, label, json: "null".into(), texts: vec![format!("unavailable ({why})")], unavailable: Some(why) }
+        Self { key, label, json: Value::Null, texts: vec![format!("unavailable ({why})")], unavailable: Some(why) }
     }
 }
 
@@ -59,31 +77,22 @@ impl Report {
     /// The same facts as a JSON object, with sizes in bytes. What is unavailable is `null`, and the object that holds it
     /// gives the reason under `"unavailable"`.
     pub fn to_json(&self) -> String {
-        let devices = self.devices.iter().map(|(ordinal, lines)| {
-            let ordinal = (r#""ordinal""#.to_owned(), ordinal.to_string());
-            object([ordinal].into_iter().chain(members(lines.iter())), "    ")
-        });
-        let devices = (r#""devices""#.to_owned(), array(devices));
-        let simulated = (r#""simulated""#.to_owned(), crate::SIMULATED.to_string());
-        object([simulated].into_iter().chain(members(self.general.iter().chain(&self.closing))).chain([devices]), "  ")
+        let devices: Value =
+            self.devices.iter().map(|(ordinal, lines)| object(json!({"ordinal": ordinal}), lines)).collect();
+        let lines = self.general.iter().chain(&self.closing);
+        format!("{:#}", object(json!({"simulated": cuda_sys::SIMULATED, "devices": devices}), lines))
     }
 }
 
-fn members<'a>(lines: impl Iterator<Item = &'a Line> + Clone) -> impl Iterator<Item = (String, String)> {
-    let reason = |line: &Line| Some(format!("{}: {}", Json(line.key), Json(&line.unavailable.as_ref()?.to_string())));
-    let reasons: Vec<_> = lines.clone().filter_map(reason).collect();
-    let reasons = (!reasons.is_empty()).then(|| (r#""unavailable""#.to_owned(), format!("{{{}}}", reasons.join(", "))));
-    lines.map(|line| (Json(line.key).to_string(), line.json.clone())).chain(reasons)
-}
-
-/// With a member on each line, after `indent`.
-fn object(members: impl Iterator<Item = (String, String)>, indent: &str) -> String {
-    let members: Vec<_> = members.map(|(key, value)| format!("\n{indent}{key}: {value}")).collect();
-    format!("{{{}\n{}}}", members.join(","), &indent[2..])
-}
-
-pub(super) fn array(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+/// Adds `lines` to `object`.
+fn object<'a>(mut object: Value, lines: impl IntoIterator<Item = &'a Line>) -> Value {
+    for line in lines {
+        object[line.key] = line.json.clone();
+        if let Some(why) = &line.unavailable {
+            object["unavailable"][line.key] = why.to_string().into();
+        }
+    }
+    object
 }
 
 impl fmt::Display for Report {
@@ -101,68 +110,4 @@ fn block(lines: &[Line]) -> String {
     let width = lines.iter().map(|line| line.label.len()).max().unwrap_or(0);
     let rows = lines.iter().flat_map(|line| line.texts.iter().map(move |text| (line.label, Printable(text))));
     rows.map(|(label, text)| format!("{label:<width$} - {text}")).collect::<Vec<_>>().join("\n")
-}
-
-macro_rules! numbers {
-    ($($number:ty),*) => {$(
-        impl Value for $number {
-            fn json(&self) -> String {
-                self.to_string()
-            }
-        }
-    )*};
-}
-
-numbers!(i32, u32, u64, usize);
-
-impl Value for bool {
-    fn json(&self) -> String {
-        self.to_string()
-    }
-
-    fn text(&self) -> String {
-        if *self { "yes" } else { "no" }.into()
-    }
-}
-
-impl Value for String {
-    fn json(&self) -> String {
-        Json(self).to_string()
-    }
-
-    fn text(&self) -> String {
-        self.clone()
-    }
-}
-
-impl<const N: usize> Value for [u32; N] {
-    fn json(&self) -> String {
-        array(self.iter().map(Value::json))
-    }
-
-    fn text(&self) -> String {
-        self.map(|size| size.to_string()).join(" x ")
-    }
-}
-
-/// A value whose text is not the usual one, such as bytes that are shown in a larger unit.
-pub(super) struct Shown<V>(pub(super) V, pub(super) String);
-
-impl<V: Value> Value for Shown<V> {
-    fn json(&self) -> String {
-        self.0.json()
-    }
-
-    fn text(&self) -> String {
-        self.1.clone()
-    }
-}
-
-/// JSON that has already been written.
-pub(super) struct Raw(pub(super) String);
-
-impl Value for Raw {
-    fn json(&self) -> String {
-        self.0.clone()
-    }
 }

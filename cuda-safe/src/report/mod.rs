@@ -13,12 +13,11 @@
 mod contents;
 mod environment;
 mod layout;
-mod output_file;
 mod targets;
 mod usage;
 
-pub(crate) use environment::driver_cuda_version;
-pub use environment::{Environment, Version, VisibleDevice};
+pub use environment::{Environment, VisibleDevice};
 pub use layout::Report;
-pub use output_file::OutputFile;
 pub use usage::{Process, Reading, Unavailable, Usage};
+
+pub use crate::base::{OutputFile, Version};

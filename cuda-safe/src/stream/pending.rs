@@ -16,13 +16,9 @@ use std::{fmt, mem, ptr};
 
 use cuda_sys::{cudaError, cudaStream_t};
 
-use super::Stream;
-use super::callback_threads::{CALLBACKS, IN_CALLBACK, Job, Threads, UNSEEN_PANICS, WAKERS};
-use crate::checker;
-use crate::error::{Attempt, Cause, ErrorKind, Result, attempt};
-use crate::event::Event;
-use crate::process;
-use crate::sync::lock;
+use super::{Event, Stream};
+use crate::base::{Attempt, Cause, ErrorKind, Result, attempt, checker, fork, lock};
+use crate::runtime::callback_threads::{CALLBACKS, IN_CALLBACK, Job, Threads, UNSEEN_PANICS, WAKERS};
 
 const WAITING: &str = "wait for a stream's work";
 
@@ -58,10 +54,10 @@ impl<R> Pending<R> {
         }))
     }
 
-    /// Runs on the thread that waits, whose reports it takes.
+    /// Adds the checker's reports, which are kept for each thread, to an outcome that this thread has taken.
     fn checked(&self, outcome: Result<R>) -> Result<R> {
         let stream = ptr::without_provenance_mut(self.0.stream);
-        attempt(|| WAITING, || checker::verdict(Some(stream))).and(outcome)
+        attempt(doing!("{WAITING}"), || checker::verdict(Some(stream))).and(outcome)
     }
 
     fn refuse_endless_wait(&self) -> Result<()> {
@@ -74,7 +70,7 @@ impl<R> Pending<R> {
 
     /// Sleeps until the outcome is there.
     pub fn wait(self) -> Result<R> {
-        attempt(|| WAITING, process::check)?;
+        attempt(doing!("{WAITING}"), fork::check)?;
         let mut state = lock(&self.0.state);
         loop {
             if let Some(outcome) = state.take() {
@@ -121,7 +117,7 @@ impl<R> Future for Pending<R> {
     type Output = Result<R>;
 
     fn poll(self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<R>> {
-        attempt(|| WAITING, process::check)?;
+        attempt(doing!("{WAITING}"), fork::check)?;
         let waker = context.waker().clone();
         let mut state = lock(&self.0.state);
         if let Some(outcome) = state.take() {
@@ -150,7 +146,7 @@ impl Stream {
     /// an error with the panic's message. The process's exit waits for callbacks, for up to 30 seconds.
     #[doc(alias = "cudaLaunchHostFunc", alias = "cudaStreamAddCallback")]
     pub fn then<R: Send + 'static>(&self, callback: impl FnOnce() -> R + Send + 'static) -> Result<Pending<R>> {
-        attempt(|| format!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, callback))
+        attempt(doing!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, callback))
     }
 
     fn notify<R: Send + 'static>(
@@ -220,7 +216,7 @@ impl IntoFuture for &Event {
     fn into_future(self) -> Pending<()> {
         awaitable(|| {
             let watcher = Stream::new(self.device())?;
-            watcher.wait(self)?;
+            mutant!(watcher.wait(self)?, (), "end_in_faults");
             watcher.notify(&WAKERS, || ())
         })
     }

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 
 use super::streaming::{copy_past_cache, copy_to_shared_cache};
-use crate::sync::lock;
+use crate::base::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stores {
@@ -35,7 +35,7 @@ impl Stores {
 
 /// How a device's large uploads have gone.
 #[derive(Default)]
-pub(crate) struct UploadRates(Mutex<Record>);
+pub(super) struct UploadRates(Mutex<Record>);
 
 #[derive(Default)]
 struct Record {

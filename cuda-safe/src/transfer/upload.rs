@@ -1,38 +1,90 @@
-//! A large upload. Its threads fill one segment together, a piece each, and whoever completes a segment sends it.
+//! Copies from a host slice to a buffer.
 //!
-//! So the bus gets large copies and starts early, and four slots do for any number of threads. They are few enough to stay
-//! in the shared cache.
+//! A small upload is the driver's. In a large one, threads fill one [segment](super::segments) together, a piece each, and
+//! whoever completes a segment sends it. So the bus gets large copies and starts early, and four slots do for any number
+//! of threads. They are few enough to stay in the shared cache.
 
 use std::iter;
 use std::time::Instant;
 
-use super::dealer::{Dealer, MAX_SEGMENT};
-use super::staged::Transfer;
-use super::stores::Stores;
-use super::{LANE_BYTES, LeasedLane, try_on_crew};
-use crate::device::Context;
-use crate::error::Attempt;
-use crate::stream::Stream;
+use bytemuck::Pod;
 
-const LANES: usize = 2;
+use super::segments::{MAX_SEGMENT, Segments};
+use super::stores::{Stores, UploadRates};
+use super::{LeasedRing, RING_BYTES, RawCopy, STAGE_FROM, copy_threads, describe, same_length, staged, try_on_pool};
+use crate::base::{Attempt, Result, attempt};
+use crate::runtime::{Context, Location};
+use crate::stream::Stream;
+use crate::view::ViewMut;
+
+/// One thread beats the driver only on uploads too large for the cache.
+const STAGE_ALONE_FROM: usize = 64 << 20;
 /// From this size, the time of an upload says more about its stores than about starting and ending.
 const TIMED_FROM: usize = 64 << 20;
+const RINGS: usize = 2;
 
-/// See [`Transfer::stage`].
-pub(super) fn stage(transfer: &Transfer, context: &'static Context, seats: usize) -> Attempt<bool> {
-    let lanes: Vec<_> = iter::from_fn(|| LeasedLane::take(context)).take(LANES.min(seats)).collect();
-    if lanes.is_empty() {
+impl Stream {
+    /// Copies a host slice into `to`, and blocks until that and this stream's earlier work have ended.
+    ///
+    /// A large slice is staged through pinned memory by [several threads](crate::copy_threads), at nearly the speed of
+    /// the bus. To go on while data moves, [`copy`](Self::copy) from a [`PinnedBuffer`](crate::PinnedBuffer).
+    #[doc(alias = "cudaMemcpy", alias = "cudaMemcpyHostToDevice")]
+    pub fn upload<'a, T: Pod>(&self, from: &[T], to: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        let mut to = to.into();
+        attempt(describe::<T>("upload", from.len(), self), || {
+            same_length(from.len(), to.len())?;
+            let (copy, threads) = (RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len()), copy_threads()?);
+            let is_large = threads > 0 && copy.bytes >= if threads == 1 { STAGE_ALONE_FROM } else { STAGE_FROM };
+            self.submit_and_wait(to.access(), |_| {
+                let is_worth_staging = is_large && !Location::is_pinned(copy.from, copy.bytes);
+                // SAFETY: both sides are borrowed until the wait, and the stream's earlier work has ended.
+                let stage = |threads| unsafe { stage(copy, self.context(), threads) };
+                if is_worth_staging && staged(self, copy, threads, stage)? {
+                    return Ok(());
+                }
+                // SAFETY: both sides are borrowed until the wait.
+                unsafe { copy.enqueue_from_slice(self) }
+            })
+        })
+    }
+}
+
+/// # Safety
+///
+/// The promise of [`RawCopy`], and no queued work uses its destination.
+unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Attempt<bool> {
+    let rings: Vec<_> = iter::from_fn(|| LeasedRing::take(context)).take(RINGS.min(threads)).collect();
+    if rings.is_empty() {
         return Ok(false);
     }
-    let rates = (seats > 1 && transfer.bytes >= TIMED_FROM).then_some(&context.upload_rates);
-    let stores = rates.map_or(Stores::PastCache, |rates| rates.choose());
-    let slots: Vec<_> = lanes.iter().flat_map(Slot::halves_of).collect();
+    let rates = (threads > 1 && copy.bytes >= TIMED_FROM).then(|| context.value::<UploadRates>());
+    let stores = rates.as_ref().map_or(Stores::PastCache, |rates| rates.choose());
+    let slots: Vec<_> = rings.iter().flat_map(Slot::halves_of).collect();
+    let (segments, start) = (Segments::new(copy.bytes, slots.len()), Instant::now());
+
+    let fill_and_send = || {
+        let wait_until_empty =
+            |slot: usize| wait!(slots[slot].stream.timeline().finish(), "copies::slices_arrive_intact_with_one");
+        let mut sent = None;
+        while let Some(piece) = segments.next_piece(sent.take(), wait_until_empty)? {
+            let (slot, part) = (&slots[piece.slot], copy.part(piece.bytes.clone()));
+            // SAFETY: the bus has emptied the slot, the segment fits in it, and this piece is this thread's alone.
+            unsafe { stores.copy(slot.host.add(piece.bytes.start - piece.segment.start), part.from, part.bytes) };
+            if segments.is_completed_by(&piece) {
+                let segment = RawCopy { from: slot.host, ..copy.part(piece.segment) };
+                // SAFETY: the slot is not filled again, nor its ring given back, before a wait for its stream.
+                slot.stream.submit([], |raw| unsafe { segment.enqueue_unobserved(raw) })?;
+                sent = Some(piece.slot);
+            }
+        }
+        Attempt::Ok(())
+    };
     let streams: Vec<_> = slots.iter().map(|slot| slot.stream).collect();
-    let (dealer, start) = (Dealer::new(transfer.bytes, slots.len()), Instant::now());
-    let work = || context.device.select().and_then(|()| fill_and_send(transfer, &slots, &dealer, stores));
-    Stream::draining(&streams, || try_on_crew(seats, |_| work().inspect_err(|_| dealer.stop())))??;
+    let send = || try_on_pool(threads, |_| fill_and_send().inspect_err(|_| segments.stop()));
+    Stream::draining(mutant!(&streams, &[], "copies::slices_arrive_intact_with_one"), send)??;
+
     if let Some(rates) = rates {
-        rates.note(stores, transfer.bytes as f64 / start.elapsed().as_secs_f64());
+        rates.note(stores, copy.bytes as f64 / start.elapsed().as_secs_f64());
     }
     Ok(true)
 }
@@ -43,28 +95,12 @@ struct Slot<'a> {
     stream: &'a Stream,
 }
 
-// SAFETY: threads write disjoint pieces of the memory, which the dealer gives out.
+// SAFETY: threads write disjoint pieces of the memory, which `Segments` gives out.
 unsafe impl Sync for Slot<'_> {}
 
 impl<'a> Slot<'a> {
-    fn halves_of(lane: &'a LeasedLane) -> [Self; 2] {
-        const { assert!(2 * MAX_SEGMENT <= LANE_BYTES) };
-        [0, 1].map(|half| Self { host: lane.host(half * MAX_SEGMENT), stream: &lane.streams[half] })
+    fn halves_of(ring: &'a LeasedRing) -> [Self; 2] {
+        const { assert!(2 * MAX_SEGMENT <= RING_BYTES) };
+        [0, 1].map(|half| Self { host: ring.host(half * MAX_SEGMENT), stream: &ring.streams[half] })
     }
-}
-
-fn fill_and_send(transfer: &Transfer, slots: &[Slot<'_>], dealer: &Dealer, stores: Stores) -> Attempt<()> {
-    let mut sent = None;
-    while let Some(piece) = dealer.deal(sent.take(), |slot| slots[slot].stream.timeline().finish())? {
-        let (Slot { host, stream }, start) = (&slots[piece.slot], piece.bytes.start);
-        // SAFETY: the bus has emptied the slot, the segment fits in it, and this piece is this thread's alone.
-        unsafe { stores.copy(host.add(start - piece.segment.start), transfer.host.add(start), piece.bytes.len()) };
-        if dealer.completes_segment(&piece) {
-            // SAFETY: the slot is not filled again, nor its lane given back, before a wait for its stream.
-            unsafe { transfer.enqueue_chunk(stream, *host, piece.segment) }?;
-            stream.timeline().issue();
-            sent = Some(piece.slot);
-        }
-    }
-    Ok(())
 }

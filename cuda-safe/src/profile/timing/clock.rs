@@ -7,8 +7,7 @@ use std::{mem, ptr};
 use cuda_sys::{cudaDeviceAttr, cudaError, cudaEvent_t, cudaStream_t};
 
 use super::gate::{Closed, Gate};
-use crate::error::Attempt;
-use crate::sync::lock;
+use crate::base::{Attempt, lock};
 
 /// CUDA gives times as `f32` milliseconds, which are exact to 0.1 µs only up to here.
 const ANCHOR_AGE: Duration = Duration::from_secs(1);

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use cuda_sys::cudaStream_t;
 
-use crate::library::Library;
-use crate::process::InCall;
+use crate::base::exit_gate::InCall;
+use crate::base::os::driver;
 
 const PATIENCE: Duration = Duration::from_millis(10);
 const SCRATCH_BYTES: usize = 256;
@@ -56,11 +56,11 @@ pub(super) struct Closed<'a> {
 impl Gate {
     /// A gate for the selected device, if there can be one.
     pub(super) fn new() -> Option<Self> {
-        if crate::SIMULATED || std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0") {
+        if cuda_sys::SIMULATED || std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value != "0") {
             return None;
         }
         // SAFETY: this is the function's type.
-        let wait_value = unsafe { Library::driver()?.function(c"cuStreamWaitValue32_v2") }?;
+        let wait_value = unsafe { driver::function(c"cuStreamWaitValue32_v2") }?;
         let zeros = || [const { AtomicU32::new(0) }; WORDS];
         let words = Arc::new(Words { opened: zeros(), closed: zeros(), retired: AtomicBool::new(false) });
         let watched = words.clone();

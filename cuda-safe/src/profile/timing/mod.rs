@@ -17,10 +17,10 @@ use cuda_sys::cudaStream_t;
 use super::data::Track;
 use super::ledger::{Ledger, Subject};
 use super::{at_exit, sessions};
-use crate::error::Attempt;
-use crate::sync::lock;
 use clock::Clock;
 use stopwatch::Stopwatch;
+
+use crate::base::{Attempt, lock};
 
 /// Nothing says when a stream is destroyed, so each time that this many more have been seen, the idle ones are forgotten.
 const SWEEP_EVERY: u32 = 256;

@@ -10,11 +10,10 @@ use cuda_sys::{cudaError, cudaStream_t};
 
 use super::LazyClock;
 use super::clock::Stamp;
-use crate::error::Attempt;
+use crate::base::{Attempt, lock};
 use crate::profile::data::{Direction, Kind, Track};
 use crate::profile::ledger::{Entry, Ledger, Subject};
 use crate::profile::sessions;
-use crate::sync::lock;
 
 /// With this much unfinished work the host waits for the oldest. The driver's own queue is shorter.
 const MAX_LAPS: usize = 4096;
@@ -65,7 +64,14 @@ impl Stopwatch {
         }
         let queued = Instant::now();
         let stamps = stamps.filter(|(start, _)| start.record(stream));
-        enqueue()?;
+        if subject.kind == Kind::Library {
+            // The user's code may queue more timed work on this stream, from any thread.
+            drop(laps);
+            enqueue()?;
+            laps = lock(&self.0);
+        } else {
+            enqueue()?;
+        }
         let stamps = stamps.filter(|(_, end)| end.record(stream));
         drop(gate);
         match stamps {

@@ -1,11 +1,10 @@
 //! What a device is doing now.
 
+use crate::base::{Result, fork};
+use crate::runtime::Device;
+
+#[cfg(feature = "nvml")]
 mod nvml;
-
-use nvml::{Handle, Nvml};
-
-use crate::device::Device;
-use crate::error::Result;
 
 /// A value that not every machine can give.
 pub type Reading<T> = Result<T, Unavailable>;
@@ -64,36 +63,44 @@ pub struct Process {
 impl Device {
     /// Reads what this device is doing now, from the driver's management library, NVML.
     ///
-    /// That library is loaded on first use. Without it, or on the simulator, each reading says why it has no value.
+    /// That needs this crate's feature `nvml`. Without the feature or the library, or on the simulator, each reading says
+    /// why it has no value.
     #[doc(alias = "nvidia-smi", alias = "nvml")]
     pub fn usage(self) -> Result<Usage> {
-        let found = find(&self.props()?.uuid);
-        let own = || found.clone();
-        let board = || own().map(Handle::whole_gpu);
-        let (memory, busy) = (own().and_then(Handle::memory), own().and_then(Handle::utilisation));
-        Ok(Usage {
-            memory_used: memory.clone().map(|memory| memory.used as usize),
-            memory_free: memory.clone().map(|memory| memory.free as usize),
-            memory_total: memory.map(|memory| memory.total as usize),
-            gpu_percent: busy.clone().map(|[gpu, _]| gpu),
-            memory_percent: busy.map(|[_, memory]| memory),
-            temperature_celsius: board().and_then(Handle::temperature),
-            power_milliwatts: board().and_then(Handle::power),
-            power_limit_milliwatts: board().and_then(Handle::power_limit),
-            mig_enabled: board().and_then(Handle::mig_enabled),
-            processes: own().and_then(Handle::processes),
-        })
+        Ok(nvml::usage(&self.props()?.uuid).unwrap_or_else(|why| {
+            let why = if cuda_sys::SIMULATED { Unavailable::new("the device is simulated") } else { why };
+            Usage {
+                memory_used: Err(why.clone()),
+                memory_free: Err(why.clone()),
+                memory_total: Err(why.clone()),
+                gpu_percent: Err(why.clone()),
+                memory_percent: Err(why.clone()),
+                temperature_celsius: Err(why.clone()),
+                power_milliwatts: Err(why.clone()),
+                power_limit_milliwatts: Err(why.clone()),
+                mig_enabled: Err(why.clone()),
+                processes: Err(why),
+            }
+        }))
     }
 }
 
-/// NVML numbers all of a machine's GPUs in its own order, so only the UUID says which one is ours.
-fn find(uuid: &str) -> Reading<Handle> {
-    let as_instance = uuid.replace("GPU-", "MIG-");
-    let found = Nvml::get().and_then(|nvml| nvml.device(uuid).or_else(|why| nvml.device(&as_instance).or(Err(why))));
-    found.map_err(|why| if crate::SIMULATED { Unavailable::new("the device is simulated") } else { why })
+pub(super) fn driver_version() -> Reading<String> {
+    fork::check().map_err(|_| Unavailable::new("this process was forked"))?;
+    nvml::driver_version()
 }
 
-pub(super) fn driver_version() -> Reading<String> {
-    crate::process::check().map_err(|_| Unavailable::new("this process was forked"))?;
-    Nvml::get()?.driver_version()
+#[cfg(not(feature = "nvml"))]
+mod nvml {
+    use super::{Reading, Unavailable, Usage};
+
+    const LEFT_OUT: &str = "rebuild with the feature `nvml`";
+
+    pub(super) fn usage(_: &str) -> Reading<Usage> {
+        Err(Unavailable::new(LEFT_OUT))
+    }
+
+    pub(super) fn driver_version() -> Reading<String> {
+        Err(Unavailable::new(LEFT_OUT))
+    }
 }

@@ -1,0 +1,61 @@
+//! Small tools for shared state.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::base::Attempt;
+
+/// Locks `mutex`. Poison is ignored: `Drop` must not panic, and no update in this crate can unwind half done.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One lazily made value for each of a few keys. Values never move or go away, so looking one up takes no lock.
+pub(crate) struct OnceMap<T> {
+    first: OnceLock<Box<Node<T>>>,
+    making: Mutex<()>,
+}
+
+struct Node<T> {
+    key: u64,
+    value: T,
+    next: OnceLock<Box<Node<T>>>,
+}
+
+impl<T> OnceMap<T> {
+    pub(crate) const fn new() -> Self {
+        Self { first: OnceLock::new(), making: Mutex::new(()) }
+    }
+
+    /// The value for `key`, or else the empty link at the end of the list.
+    #[inline]
+    fn find(&self, key: u64) -> Result<&T, &OnceLock<Box<Node<T>>>> {
+        let mut link = &self.first;
+        while let Some(node) = link.get() {
+            if node.key == key {
+                return Ok(&node.value);
+            }
+            link = &node.next;
+        }
+        Err(link)
+    }
+
+    pub(crate) fn get(&self, key: u64) -> Option<&T> {
+        self.find(key).ok()
+    }
+
+    /// A failure is not remembered: the next call tries again.
+    #[inline]
+    pub(crate) fn get_or_make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
+        self.find(key).or_else(|_| self.make(key, make))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
+        let _making = lock(&self.making);
+        self.find(key).or_else(|end| {
+            let node = Box::new(Node { key, value: make()?, next: OnceLock::new() });
+            Ok(&end.get_or_init(|| node).value)
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Memory on a device.
+
+use std::any::type_name;
+use std::ptr;
+
+use bytemuck::Pod;
+
+use crate::base::{Result, attempt};
+use crate::runtime::{Allocation, Device, Source, checked_bytes};
+use crate::stream::Stream;
+use crate::view::{Elements, View};
+
+/// An array in a device's memory, taken from its [pool](Device::pool_stats).
+///
+/// It is not tied to the stream that made it: any stream of its device can use it, from any thread, and the uses are kept
+/// in order. Dropping it does not block; the memory is freed after the last work that uses it.
+#[doc(alias = "cudaMalloc", alias = "cudaMallocAsync", alias = "cudaFree")]
+pub struct DeviceBuffer<T>(pub(crate) Elements<T>);
+
+viewable!(DeviceBuffer);
+
+impl<T: Pod> DeviceBuffer<T> {
+    /// A buffer of `len` elements whose bytes are all 0.
+    pub fn zeros(stream: &Stream, len: usize) -> Result<Self> {
+        // SAFETY: the next line sets every element.
+        let mut buffer = unsafe { Self::uninit(stream, len) }?;
+        stream.fill_with_bytes(buffer.view_mut(), &[0])?;
+        Ok(buffer)
+    }
+
+    /// A buffer of `len` copies of `value`.
+    pub fn filled(stream: &Stream, len: usize, value: T) -> Result<Self> {
+        // SAFETY: the next line sets every element.
+        let mut buffer = unsafe { Self::uninit(stream, len) }?;
+        stream.fill(&mut buffer, value)?;
+        Ok(buffer)
+    }
+
+    /// A buffer with a copy of `data`. It blocks, as [`Stream::upload`] does.
+    pub fn from_slice(stream: &Stream, data: &[T]) -> Result<Self> {
+        // SAFETY: the next line sets every element.
+        let mut buffer = unsafe { Self::uninit(stream, data.len()) }?;
+        stream.upload(data, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// [`Self::zeros`] that also works on the stream of a [capture](crate::Graph::capture), for the temporary memory of
+    /// a library or a kernel. There the graph keeps the buffer, and zeroes it again in each launch.
+    pub fn scratch(stream: &Stream, len: usize) -> Result<Self> {
+        if !stream.is_capturing() {
+            return Self::zeros(stream, len);
+        }
+        let mut buffer = Self::zeros(&Stream::new(stream.device())?, len)?;
+        stream.fill_with_bytes(buffer.view_mut(), &[0])?;
+        Ok(buffer)
+    }
+
+    /// A buffer whose elements are not set, which saves [`Self::zeros`] its one pass over the memory.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub unsafe fn uninit(stream: &Stream, len: usize) -> Result<Self> {
+        let source = if stream.context().pool.is_ordered() { Source::Pool } else { Source::Plain };
+        // SAFETY: the caller's promise.
+        unsafe { Self::allocate(stream, len, source, 1) }
+    }
+
+    /// Allocates a multiple of `granule` bytes, from the pool or with `cudaMalloc`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::uninit`], and `source` is one of those two that the device has.
+    pub(crate) unsafe fn allocate(stream: &Stream, len: usize, source: Source, granule: usize) -> Result<Self> {
+        attempt(doing!("allocate {len} elements of {} on {}", type_name::<T>(), stream.device()), || {
+            let (bytes, pooled) = (checked_bytes::<T>(len)?.next_multiple_of(granule), matches!(source, Source::Pool));
+            let (context, raw) = (stream.context(), stream.live()?.raw());
+            context.device.select()?;
+            let address = if bytes == 0 { ptr::null_mut() } else { context.allocate(bytes, pooled.then_some(raw))? };
+            // SAFETY: the memory is new, and from that source.
+            let allocation = unsafe { Allocation::new(context, source, address, bytes) };
+            // Pool memory exists only from this point of the stream on, which other streams must wait for.
+            if bytes > 0 {
+                mutant!(allocation.tracker.list_allocation(stream.timeline(), bytes), ());
+            }
+            // SAFETY: it has room for `len` elements, and CUDA's alignment is enough for them.
+            Ok(Self(unsafe { Elements::new(allocation, len) }))
+        })
+    }
+
+    /// The device that holds the buffer.
+    pub fn device(&self) -> Device {
+        self.0.allocation.device()
+    }
+
+    #[inline]
+    fn whole(&self) -> View<'_, T> {
+        self.0.view()
+    }
+}

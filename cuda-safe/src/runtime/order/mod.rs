@@ -1,0 +1,210 @@
+//! Keeps conflicting work on different streams in order.
+//!
+//! Each operation on a stream gets the next ticket of its [`Timeline`]. Each allocation's [`Tracker`] lists which bytes
+//! were read or written under which tickets. Before an operation is queued, its stream waits for the tickets that
+//! conflict with it; afterwards its own uses are listed.
+//!
+//! A [`Claim`] takes those two steps. Nothing is locked between them: the borrow checker already keeps conflicting
+//! operations from being queued at the same time. Graphs and symbols use memory that they have not borrowed. So they hold
+//! the lock [`UNBORROWED`], and go ahead only while no other operation has a claim on their memory.
+//!
+//! Locks are taken in this order: `UNBORROWED`, one tracker, one timeline's marks.
+
+mod sources;
+mod span_index;
+mod timeline;
+mod tracker;
+mod uses;
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+pub(crate) use sources::Sources;
+pub(crate) use timeline::Timeline;
+pub(crate) use tracker::Tracker;
+
+use crate::base::{Attempt, lock, rarely};
+use crate::runtime::Allocation;
+
+static UNBORROWED: Mutex<()> = Mutex::new(());
+
+/// Which bytes of an allocation an operation uses, and how.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span {
+    start: usize,
+    end: usize,
+    writes: bool,
+}
+
+impl Span {
+    pub(crate) fn new(bytes: Range<usize>, writes: bool) -> Self {
+        Self { start: bytes.start, end: bytes.end, writes }
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        mutant!(self.writes || other.writes, self.writes) && self.start < other.end && other.start < self.end
+    }
+
+    fn contains(self, other: Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// One piece of memory that an operation reads or writes.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    allocation: Option<&'a Arc<Allocation>>,
+    span: Span,
+    borrowed: bool,
+}
+
+impl<'a> Access<'a> {
+    /// No memory, as for an absent optional pointer.
+    pub const NONE: Self = Self { allocation: None, span: Span { start: 0, end: 0, writes: false }, borrowed: true };
+
+    /// The caller holds a borrow of the bytes, an exclusive one if it writes, until the operation is queued.
+    #[inline]
+    pub(crate) fn borrowed(allocation: &'a Arc<Allocation>, span: Span) -> Self {
+        Self { allocation: (span.start < span.end).then_some(allocation), span, borrowed: true }
+    }
+
+    pub(crate) fn allocation(&self) -> Option<&'a Arc<Allocation>> {
+        self.allocation
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        self.span
+    }
+
+    pub(crate) fn hold(self) -> Option<Held> {
+        Some(Held { allocation: self.allocation?.clone(), span: self.span })
+    }
+}
+
+/// An access that keeps its memory alive instead of borrowing it.
+pub(crate) struct Held {
+    allocation: Arc<Allocation>,
+    span: Span,
+}
+
+impl Held {
+    pub(crate) fn new(allocation: Arc<Allocation>, span: Span) -> Self {
+        Self { allocation, span }
+    }
+
+    pub(crate) fn access(&self) -> Access<'_> {
+        Access { borrowed: false, ..Access::borrowed(&self.allocation, self.span) }
+    }
+
+    /// Joins accesses of one kind that touch or overlap, so that a graph's launch costs by its buffers and not its nodes.
+    pub(crate) fn merge(list: &mut Vec<Self>) {
+        list.sort_by_key(|held| (Arc::as_ptr(&held.allocation), held.span.writes, held.span.start));
+        list.dedup_by(|next, kept| {
+            let joins = Arc::ptr_eq(&next.allocation, &kept.allocation)
+                && next.span.writes == kept.span.writes
+                && next.span.start <= kept.span.end;
+            if joins {
+                kept.span.end = kept.span.end.max(next.span.end);
+            }
+            joins
+        });
+    }
+}
+
+/// The accesses of one operation.
+pub(crate) trait Accesses<'a>: Iterator<Item = Access<'a>> + Clone {}
+
+impl<'a, I: Iterator<Item = Access<'a>> + Clone> Accesses<'a> for I {}
+
+/// An operation whose waits are queued, and whose uses are not yet recorded. Dropping it records them, also after a
+/// failure, which may have left part of the work queued.
+pub(crate) struct Claim<'a, I: Accesses<'a>> {
+    timeline: &'a Arc<Timeline>,
+    memory: I,
+    /// How many of the accesses have entered their trackers.
+    entered: usize,
+    /// Whether work may be running when the claim ends.
+    leaves_work: bool,
+    /// The lock [`UNBORROWED`], if this operation needs it.
+    turn: Option<MutexGuard<'static, ()>>,
+}
+
+impl<'a, I: Accesses<'a>> Claim<'a, I> {
+    /// Holds nothing until [`Self::begin`]. Returning a finished claim from one function would copy it on every launch.
+    #[inline(always)]
+    pub(crate) fn new(timeline: &'a Arc<Timeline>, memory: I) -> Self {
+        Self { timeline, memory, entered: 0, leaves_work: false, turn: None }
+    }
+
+    /// Makes the timeline wait for all that conflicts with the memory, and leaves its device selected.
+    #[inline(always)]
+    pub(crate) fn begin(&mut self) -> Attempt<()> {
+        self.timeline.device().select()?;
+        if self.try_begin()? { Ok(()) } else { self.begin_later() }
+    }
+
+    /// Gives false if another operation must go first.
+    #[inline(always)]
+    fn try_begin(&mut self) -> Attempt<bool> {
+        let memory = self.memory.clone();
+        if mutant!(memory.clone().any(|access| !access.borrowed), false) {
+            self.take_turn();
+        }
+        for access in memory {
+            if let Some(allocation) = access.allocation
+                && !allocation.tracker.enter(self.timeline, access.span, access.borrowed)?
+            {
+                return Ok(false);
+            }
+            self.entered += 1;
+        }
+        self.leaves_work = true;
+        Ok(true)
+    }
+
+    #[cold]
+    fn take_turn(&mut self) {
+        self.turn = Some(lock(&UNBORROWED));
+    }
+
+    /// Tries again until it succeeds. A steady flow of borrowers could keep a graph out for ever, so new ones wait for it.
+    #[cold]
+    #[inline(never)]
+    fn begin_later(&mut self) -> Attempt<()> {
+        let unborrowed = self.memory.clone().filter(|access| !access.borrowed).filter_map(|access| access.allocation);
+        let _wants: Vec<_> = unborrowed.map(|allocation| allocation.tracker.want()).collect();
+        loop {
+            // Lets go of what the last try took.
+            *self = Self::new(self.timeline, self.memory.clone());
+            std::thread::sleep(Duration::from_micros(20));
+            if self.try_begin()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Says that the host has seen the operation end, so nothing need ever wait for it.
+    pub(crate) fn completed(mut self) {
+        self.leaves_work = false;
+    }
+}
+
+impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let ticket = self.leaves_work.then(|| self.timeline.issue());
+        let mut crosses_streams = false;
+        for access in self.memory.clone().take(self.entered) {
+            if let Some(allocation) = access.allocation {
+                crosses_streams |= allocation.tracker.leave(self.timeline, ticket, access.span, access.borrowed);
+            }
+        }
+        // Memory that has crossed streams will do so again, so record the event for that now. One recorded only then
+        // would also cover this stream's later work, and make the other stream wait too long. If this fails, that later
+        // event still keeps the order.
+        if let (Some(ticket), true) = (ticket, crosses_streams) {
+            rarely(|| _ = self.timeline.mark(ticket));
+        }
+    }
+}
