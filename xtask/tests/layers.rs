@@ -14,7 +14,7 @@ fn cuda_safe_imports_point_down() {
 
 #[test]
 fn cuda_sim_imports_point_down() {
-    assert_layered("cuda-sim/src", &["config", "memory", "check", "device", "host", "api"]);
+    assert_layered("cuda-sim/src", &["base", "memory", "check", "device", "host", "api"]);
 }
 
 #[test]

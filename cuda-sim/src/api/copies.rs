@@ -1,10 +1,11 @@
 //! Copies and memsets.
 
 use super::{Out, call};
-use crate::error::{Result, Status, require};
+use crate::base::Handle;
+use crate::base::error::{Result, Status, require};
+use crate::host::ordinal;
 use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{Handle, ordinal};
 use crate::memory::region::{Kind, Region};
 use crate::memory::transfer::{Rows, Source, Transfer};
 use crate::memory::variables;
@@ -41,7 +42,7 @@ fn is_device_memory(rows: &Rows) -> bool {
 fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_synchronous: bool) -> Result {
     let is_writable = transfer.to.region.as_ref().is_none_or(|region| !region.is_read_only());
     require(is_writable, Status::INVALID_VALUE)?;
-    let from = if let Source::Rows(from) = &transfer.from { Some(from) } else { None };
+    let from = transfer.source();
     let touches_host = !is_device_memory(&transfer.to) || from.is_some_and(|from| !is_device_memory(from));
     let is_captured = session.capture_of(stream).is_some();
     let must_finish = is_synchronous && touches_host || transfer.to.region.is_none();

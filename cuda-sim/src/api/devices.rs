@@ -1,8 +1,8 @@
 //! Choosing, waiting for and resetting devices, and peer access.
 
 use super::{Out, call};
-use crate::config::CONFIG;
-use crate::error::{Result, Status, require};
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
 use crate::host::session::Session;
 use crate::host::{CURRENT_DEVICE, ordinal};
 use crate::memory::variables;

@@ -1,11 +1,12 @@
 //! Events. A wait takes the event's latest record, so recording again does not disturb it.
 
 use super::{Out, call};
-use crate::error::{Result, Status, require};
+use crate::base::Handle;
+use crate::base::error::{Result, Status, require};
 use crate::host::order::Point;
 use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{Event, Handle, Record};
+use crate::host::{Event, Record};
 use std::sync::{Arc, OnceLock};
 
 const DISABLE_TIMING: u32 = 2;

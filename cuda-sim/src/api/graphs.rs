@@ -1,13 +1,14 @@
 //! Graphs, made by capturing streams.
 
 use super::{Out, call, end};
-use crate::config::CONFIG;
-use crate::error::{Result, Status, require};
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, thread_number};
 use crate::host::capture::{Capture, Frontier, RELAXED, THREAD_MODE};
 use crate::host::queue::Role;
 use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{CURRENT_DEVICE, Handle, census, thread_number};
+use crate::host::{CURRENT_DEVICE, census};
 use crate::memory::transfer::Source;
 
 #[unsafe(no_mangle)]

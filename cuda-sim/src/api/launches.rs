@@ -1,11 +1,12 @@
 //! Launching kernels, and asking about them.
 
 use super::{Out, call};
+use crate::base::Handle;
+use crate::base::error::{Result, Status, require};
+use crate::base::geometry::{Geometry, Shape};
+use crate::base::limits::*;
 use crate::check::arguments::Bounds;
-use crate::device::kernel::{Facts, Launch, Shape, Signature};
-use crate::device::limits::*;
-use crate::error::{Result, Status, require};
-use crate::host::Handle;
+use crate::device::kernel::{Facts, Launch, Signature};
 use crate::host::session::Session;
 use crate::host::work::Work;
 use std::ffi::{CStr, c_char};
@@ -86,13 +87,12 @@ unsafe fn launch(
     // SAFETY: the caller's promise.
     let arguments = unsafe { kernel.copy_arguments(arguments) }?;
     let launch = Launch {
-        bounds: Bounds::declared(&kernel, &arguments),
+        // SAFETY: the ranges lie in `arguments`, which is alive.
+        bounds: unsafe { Bounds::declared(kernel.parameters(&arguments)) },
         arguments,
         resident: PROCESSORS * resident_blocks(config.block.volume() as usize, facts.shared + config.shared),
         kernel,
-        grid: config.grid,
-        block: config.block,
-        cluster,
+        geometry: Geometry { grid: config.grid, block: config.block, cluster },
         shared: config.shared,
         is_cooperative,
     };

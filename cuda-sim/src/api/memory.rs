@@ -1,11 +1,12 @@
 //! Allocating and freeing device, managed and pinned memory.
 
 use super::{Location, Out, call};
-use crate::config::CONFIG;
-use crate::error::{Result, Status, require};
+use crate::base::Handle;
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
+use crate::host::CURRENT_DEVICE;
 use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{CURRENT_DEVICE, Handle};
 use crate::memory::heap::{Place, UNIT};
 use crate::memory::region::{self, Kind, Region};
 

@@ -3,6 +3,7 @@
 //! Addresses and handles are `usize`, and pointers to results are [`Out`]. Only foreign code can call these functions,
 //! and it promises what the real runtime asks: that each pointer is null or valid.
 
+pub mod checker;
 mod copies;
 mod devices;
 mod events;
@@ -14,11 +15,12 @@ mod pools;
 mod properties;
 mod streams;
 
-use crate::check::Line;
-use crate::config::{CONFIG, VERSION};
-use crate::error::{Result, Status, require};
+use crate::base::Line;
+use crate::base::config::{CONFIG, VERSION};
+use crate::base::error::{Result, Status, require};
+use crate::device::workers;
+use crate::host::census;
 use crate::host::session::Session;
-use crate::host::{census, workers};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::mem::MaybeUninit;

@@ -1,11 +1,12 @@
 //! Memory pools and stream-ordered allocation.
 
 use super::{Location, Out, call};
-use crate::config::CONFIG;
-use crate::error::{Result, Status, require};
+use crate::base::Handle;
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
+use crate::host::ordinal;
+use crate::host::pool::Pool;
 use crate::host::session::Session;
-use crate::host::{Handle, ordinal};
-use crate::memory::pool::Pool;
 use crate::memory::region::Kind;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
@@ -140,7 +141,7 @@ extern "C" fn cudaMemPoolTrimTo(pool: Handle, keep: usize) -> Status {
 fn uncaptured(session: &mut Session, stream: Handle) -> Result<Handle> {
     let stream = session.healthy_stream(stream)?;
     if session.capture_of(stream).is_some() {
-        crate::say("the simulator does not model allocating and freeing inside a captured graph");
+        crate::base::log("the simulator does not model allocating and freeing inside a captured graph");
     }
     session.forbid_capture(stream)?;
     session.forbid_strict_capture().and(Ok(stream))

@@ -1,9 +1,9 @@
 //! What a device says about itself: compute capability 9.0's limits, with few multiprocessors and no textures.
 
 use super::{Out, call};
-use crate::config::{self, CONFIG};
-use crate::device::limits::*;
-use crate::error::{Result, Status, require};
+use crate::base::config::{self, CONFIG};
+use crate::base::error::{Result, Status, require};
+use crate::base::limits::*;
 use crate::host::ordinal;
 
 /// The value of a `cudaDeviceAttr`.

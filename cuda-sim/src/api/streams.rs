@@ -1,8 +1,8 @@
 //! Streams, and host functions in them.
 
 use super::{Out, call};
-use crate::error::{Result, Status, require};
-use crate::host::Handle;
+use crate::base::Handle;
+use crate::base::error::{Result, Status, require};
 use crate::host::order::Point;
 use crate::host::queue::Role;
 use crate::host::session::Session;

@@ -4,9 +4,8 @@
 //! only until the kernel gets another pointer into them: as a raw parameter, in a struct, or by reading one from memory.
 
 use super::report;
-use super::shadow::Class;
-use crate::device::kernel::{Arguments, Kernel};
 use crate::memory::region::{self, Region};
+use crate::memory::shadow::Class;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -60,11 +59,14 @@ pub struct Bounds(Vec<Allocation>);
 
 impl Bounds {
     /// The bounds that were declared for the launch that this thread is making, if any were.
-    pub fn declared(kernel: &Kernel, arguments: &Arguments) -> Option<Self> {
+    ///
+    /// # Safety
+    /// `parameters` must give the addresses of each parameter's bytes, which must be readable.
+    pub unsafe fn declared(parameters: impl Iterator<Item = Range<usize>>) -> Option<Self> {
         let mut slices: Vec<_> = DECLARED.take()?.into_iter().map(|slice| (slice, None)).collect();
         let mut others = Vec::new();
-        for (number, bytes) in (1..).zip(kernel.parameters(arguments)) {
-            // SAFETY: the bytes are those of a parameter.
+        for (number, bytes) in (1..).zip(parameters) {
+            // SAFETY: the caller's promise.
             for word in unsafe { words(bytes) } {
                 match slices.iter_mut().find(|(slice, at)| at.is_none() && !slice.is_variable && slice.start == word) {
                     Some((_, at)) => *at = Some(number),

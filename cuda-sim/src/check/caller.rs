@@ -1,6 +1,6 @@
 //! Whose work it is. Each test runs on a thread of its own, so a report goes to the thread that queued the work.
 
-use crate::host::thread_number;
+use crate::base::thread_number;
 use std::cell::Cell;
 
 /// The host thread that answers for some work.

@@ -1,13 +1,13 @@
 //! Checks the work that is not a kernel: copies, memsets, and allocating and freeing in stream order.
 
-use super::op::Op;
+use super::op::{self, Op};
 use super::race::{Race, Side};
-use super::shadow::{Access, Class, Judge};
-use super::{report, unset};
-use crate::error::{Result, Status};
-use crate::lock;
+use super::report;
+use crate::base::lock;
+use crate::memory::poison;
 use crate::memory::region::Region;
-use crate::memory::transfer::{Rows, Source, Transfer};
+use crate::memory::shadow::{Access, Class, Judge};
+use crate::memory::transfer::{Rows, Transfer};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,6 +33,10 @@ impl Judge for Call<'_> {
 
     fn follows(&self, _: &Access) -> bool {
         true
+    }
+
+    fn is_live(id: u32) -> bool {
+        op::find(id).is_some()
     }
 }
 
@@ -63,7 +67,7 @@ pub fn allocate(op: &Arc<Op>, region: &Arc<Region>, size: usize) {
     record(op, region, whole(region), Class::Write);
     lock(&region.shadow).mark(whole(region), false);
     // SAFETY: the block comes into use only now, and no other work runs in this turn.
-    unsafe { unset::blank(region) };
+    unsafe { poison::fill(region) };
 }
 
 pub fn release(op: &Arc<Op>, region: &Arc<Region>) {
@@ -71,22 +75,21 @@ pub fn release(op: &Arc<Op>, region: &Arc<Region>) {
     region.freed_by.store(op.id, Relaxed);
 }
 
-/// Checks a transfer that is about to run. Even without checking, it must not touch memory that is gone.
-pub fn transfer(op: Option<&Arc<Op>>, transfer: &Transfer) -> Result {
-    let from = if let Source::Rows(from) = &transfer.from { Some(from) } else { None };
+/// Checks a transfer that is about to run.
+pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
+    let from = transfer.source();
     for (rows, class) in [(from, Class::Read), (Some(&transfer.to), Class::Write)] {
         let Some((region, offset)) = rows.and_then(|rows| row(rows, 0, 0)).map(|(region, bytes)| (region, bytes.start))
         else {
             continue;
         };
-        if let Some(op) = op.filter(|op| op.finds_freed(region)) {
+        if op.finds_freed(region) {
             complain(report::FREED, op, region, offset, class);
         }
         if !region.is_mapped() {
-            return Err(Status::ILLEGAL_ADDRESS);
+            return;
         }
     }
-    let Some(op) = op else { return Ok(()) };
     let mut is_any_set = false;
     for index in 0..transfer.height {
         // A copy passes on which bytes are unset, since moving padding or a half-filled buffer is no fault.
@@ -111,11 +114,10 @@ pub fn transfer(op: Option<&Arc<Op>>, transfer: &Transfer) -> Result {
     let goes_to_host = transfer.to.region.as_ref().is_none_or(|region| region.kind.is_host());
     let rows = || (0..transfer.height).filter_map(|index| row(from?, index, transfer.width));
     if let Some((region, bytes)) = rows().next().filter(|_| goes_to_host && !is_any_set)
-        && rows().all(|(region, bytes)| unset::is_blank(region, bytes))
+        && rows().all(|(region, bytes)| poison::is_intact(region, bytes))
     {
         complain(report::UNSET, op, region, bytes.start, Class::Read);
     }
-    Ok(())
 }
 
 /// A row's region and its bytes there, unless it is pageable.

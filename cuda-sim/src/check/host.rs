@@ -1,8 +1,9 @@
 //! Checks that host code in a `.cu` file keeps out of device memory, where on a GPU it would crash.
 
-use super::shadow::Class;
-use super::{Line, report};
+use super::report;
+use crate::base::Line;
 use crate::memory::region::{self, Kind};
+use crate::memory::shadow::Class;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

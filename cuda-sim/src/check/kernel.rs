@@ -5,15 +5,15 @@
 //! Atomics on one word also have an order of their own, which a thread learns by using an atomic's result: whoever draws
 //! the last ticket may reset the counter.
 
-use super::op::Op;
+use super::op::{self, Op};
 use super::race::{Race, Side};
-use super::shadow::{Access, Class, Judge};
-use super::{Line, report, unset};
-use crate::device::Scope;
-use crate::device::kernel::Launch;
-use crate::device::limits::WARP;
-use crate::lock;
+use super::report;
+use crate::base::geometry::{Geometry, Scope};
+use crate::base::limits::WARP;
+use crate::base::{Line, lock};
+use crate::memory::poison;
 use crate::memory::region::{Kind, Region};
+use crate::memory::shadow::{Access, Class, Judge};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -148,19 +148,23 @@ impl Judge for Trial<'_> {
         };
         other == thread || earlier.time < checker.barriers[Scope::Block as usize] || has_heard()
     }
+
+    fn is_live(id: u32) -> bool {
+        op::find(id).is_some()
+    }
 }
 
 impl Checker {
-    pub fn new(op: Arc<Op>, launch: &Launch) -> Self {
+    pub fn new(op: Arc<Op>, geometry: &Geometry) -> Self {
         report::attribute_to(Some(op.origin));
         Self {
             op,
             block: 0,
-            cluster_size: launch.cluster.volume() as u32,
+            cluster_size: geometry.cluster.volume() as u32,
             barriers: [0; 3],
             heard: Vec::new(),
-            knowledge: vec![Knowledge::default(); launch.block.volume() as usize],
-            peeked_at: vec![0; launch.block.volume() as usize],
+            knowledge: vec![Knowledge::default(); geometry.block.volume() as usize],
+            peeked_at: vec![0; geometry.block.volume() as usize],
             shared: Vec::new(),
             suspects: VecDeque::new(),
             line_ids: [None; 64],
@@ -176,7 +180,7 @@ impl Checker {
 
     fn blank_shared(&mut self) {
         // SAFETY: the variables are this worker's, and none of its blocks is running.
-        self.shared.drain(..).for_each(|region| unsafe { unset::blank(&region) });
+        self.shared.drain(..).for_each(|region| unsafe { poison::fill(&region) });
     }
 
     pub fn end_thread(&mut self, thread: usize) {
@@ -234,7 +238,7 @@ impl Checker {
         // An atomic update reads too, but a volatile store or an exchange need not care what was there.
         let is_unset = !matches!(class, Class::Write | Class::SyncStore)
             && !shadow.any_set(bytes.clone())
-            && unset::is_blank(region, bytes.clone());
+            && poison::is_intact(region, bytes.clone());
         if class.writes() {
             shadow.mark(bytes.clone(), true);
         }

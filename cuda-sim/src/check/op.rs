@@ -1,22 +1,18 @@
 //! What the checker knows of a piece of a stream's work.
 
-use super::Line;
-use super::caller::Caller;
 use super::peeks::Peeks;
 use super::report::Origin;
-use super::shadow::Access;
-use crate::device::kernel::Launch;
-use crate::host::Handle;
-use crate::host::order::Seq;
-use crate::host::queue::Stream;
-use crate::lock;
+use crate::base::geometry::Geometry;
+use crate::base::{Handle, Line, Seq, lock};
 use crate::memory::region::Region;
+use crate::memory::shadow::Access;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 pub enum Subject {
-    Kernel(Arc<Launch>),
+    /// A kernel, by name.
+    Kernel(Arc<str>, Geometry),
     /// Anything else, as a report names it.
     Call(&'static str),
 }
@@ -62,31 +58,24 @@ pub fn forget(work: impl Iterator<Item = Seq>) {
     }
 }
 
-/// Gives the verdicts that had to wait for the end of this work.
-pub fn finish(work: Seq) {
-    if let Some(op) = find(work as u32) {
-        std::mem::take(&mut *lock(&op.peeks)).settle();
-    }
-}
-
 impl Op {
     pub fn new(
-        seq: Seq,
-        handle: Handle,
-        stream: &Stream,
+        origin: Origin,
+        stream_number: usize,
+        device: usize,
         subject: Subject,
         caller: Option<Line>,
         rivals: Vec<(Handle, Seq)>,
     ) -> Arc<Self> {
         let op = Arc::new(Self {
-            id: seq as u32,
-            origin: Origin { caller: Caller::current(), stream: handle, seq },
+            id: origin.seq as u32,
+            origin,
             has_faulted: false.into(),
-            stream_number: stream.number,
-            device: stream.device.ordinal,
+            stream_number,
+            device,
             subject,
             caller,
-            floor: rivals.iter().map(|rival| rival.1).min().unwrap_or(seq) as u32,
+            floor: rivals.iter().map(|rival| rival.1).min().unwrap_or(origin.seq) as u32,
             rivals,
             time: 1.into(),
             fences: Mutex::default(),
@@ -94,6 +83,11 @@ impl Op {
         });
         lock(&OPS).insert(op.id, op.clone());
         op
+    }
+
+    /// Reports the races that can only be judged once the work has ended.
+    pub fn finish(&self) {
+        std::mem::take(&mut *lock(&self.peeks)).settle();
     }
 
     /// The work `id`, which has already run, if nothing orders it with this.
@@ -152,7 +146,7 @@ impl Op {
     pub fn describe(&self, access: &Access, noun: &str) -> String {
         let line = Line::from_id(access.line).map_or_else(String::new, |line| format!(" at {line}"));
         let who = match &self.subject {
-            Subject::Kernel(launch) => launch.describe(access.block.into(), access.thread.into()),
+            Subject::Kernel(name, geometry) => geometry.describe(name, access.block.into(), access.thread.into()),
             Subject::Call(name) => name.to_string(),
         };
         match self.stream_number {

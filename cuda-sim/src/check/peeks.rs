@@ -5,7 +5,7 @@
 //! late, so the verdict waits for the kernel's end.
 
 use super::race::Race;
-use super::shadow::Class;
+use crate::memory::shadow::Class;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One kernel's peeks.

@@ -1,9 +1,10 @@
 //! Two accesses that nothing orders.
 
 use super::op::Op;
-use super::shadow::{Access, Class};
-use super::{Line, report};
+use super::report;
+use crate::base::Line;
 use crate::memory::region::{Kind, Region};
+use crate::memory::shadow::{Access, Class};
 use std::sync::Arc;
 
 pub struct Side {

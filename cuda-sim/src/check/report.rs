@@ -1,14 +1,11 @@
 //! What the checker finds. A report is printed at once, and kept until the program takes it; one that is never taken
 //! fails the process. It holds no address and no time, so it is the same on every run.
 
-use super::Line;
 use super::caller::Caller;
-use crate::config::CONFIG;
-use crate::error::Status;
-use crate::host::Handle;
-use crate::host::order::Seq;
+use crate::base::config::CONFIG;
+use crate::base::error::Status;
+use crate::base::{Handle, Line, Seq, lock, log};
 use crate::memory::region::Region;
-use crate::{lock, say};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -70,7 +67,7 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
     untaken.entry((origin.caller.thread, origin.stream, (kind, lines))).or_insert_with(|| {
         let text = format!("{kind}{}", details());
         if !origin.caller.expects_report && printed.len() < MOST_PRINTED && printed.insert((kind, lines)) {
-            say(&format!("error: {text}"));
+            log(&format!("error: {text}"));
         }
         Report { origin, text, fault: None }
     });
@@ -79,7 +76,7 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
 /// Says why a kernel was ended, where the error code alone would leave the user guessing.
 pub fn fault(text: String) {
     // There is one for each kernel that is ended, so the leak is small.
-    if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { say(&text) }
+    if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { log(&text) }
 }
 
 /// Notes that the running kernel was ended with `status`, and its device was not. `kernel` is its name.

@@ -1,11 +1,11 @@
 //! Atomic operations and fences: CUDA's own, and the compiler's built-in ones, which host code uses too.
 
-use super::Scope;
 use super::block::current;
 use super::hooks::require_aligned;
-use crate::check::Line;
+use crate::base::Line;
+use crate::base::geometry::Scope;
 use crate::check::kernel::Checker;
-use crate::check::shadow::Class;
+use crate::memory::shadow::Class;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 
 /// An aligned integer of 1, 2, 4 or 8 bytes that may be read and written.

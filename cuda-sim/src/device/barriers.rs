@@ -2,20 +2,13 @@
 
 use super::block::{Block, current};
 use super::fibers::Stop;
-use super::limits::WARP;
 use super::warp::{Collective, Request, Warp, lanes};
-use crate::check::{Line, report};
-use crate::error::Status;
+use crate::base::Line;
+use crate::base::error::Status;
+use crate::base::geometry::{Scope, Shape};
+use crate::base::limits::WARP;
+use crate::check::report;
 use std::collections::VecDeque;
-
-/// Which threads a barrier or a fence concerns.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u32)]
-pub enum Scope {
-    Block,
-    Cluster,
-    Grid,
-}
 
 /// How many threads met at a barrier, and how many voted yes.
 #[derive(Clone, Copy, Default)]
@@ -105,11 +98,11 @@ impl Block {
                 Some(_) => self.report_divergence(thread, line, &other, None),
                 None => report::fault(format!("deadlock\n  {} waits at {line}\n  {other}", self.describe(thread))),
             }
-            self.grid.task.fault(Status::LAUNCH_FAILURE);
+            self.grid.fault(Status::LAUNCH_FAILURE);
             return false;
         }
         let Some((scope, line)) = waits.barrier.take() else { return false };
-        let is_wide = scope == Scope::Grid || scope == Scope::Cluster && self.grid.launch.cluster.volume() > 1;
+        let is_wide = scope == Scope::Grid || scope == Scope::Cluster && self.grid.launch.geometry.cluster.volume() > 1;
         if is_wide {
             self.grid.meet(scope, self.number.get());
         }
@@ -197,8 +190,8 @@ extern "C" fn cudaSimReachedEnd() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cudaSimClusterShape() -> super::kernel::Shape {
-    current().map_or(super::kernel::Shape([1; 3]), |block| block.grid.launch.cluster)
+extern "C" fn cudaSimClusterShape() -> Shape {
+    current().map_or(Shape([1; 3]), |block| block.grid.launch.geometry.cluster)
 }
 
 #[unsafe(no_mangle)]

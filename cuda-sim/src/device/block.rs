@@ -6,8 +6,8 @@ use super::grid::Grid;
 use super::kernel::Indices;
 use super::shuffle::Shuffle;
 use super::view::View;
+use crate::base::error::Status;
 use crate::check::kernel::Checker;
-use crate::error::Status;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::ptr;
@@ -55,7 +55,7 @@ impl Block {
     /// Runs blocks of `grid` until none is left.
     pub fn serve(grid: &Arc<Grid>) {
         let launch = &grid.launch;
-        let size = launch.block.volume() as usize;
+        let size = launch.geometry.block.volume() as usize;
         let block = Self {
             grid: grid.clone(),
             number: 0.into(),
@@ -64,7 +64,7 @@ impl Block {
             view: View::new(launch),
             waits: RefCell::new(Waits::new(size)),
             reached_end: false.into(),
-            checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), launch))),
+            checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
             order: Cell::default(),
             started: 0.into(),
             polls: vec![0.into(); size],
@@ -86,12 +86,12 @@ impl Block {
 
     fn begin(&self, number: u64) {
         let launch = &self.grid.launch;
-        let (block_shape, grid_shape) = (launch.block, launch.grid);
+        let (block_shape, grid_shape) = (launch.geometry.block, launch.geometry.grid);
         // SAFETY: these are this host thread's own variables, and no thread of the kernel is running.
         unsafe {
             self.indices.write(Indices {
                 thread: block_shape.index(0),
-                block: launch.block_index(number),
+                block: launch.geometry.block_index(number),
                 block_shape,
                 grid_shape,
             })
@@ -147,7 +147,7 @@ impl Block {
     fn enter(&self, thread: usize) {
         self.thread.set(thread);
         // SAFETY: this is this host thread's own variable, and the thread that reads it is about to run.
-        unsafe { (*self.indices).thread = self.grid.launch.block.index(thread as u64) };
+        unsafe { (*self.indices).thread = self.grid.launch.geometry.block.index(thread as u64) };
     }
 
     pub fn checker(&self) -> Option<RefMut<'_, Checker>> {
@@ -177,7 +177,7 @@ impl Block {
 
     /// Ends the kernel, and the use of its device.
     pub fn fault(&self, status: Status) -> ! {
-        self.grid.task.fault(status);
+        self.grid.fault(status);
         loop {
             self.stop(Stop::Faulted);
         }
@@ -185,7 +185,8 @@ impl Block {
 
     /// How a message speaks of a thread of this block.
     pub fn describe(&self, thread: usize) -> String {
-        self.grid.launch.describe(self.number.get(), thread as u64)
+        let launch = &self.grid.launch;
+        launch.geometry.describe(&launch.kernel.name, self.number.get(), thread as u64)
     }
 }
 

@@ -51,8 +51,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
             text,
             "cuda-sim: error: kernel `{}`, block {}, thread {} crashed with {}",
             launch.kernel.name,
-            launch.block_index(block.number.get()),
-            launch.block.index(block.thread.get() as u64),
+            launch.geometry.block_index(block.number.get()),
+            launch.geometry.block.index(block.thread.get() as u64),
             SIGNALS[index].1
         );
         // SAFETY: that many bytes of the array have been written.

@@ -1,7 +1,6 @@
 //! The stacks on which a block's threads run.
 
-use crate::host::census::give_up;
-use crate::lock;
+use crate::base::{fatal, lock};
 use crate::memory::mapping::{GRAIN, Mapping, why_refused};
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -29,7 +28,7 @@ impl FiberStack {
         lock(&SPARE).pop().unwrap_or_else(|| {
             let number = MADE.fetch_add(1, Relaxed);
             let mapping = Mapping::new(STACK + GRAIN, false)
-                .unwrap_or_else(|| give_up(&format!("the host refused a thread's stack: {}", why_refused())));
+                .unwrap_or_else(|| fatal(&format!("the host refused a thread's stack: {}", why_refused())));
             if number < GUARDED {
                 mapping.guard();
             }

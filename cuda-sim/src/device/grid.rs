@@ -2,12 +2,13 @@
 
 use super::block::Block;
 use super::kernel::Launch;
-use super::{Scope, output, shuffle};
-use crate::host::order::Seq;
-use crate::host::turn::{self, Ticket};
-use crate::host::work::Task;
-use crate::host::{Handle, workers};
-use crate::lock;
+use super::task::Task;
+use super::turn::{self, Ticket};
+use super::{output, shuffle, workers};
+use crate::base::error::Status;
+use crate::base::geometry::Scope;
+use crate::base::lock;
+use crate::check::report;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -39,10 +40,10 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Starts a kernel on the calling worker. The last worker to leave it returns it as finished.
-    pub fn run(launch: Arc<Launch>, task: Task) -> Option<(Handle, Seq)> {
-        let blocks = launch.grid.volume();
-        let worth = blocks.saturating_mul(launch.block.volume()) / THREADS_WORTH_A_WORKER;
+    /// Starts a kernel on the calling worker. The last worker to leave the kernel returns its task.
+    pub fn run(launch: Arc<Launch>, task: Task) -> Option<Task> {
+        let blocks = launch.geometry.grid.volume();
+        let worth = blocks.saturating_mul(launch.geometry.block.volume()) / THREADS_WORTH_A_WORKER;
         let workers = if task.op.is_some() { 1 } else { worth.min(blocks).min(*CORES) };
         let grid = Arc::new(Self {
             launch,
@@ -56,11 +57,11 @@ impl Grid {
         grid.work()
     }
 
-    fn work(self: Arc<Self>) -> Option<(Handle, Seq)> {
+    fn work(self: Arc<Self>) -> Option<Task> {
         Block::serve(&self);
         (self.workers.fetch_sub(1, AcqRel) == 1).then(|| {
             lock(&self.printed).values().for_each(|text| output::append(text));
-            (self.task.stream, self.task.seq)
+            self.task.clone()
         })
     }
 
@@ -73,16 +74,31 @@ impl Grid {
     /// The number of the next block to run, unless there is none or the device has faulted.
     pub fn take_block(&self) -> Option<u64> {
         let place = self.next_block.fetch_add(1, Relaxed);
-        (place < self.launch.grid.volume() && !self.has_faulted()).then(|| shuffle::block(&self.launch, place))
+        (place < self.launch.geometry.grid.volume() && !self.has_faulted()).then(|| shuffle::block(&self.launch, place))
+    }
+
+    /// Whether a fault ends only this kernel. That is so for a checked launch from Rust, where the fault becomes a
+    /// report, so that one test's mistake does not fail the others.
+    pub fn contains_faults(&self) -> bool {
+        self.launch.bounds.is_some()
+    }
+
+    /// Ends the kernel, and the use of its device unless the fault is contained. Says whether this is the first fault.
+    pub fn fault(&self, status: Status) -> bool {
+        let Some(op) = self.task.op.as_ref().filter(|_| self.contains_faults()) else {
+            return self.task.poison_device(status);
+        };
+        report::contained_fault(status, &self.launch.kernel.name);
+        !op.has_faulted.swap(true, Relaxed)
     }
 
     pub fn has_faulted(&self) -> bool {
-        self.task.has_faulted()
+        self.task.device.health().is_err() || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.
     pub fn relieve(self: &Arc<Self>) {
-        if self.next_block.load(Relaxed) < self.launch.grid.volume()
+        if self.next_block.load(Relaxed) < self.launch.geometry.grid.volume()
             && self.workers.load(Relaxed) < self.launch.resident
         {
             self.add_worker();
@@ -97,7 +113,11 @@ impl Grid {
 
     /// The first block and the size of the gang that `block` is in.
     fn gang(&self, scope: Scope, block: u64) -> (u64, u64) {
-        let size = if scope == Scope::Grid { self.launch.grid.volume() } else { self.launch.cluster.volume() };
+        let size = if scope == Scope::Grid {
+            self.launch.geometry.grid.volume()
+        } else {
+            self.launch.geometry.cluster.volume()
+        };
         (block - block % size, size)
     }
 
@@ -129,7 +149,7 @@ impl Grid {
     /// Notes that a block has exited, so that nobody waits for it.
     pub fn leave(&self, block: u64) {
         for (scope, has_gang) in
-            [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.cluster.volume() > 1)]
+            [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.geometry.cluster.volume() > 1)]
         {
             if has_gang {
                 let ((first, size), mut gangs) = (self.gang(scope, block), lock(&self.gangs));

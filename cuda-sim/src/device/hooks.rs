@@ -3,8 +3,9 @@
 //! `cuda-sim-compile` calls most as `hook(a, b, c, extra, line)`, where `a` to `c` are the compiler's own arguments.
 
 use super::block::current;
-use crate::check::shadow::Class;
-use crate::check::{Line, host};
+use crate::base::Line;
+use crate::check::host;
+use crate::memory::shadow::Class;
 
 /// A register that the call leaves undefined.
 type Unused = usize;

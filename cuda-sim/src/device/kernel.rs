@@ -1,41 +1,14 @@
 //! Kernels as the compiled code registers them, and one launch of a kernel.
 
-use super::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::base::error::{Result, Status, require};
+use crate::base::geometry::{Geometry, Shape};
+use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
 use crate::check::arguments::Bounds;
-use crate::error::{Result, Status, require};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// A `dim3`, or an index within one.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(C)]
-pub struct Shape(pub [u32; 3]);
-
-impl Shape {
-    pub fn volume(self) -> u64 {
-        self.0.iter().fold(1, |volume, &size| u64::saturating_mul(volume, size.into()))
-    }
-
-    pub fn fits(self, limits: [u32; 3]) -> bool {
-        (0..3).all(|axis| (1..=limits[axis]).contains(&self.0[axis]))
-    }
-
-    /// The index of the `rank`th element, with x varying fastest.
-    pub fn index(self, rank: u64) -> Self {
-        let [x, y, _] = self.0.map(u64::from);
-        Self(if rank < x { [rank, 0, 0] } else { [rank % x, rank / x % y, rank / x / y] }.map(|axis| axis as u32))
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "({},{},{})", self.0[0], self.0[1], self.0[2])
-    }
-}
 
 /// A host thread's `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
 #[repr(C)]
@@ -82,7 +55,7 @@ impl Facts {
 
 pub struct Kernel {
     pub address: usize,
-    pub name: String,
+    pub name: Arc<str>,
     pub signature: Signature,
     /// Where each parameter lies among the arguments.
     layout: Vec<Range<usize>>,
@@ -186,28 +159,10 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Present for a launch from Rust, when checking.
     pub bounds: Option<Bounds>,
-    pub grid: Shape,
-    pub block: Shape,
-    pub cluster: Shape,
+    pub geometry: Geometry,
     /// Bytes of dynamic shared memory.
     pub shared: usize,
     /// How many blocks the device holds at once.
     pub resident: usize,
     pub is_cooperative: bool,
-}
-
-impl Launch {
-    /// The `blockIdx` of the `number`th block to start. A cluster's blocks start together.
-    pub fn block_index(&self, number: u64) -> Shape {
-        let size = self.cluster.volume();
-        let clusters = Shape(std::array::from_fn(|axis| self.grid.0[axis] / self.cluster.0[axis]));
-        let (cluster, within) = (clusters.index(number / size), self.cluster.index(number % size));
-        Shape(std::array::from_fn(|axis| cluster.0[axis] * self.cluster.0[axis] + within.0[axis]))
-    }
-
-    /// How a report speaks of a thread.
-    pub fn describe(&self, block: u64, thread: u64) -> String {
-        let name = if self.kernel.name.is_empty() { "?" } else { &self.kernel.name };
-        format!("kernel `{name}`, block {}, thread {}", self.block_index(block), self.block.index(thread))
-    }
 }

@@ -2,9 +2,10 @@
 
 use super::block::{Block, current};
 use super::shared;
-use crate::check::{Line, report};
-use crate::error::Status;
-use crate::host::workers;
+use super::workers;
+use crate::base::Line;
+use crate::base::error::Status;
+use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::variables;
 use std::ffi::{CStr, c_char};
@@ -55,15 +56,17 @@ unsafe extern "C" fn cudaSimAssertFail(
     // SAFETY: `assert` passes string literals.
     let [condition, file, function] =
         [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
-    if block.grid.task.contains_faults() {
+    if block.grid.contains_faults() {
         report::fault(format!(
             "failed assertion `{condition}`\n  at {file}:{line} in {}",
             block.describe(block.thread.get())
         ));
-    } else if block.grid.task.fault(Status::ASSERT) {
+    } else if block.grid.fault(Status::ASSERT) {
         let launch = &block.grid.launch;
-        let [[bx, by, bz], [x, y, z]] =
-            [launch.block_index(block.number.get()).0, launch.block.index(block.thread.get() as u64).0];
+        let [[bx, by, bz], [x, y, z]] = [
+            launch.geometry.block_index(block.number.get()).0,
+            launch.geometry.block.index(block.thread.get() as u64).0,
+        ];
         let text = format!(
             "{file}:{line}: {function}: block: [{bx},{by},{bz}], thread: [{x},{y},{z}] Assertion `{condition}` failed.\n"
         );

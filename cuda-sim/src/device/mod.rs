@@ -1,4 +1,7 @@
-//! Running kernels.
+//! Kernel execution, and the worker threads that run every kind of work.
+//!
+//! A `Grid` is one running kernel. Each of its workers runs one `Block` at a time, with the block's threads as fibers.
+//! Compiled code calls back through the `cudaSim…` functions, which find their block with `block::current`.
 
 mod atomics;
 mod barriers;
@@ -9,14 +12,14 @@ pub mod grid;
 mod hooks;
 pub mod kernel;
 mod library;
-pub mod limits;
 mod math;
 pub mod output;
 mod printf;
 mod shared;
 mod shuffle;
+pub mod task;
+pub mod turn;
 mod undefined;
 mod view;
 mod warp;
-
-pub use barriers::Scope;
+pub mod workers;

@@ -1,6 +1,6 @@
 //! What kernels print. As on a GPU, it appears when the host next waits for the device.
 
-use crate::lock;
+use crate::base::lock;
 use std::sync::Mutex;
 
 static PENDING: Mutex<Vec<u8>> = Mutex::new(Vec::new());

@@ -1,7 +1,7 @@
 //! A kernel's `printf`, which knows fewer formats than the C library's.
 
 use super::block::current;
-use crate::check::Line;
+use crate::base::Line;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 

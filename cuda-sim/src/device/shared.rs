@@ -1,9 +1,9 @@
 //! Shared memory. Each worker has its own copy of every `__shared__` variable, for whichever block it is running.
 
 use super::block::current;
-use super::limits::BLOCK_SHARED_OPT_IN;
-use crate::host::census::give_up;
-use crate::host::workers;
+use super::workers;
+use crate::base::fatal;
+use crate::base::limits::BLOCK_SHARED_OPT_IN;
 use crate::memory::region::{Kind, Region};
 use std::cell::{OnceCell, RefCell};
 use std::ffi::{CStr, c_char};
@@ -17,7 +17,7 @@ thread_local! {
 
 fn add(name: Option<Arc<str>>, size: usize) -> Arc<Region> {
     let region = Region::new(Kind::Shared(name), workers::device().unwrap_or(0), size, None);
-    let region = Arc::new(region.unwrap_or_else(|| give_up("out of memory for a block's shared variables")));
+    let region = Arc::new(region.unwrap_or_else(|| fatal("out of memory for a block's shared variables")));
     VARIABLES.with_borrow_mut(|variables| variables.push(region.clone()));
     region
 }

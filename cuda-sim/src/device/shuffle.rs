@@ -2,8 +2,8 @@
 //! merely by matching a loop on the CPU. The order depends only on the launch's shape and `CUDA_SIM_SEED`.
 
 use super::kernel::Launch;
-use super::limits::WARP;
-use crate::config::CONFIG;
+use crate::base::config::CONFIG;
+use crate::base::limits::WARP;
 
 /// A permutation of `0..count` that is its own inverse: numbers that differ in exactly the bits of `key` change places.
 #[derive(Clone, Copy, Default)]
@@ -39,8 +39,8 @@ impl Shuffle {
 /// still wait for an earlier one.
 pub fn block(launch: &Launch, n: u64) -> u64 {
     const LARGEST_GROUP: u64 = 8;
-    let size = launch.cluster.volume();
-    let (cluster, clusters) = (n / size, launch.grid.volume() / size);
+    let size = launch.geometry.cluster.volume();
+    let (cluster, clusters) = (n / size, launch.geometry.grid.volume() / size);
     let group = 1 << (launch.resident as u64 / size).clamp(1, LARGEST_GROUP).ilog2();
     let left = (clusters - cluster / group * group).min(group);
     Shuffle::new(clusters, 1, left.next_power_of_two(), cluster / group).apply(cluster) * size + n % size

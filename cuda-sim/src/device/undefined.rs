@@ -4,11 +4,11 @@
 
 use super::block::{Block, current};
 use super::hooks::require_aligned;
-use crate::check::shadow::Class;
-use crate::check::{Line, report};
-use crate::error::Status;
+use crate::base::error::Status;
+use crate::base::{Line, lock, log};
+use crate::check::report;
 use crate::memory::region;
-use crate::{lock, say};
+use crate::memory::shadow::Class;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
@@ -61,7 +61,7 @@ impl Block {
         if self.checker().is_some() {
             report::error(kind, [Some(line), None], details);
         } else if lock(&SAID).insert((kind, line)) {
-            say(&format!("warning: {kind}{}", details()));
+            log(&format!("warning: {kind}{}", details()));
         }
     }
 
@@ -144,6 +144,6 @@ extern "C" fn cudaSimOverrun(_: usize, _: usize, _: usize, _: usize, line: Line)
     if let Some(block) = current() {
         block.overrun(line);
     }
-    say(&format!("error: {OUT_OF_BOUNDS} by host code at {line}"));
+    log(&format!("error: {OUT_OF_BOUNDS} by host code at {line}"));
     std::process::abort()
 }

@@ -1,7 +1,7 @@
 //! Shuffles, votes and reductions among the lanes of a warp.
 
-use super::limits::WARP;
-use crate::check::Line;
+use crate::base::Line;
+use crate::base::limits::WARP;
 
 /// What the lanes compute from their values.
 #[derive(Clone, Copy, PartialEq)]

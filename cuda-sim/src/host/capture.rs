@@ -1,9 +1,10 @@
 //! Stream capture. A graph is its work in the order in which it was captured, which respects every dependency.
 
+use super::Runtime;
 use super::queue::Role;
 use super::work::Work;
-use super::{Handle, Runtime, thread_number};
-use crate::error::{Result, Status, require};
+use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, thread_number};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 

@@ -2,10 +2,11 @@
 
 use super::Runtime;
 use super::session::Session;
-use crate::config::CONFIG;
-use crate::device::output;
-use crate::error::{Result, Status, require};
-use crate::{check, say};
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
+use crate::base::{exit_now, log};
+use crate::check;
+use crate::device::{output, workers};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Once;
@@ -82,7 +83,7 @@ pub fn enter() -> Result {
             true => ". This machine has an NVIDIA driver. To use its GPU, build with a CUDA toolkit (set CUDA_HOME, or run `cuda-safe toolkit`) and CUDA_SAFE_BACKEND=gpu, or with nvcc",
             false => "",
         };
-        say(&format!("running on a CPU simulator{checking}, not on a GPU{advice}"));
+        log(&format!("running on a CPU simulator{checking}, not on a GPU{advice}"));
         // SAFETY: both handlers are functions that stay loaded for as long as they are registered.
         unsafe {
             libc::atexit(at_exit);
@@ -101,33 +102,19 @@ extern "C" fn at_exit() {
         return;
     }
     let mut session = Session::open();
-    if CONFIG.check && super::workers::device().is_none() {
+    if CONFIG.check && workers::device().is_none() {
         // Work that nobody waited for is checked too, or its reports would come only by luck.
         session.drain(Duration::from_secs(5));
         if !session.is_idle() {
-            say("work that nobody waited for was still running 5 seconds after the program's end, and is not checked");
+            log("work that nobody waited for was still running 5 seconds after the program's end, and is not checked");
         }
     }
     output::flush();
     if CONFIG.report {
-        session.report().iter().for_each(|line| say(&format!("report: {line}")));
+        session.report().iter().for_each(|line| log(&format!("report: {line}")));
     }
     if let count @ 1.. = check::report::count() {
-        say(&format!("the run failed, with {count} error{}", if count == 1 { "" } else { "s" }));
+        log(&format!("the run failed, with {count} error{}", if count == 1 { "" } else { "s" }));
         exit_now(REPORTED);
-    }
-}
-
-/// Ends the process, for want of something that the simulator cannot do without.
-pub fn give_up(reason: &str) -> ! {
-    say(reason);
-    exit_now(1)
-}
-
-fn exit_now(status: i32) -> ! {
-    // SAFETY: a null stream means all streams, and `_exit` has no preconditions.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(status)
     }
 }

@@ -1,57 +1,28 @@
-//! The runtime's state on the host, and the threads that run the streams' work.
+//! The runtime's state on the host: contexts, streams and their queues, events, captures and memory pools.
 
 pub mod capture;
 pub mod census;
 pub mod order;
+pub mod pool;
 pub mod queue;
 pub mod session;
-pub mod turn;
 pub mod work;
-pub mod workers;
 
-use crate::config::CONFIG;
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status};
+use crate::base::{Handle, Seq};
 use crate::device::kernel::Kernels;
-use crate::error::{Result, Status};
+use crate::device::task::Device;
 use crate::memory::heap::Heap;
-use crate::memory::pool::Pool;
 use capture::Capture;
-use order::{Order, Point, Seq};
+use order::{Order, Point};
+use pool::Pool;
 use queue::Stream;
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use work::Work;
-
-/// A stream, event, pool or graph. None is ever given out twice, so a stale one is recognised.
-pub type Handle = usize;
-
-/// What a device's running kernels share with the host.
-#[derive(Default)]
-pub struct Device {
-    pub ordinal: usize,
-    fault: AtomicU32,
-    /// The devices that may reach into this one's plain allocations.
-    pub peers: Arc<AtomicU64>,
-    /// Bytes that kernels may still take with `malloc`.
-    pub malloc_room: AtomicU64,
-}
-
-impl Device {
-    /// The first fault of a kernel, if there was one.
-    pub fn health(&self) -> Result {
-        match self.fault.load(Relaxed) {
-            0 => Ok(()),
-            code => Err(Status(code)),
-        }
-    }
-
-    /// Ends the use of this device, and says whether it was well until now.
-    pub fn poison(&self, fault: Status) -> bool {
-        self.fault.compare_exchange(0, fault.0, Relaxed, Relaxed).is_ok()
-    }
-}
 
 /// What a device has from its first use until it is reset.
 pub struct Context {
@@ -106,16 +77,6 @@ thread_local! {
     pub static CURRENT_DEVICE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// A number for the calling thread. Unlike `std::thread::current`, it works while the thread is ending.
-pub fn thread_number() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
-    if NUMBER.get() == 0 {
-        NUMBER.set(LAST.fetch_add(1, Relaxed) + 1);
-    }
-    NUMBER.get()
-}
-
 /// Checks a device ordinal from the program.
 pub fn ordinal(device: i32) -> Result<usize> {
     usize::try_from(device).ok().filter(|&device| device < CONFIG.devices.len()).ok_or(Status::INVALID_DEVICE)
@@ -131,7 +92,7 @@ impl Runtime {
     pub fn context(&mut self, ordinal: usize) -> &mut Context {
         if !self.contexts.contains_key(&ordinal) {
             const LIMITS: [usize; 3] = [1024, 1 << 20, 8 << 20];
-            let device = Arc::new(Device { ordinal, malloc_room: (LIMITS[2] as u64).into(), ..Device::default() });
+            let device = Arc::new(Device::new(ordinal, LIMITS[2] as u64));
             if self.lost_devices >> ordinal & 1 == 1 {
                 device.poison(Status::DEVICES_UNAVAILABLE);
             }

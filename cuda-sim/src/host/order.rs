@@ -3,12 +3,9 @@
 //! What any host thread has waited for counts as known to every later call, because threads pass that knowledge
 //! through locks that the simulator cannot see. Only streams with work that the host does not know are tracked.
 
-use super::Handle;
+use crate::base::{Handle, Seq};
 use crate::check;
 use std::collections::{BTreeMap, VecDeque};
-
-/// A piece of work's place among all the work that was ever enqueued, from 1.
-pub type Seq = u64;
 
 /// A place in a stream.
 #[derive(Clone, Default)]

@@ -1,12 +1,17 @@
 //! Streams: each runs its work in order, once what that work waits for has finished.
 
+use super::Runtime;
 use super::capture::Frontier;
-use super::order::{Point, Seq};
-use super::work::{Task, Work};
-use super::{Device, Handle, Runtime, thread_number};
-use crate::check::{Line, op::Op};
-use crate::config::CONFIG;
-use crate::error::{Result, Status};
+use super::order::Point;
+use super::session::Session;
+use super::work::{Queued, Work};
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status};
+use crate::base::{Handle, Line, Seq, thread_number};
+use crate::check::caller::Caller;
+use crate::check::op::Op;
+use crate::check::report::Origin;
+use crate::device::task::{Device, Task};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -35,11 +40,6 @@ pub struct Stream {
     wanted: Seq,
 }
 
-struct Queued {
-    waits: Vec<Seq>,
-    task: Task,
-}
-
 impl Stream {
     pub fn is_blocking(&self) -> bool {
         matches!(self.role, Role::Blocking | Role::PerThread)
@@ -52,7 +52,7 @@ impl Stream {
     /// The work that must finish before more is enqueued, if the queue is full.
     pub fn backlog(&self) -> Option<Point> {
         const DEPTH: usize = 4096;
-        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].task.end.clone())
+        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].end.clone())
     }
 }
 
@@ -143,11 +143,16 @@ impl Runtime {
         self.order.issue(handle, &mut stream.tail);
         let end = stream.tail.clone();
         let subject = if CONFIG.check { work.subject() } else { None };
-        let op = subject.map(|subject| Op::new(end.seq, handle, stream, subject, caller, self.order.rivals(&end)));
+        let op = subject.map(|subject| {
+            let origin = Origin { caller: Caller::current(), stream: handle, seq: end.seq };
+            Op::new(origin, stream.number, stream.device.ordinal, subject, caller, self.order.rivals(&end))
+        });
         // The program may be waiting for a host function in some way of its own.
         let is_awaited = matches!(work, Work::Host(_));
-        let task = Task { seq: end.seq, stream: handle, device: stream.device.clone(), end: end.clone(), work, op };
-        stream.queue.push_back(Queued { waits: waits.iter().map(|point| point.seq).collect(), task });
+        let task =
+            Task { stream: handle, seq: end.seq, device: stream.device.clone(), op, on_finish: Session::finish_work };
+        let waits = waits.iter().map(|point| point.seq).collect();
+        stream.queue.push_back(Queued { work, task, waits, end: end.clone() });
         self.unfinished.insert(end.seq, Vec::new());
         self.advance(vec![handle]);
         if is_awaited {
@@ -212,7 +217,7 @@ impl Runtime {
             }
             stream.is_running = true;
             let seq = next.task.seq;
-            if next.task.start().is_done() {
+            if next.start() {
                 streams.extend(self.mark_finished(handle, seq));
             }
         }

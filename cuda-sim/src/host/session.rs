@@ -1,12 +1,11 @@
 //! The runtime's lock, and the waits that let it go.
 
-use super::order::{Point, Seq};
+use super::Runtime;
+use super::order::Point;
 use super::work::Work;
-use super::{Handle, Runtime};
-use crate::check::Line;
+use crate::base::error::Result;
+use crate::base::{Handle, Line, Seq, lock};
 use crate::device::output;
-use crate::error::Result;
-use crate::lock;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -41,9 +40,9 @@ impl Session {
         Self { guard: Some(lock(&RUNTIME)), caller: None }
     }
 
-    pub fn finish_work(mut self, stream: Handle, seq: Seq) {
-        self.finish(stream, seq);
-        drop(self);
+    /// Notes that a worker has finished some work, and wakes the host threads that wait.
+    pub fn finish_work(stream: Handle, seq: Seq) {
+        Self::open().finish(stream, seq);
         PROGRESS.notify_all();
     }
 

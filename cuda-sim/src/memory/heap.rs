@@ -2,10 +2,9 @@
 
 use super::mapping;
 use super::region::{self, Kind, Region};
-use crate::config::CONFIG;
-use crate::error::{Result, Status, require};
-use crate::host::Handle;
-use crate::say;
+use crate::base::config::CONFIG;
+use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, log};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
@@ -42,7 +41,7 @@ pub enum Place {
 /// Says, once, that an allocation failed though its device had room, which the error alone would hide.
 fn host_refused(size: usize) -> Status {
     static SAID: Once = Once::new();
-    SAID.call_once(|| say(&format!("the host refused {size} bytes of device memory: {}", mapping::why_refused())));
+    SAID.call_once(|| log(&format!("the host refused {size} bytes of device memory: {}", mapping::why_refused())));
     Status::MEMORY_ALLOCATION
 }
 

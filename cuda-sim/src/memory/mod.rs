@@ -1,8 +1,9 @@
-//! The memory that devices can reach, and copies within it.
+//! The memory that devices can reach, what is remembered of each access to it, and copies within it.
 
 pub mod heap;
 pub mod mapping;
-pub mod pool;
+pub mod poison;
 pub mod region;
+pub mod shadow;
 pub mod transfer;
 pub mod variables;

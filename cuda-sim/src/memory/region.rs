@@ -1,10 +1,10 @@
 //! One allocation, as kernels and copies see it, and the map that finds it by address.
 
 use super::mapping::{GRAIN, Mapping};
-use crate::check::shadow::Shadow;
-use crate::check::unset;
-use crate::config::CONFIG;
-use crate::lock;
+use super::poison;
+use super::shadow::Shadow;
+use crate::base::config::CONFIG;
+use crate::base::lock;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -124,7 +124,7 @@ impl Region {
         // A pool's block is blanked each time that it is handed out.
         if CONFIG.check && region.kind.starts_unset() && region.kind != Kind::Pooled {
             // SAFETY: the memory is new.
-            unsafe { unset::blank(&region) };
+            unsafe { poison::fill(&region) };
         }
         Some(region)
     }

@@ -1,8 +1,7 @@
 //! Copies and memsets, in rows.
 
 use super::region::Region;
-use crate::check::{self, op::Op};
-use crate::error::Result;
+use crate::base::error::{Result, Status, require};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -60,8 +59,15 @@ impl Transfer {
         self.from = Source::Staged(bytes);
     }
 
-    pub fn run(&self, op: Option<&Arc<Op>>) -> Result {
-        check::calls::transfer(op, self)?;
+    /// The source, unless it is a byte or has been staged.
+    pub fn source(&self) -> Option<&Rows> {
+        if let Source::Rows(from) = &self.from { Some(from) } else { None }
+    }
+
+    /// Moves the bytes, unless either end has been freed since the call.
+    pub fn run(&self) -> Result {
+        let mut regions = self.source().into_iter().chain([&self.to]).flat_map(|rows| &rows.region);
+        require(regions.all(|region| region.is_mapped()), Status::ILLEGAL_ADDRESS)?;
         for row in 0..self.height {
             let to = self.to.row(row, self.width).start as *mut u8;
             // SAFETY: both ends are valid by the invariant, and the regions have just been found to be mapped.

@@ -5,8 +5,7 @@
 
 use super::mapping::why_refused;
 use super::region::{Kind, Region};
-use crate::host::census::give_up;
-use crate::lock;
+use crate::base::{fatal, lock};
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
@@ -70,7 +69,7 @@ impl Variables {
         };
         let copy = Region::new(kind, device, variable.size, visitors);
         let copy = copy
-            .unwrap_or_else(|| give_up(&format!("the host refused `{}`: {}", variable.name, why_refused())))
+            .unwrap_or_else(|| fatal(&format!("the host refused `{}`: {}", variable.name, why_refused())))
             .publish();
         variable.copies.insert(device, copy.clone());
         self.fill(&copy, image);

@@ -3,7 +3,7 @@
 //! Some stores have no hook: a structure that a call returns straight to memory, and those inside the C library. So new
 //! memory is filled with a known byte, and is reported as unset only while it still holds that.
 
-use crate::memory::region::Region;
+use super::region::Region;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -20,7 +20,7 @@ pub static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
 ///
 /// # Safety
 /// Nothing else may be using the region's memory.
-pub unsafe fn blank(region: &Region) {
+pub unsafe fn fill(region: &Region) {
     let bytes = region.bytes();
     if bytes.len() <= MOST_POISONED {
         // SAFETY: the region keeps its addresses mapped, and the caller's promise.
@@ -28,9 +28,9 @@ pub unsafe fn blank(region: &Region) {
     }
 }
 
-/// Whether the bytes at these offsets are as [`blank`] left them.
+/// Whether the bytes at these offsets are as [`fill`] left them. After a fault the answer is always no.
 #[cold]
-pub fn is_blank(region: &Region, offsets: Range<usize>) -> bool {
+pub fn is_intact(region: &Region, offsets: Range<usize>) -> bool {
     let blank = if region.bytes().len() <= MOST_POISONED { POISON } else { 0 };
     // SAFETY: the byte lies in the region, which keeps its addresses mapped. No other work runs in this turn.
     let read = |offset: usize| unsafe { ((region.start + offset) as *const u8).read_volatile() };

@@ -1,12 +1,13 @@
 //! Memory pools: they keep freed blocks, and reuse each once its freeing is ordered before the new allocation.
 
-use super::heap::{Allocation, Heap, UNIT};
-use super::region::{Kind, Region};
-use crate::error::{Result, Status, require};
-use crate::host::order::{Order, Point, Seq};
-use crate::host::session::Session;
-use crate::host::work::Work;
-use crate::host::{Handle, Runtime};
+use super::Runtime;
+use super::order::{Order, Point};
+use super::session::Session;
+use super::work::Work;
+use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, Line, Seq};
+use crate::memory::heap::{Allocation, Heap, UNIT};
+use crate::memory::region::{Kind, Region};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -107,12 +108,7 @@ impl Runtime {
     }
 
     /// Returns a pool's allocation to it, in `stream`'s order.
-    pub fn free_to_pool(
-        &mut self,
-        allocation: Allocation,
-        stream: Handle,
-        caller: Option<crate::check::Line>,
-    ) -> Point {
+    pub fn free_to_pool(&mut self, allocation: Allocation, stream: Handle, caller: Option<Line>) -> Point {
         let freed = self.push(stream, Work::Release(allocation.region.clone()), None, caller);
         if let Some(pool) = allocation.pool.and_then(|pool| self.pools.get_mut(&pool)) {
             pool.used.now -= allocation.size;

@@ -1,7 +1,7 @@
 //! The checker's interface for `cuda-safe`, which reaches it through `cuda-sys`. It can change in any release.
 
+use crate::base::config::{CHECKS_BY_DEFAULT, CONFIG};
 use crate::check::{arguments, report};
-use crate::config::{CHECKS_BY_DEFAULT, CONFIG};
 use crate::host::session::Session;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,8 +1,7 @@
 //! When checking, one worker runs at a time, in the order in which the work was enqueued, so that every run gives the
 //! same reports. A kernel that waits for something lets the others run first.
 
-use super::order::Seq;
-use crate::lock;
+use crate::base::{Seq, lock};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::thread::{self, Thread};

@@ -1,8 +1,7 @@
 //! A region's history, page by page. A page is kept no finer than the accesses that it has seen, so a copy costs one
 //! entry a page and a kernel one entry an element.
 
-use super::op;
-use crate::host::Handle;
+use crate::base::Handle;
 use std::ops::Range;
 
 const PAGE_LOG2: u32 = 12;
@@ -161,6 +160,9 @@ pub trait Judge {
 
     /// Whether an earlier access of the same kernel is ordered before the new one.
     fn follows(&self, earlier: &Access) -> bool;
+
+    /// Whether the work `op` can still race with anything. If not, its accesses may be forgotten.
+    fn is_live(op: u32) -> bool;
 }
 
 pub struct Shadow {
@@ -241,13 +243,13 @@ impl Shadow {
     /// Shows `judge` the earlier accesses to `range` that conflict with a new one, and remembers the new one. Of each
     /// class, the latest comes first.
     #[inline]
-    pub fn record(
+    pub fn record<J: Judge>(
         &mut self,
         range: Range<usize>,
         access: Access,
         class: Class,
         stream: Handle,
-        judge: &mut impl Judge,
+        judge: &mut J,
     ) {
         for (index, bytes) in pages(range) {
             let page = self.page(index);
@@ -258,7 +260,7 @@ impl Shadow {
                 }
             }
             if class != Class::Write {
-                page.layer(stream, class).add(&bytes, access, judge);
+                page.layer(stream, class, J::is_live).add(&bytes, access, judge);
                 continue;
             }
             if bytes.len() == PAGE {
@@ -270,10 +272,10 @@ impl Shadow {
 }
 
 impl Page {
-    fn layer(&mut self, stream: Handle, class: Class) -> &mut Layer {
+    fn layer(&mut self, stream: Handle, class: Class, is_live: impl Fn(u32) -> bool) -> &mut Layer {
         let index =
             self.layers.iter().position(|layer| layer.stream == stream && layer.class == class).unwrap_or_else(|| {
-                self.layers.retain(|layer| op::find(layer.newest).is_some());
+                self.layers.retain(|layer| is_live(layer.newest));
                 self.layers.push(Layer {
                     stream,
                     class,

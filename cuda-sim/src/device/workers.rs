@@ -1,18 +1,16 @@
 //! The threads that run work. Each serves one device for life, sleeps when idle, and is made when none is free,
 //! so work that is ready never waits for other work.
 
-use super::Handle;
-use super::order::Seq;
-use super::session::Session;
+use super::task::Task;
 use super::turn::{self, Ticket};
-use crate::check::{op, report};
-use crate::lock;
+use crate::base::{fatal, lock};
+use crate::check::report;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-/// Returns the stream's work that it finished, if any.
-type Job = Box<dyn FnOnce() -> Option<(Handle, Seq)> + Send>;
+/// Returns its task if that has now finished. A kernel's task goes on while other workers run its blocks.
+type Job = Box<dyn FnOnce() -> Option<Task> + Send>;
 
 struct Crew {
     jobs: VecDeque<(Option<Ticket>, Job)>,
@@ -36,7 +34,7 @@ pub fn device() -> Option<usize> {
 }
 
 /// Runs `job` on a worker of `device`. With a ticket, it runs only in its turn.
-pub fn spawn(device: usize, ticket: Option<Ticket>, job: impl FnOnce() -> Option<(Handle, Seq)> + Send + 'static) {
+pub fn spawn(device: usize, ticket: Option<Ticket>, job: impl FnOnce() -> Option<Task> + Send + 'static) {
     let mut crew = lock(&CREWS[device].0);
     crew.jobs.push_back((ticket, Box::new(job)));
     if crew.jobs.len() <= crew.looking {
@@ -50,7 +48,7 @@ pub fn spawn(device: usize, ticket: Option<Ticket>, job: impl FnOnce() -> Option
     } else if let Err(error) =
         std::thread::Builder::new().name(format!("cuda-sim {device}")).spawn(move || serve(device))
     {
-        super::census::give_up(&format!("cannot start a thread: {error}"));
+        fatal(&format!("cannot start a thread: {error}"));
     }
 }
 
@@ -68,14 +66,14 @@ fn serve(device: usize) {
         drop(waiting);
         let has_turn = ticket.map(Ticket::wait).is_some();
         let finished = job();
-        if let Some((_, seq)) = finished.filter(|_| has_turn) {
-            op::finish(seq);
+        if let Some(op) = finished.as_ref().and_then(|task| task.op.as_ref()) {
+            op.finish();
         }
         report::attribute_to(None);
         // Counted before the stream goes on, so that its next work stays on this thread.
         lock(crew).looking += 1;
-        if let Some((stream, seq)) = finished {
-            Session::open().finish_work(stream, seq);
+        if let Some(task) = finished {
+            (task.on_finish)(task.stream, task.seq);
         }
         if has_turn {
             turn::release();

@@ -1,6 +1,6 @@
 //! The environment variables that steer the simulator. They are read once, at first use.
 
-use crate::error::Status;
+use super::error::Status;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -38,7 +38,7 @@ pub static CHECKS_BY_DEFAULT: AtomicBool = AtomicBool::new(false);
 
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     read().unwrap_or_else(|message| {
-        crate::say(&message);
+        super::log(&message);
         std::process::exit(2)
     })
 });

@@ -1,0 +1,49 @@
+//! Places in the source, as compiled code passes them to each hook.
+
+use super::lock;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::sync::Mutex;
+
+/// A place in a source file. Only compiled code makes one, so `file` is the address of a static C string.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C)]
+pub struct Line {
+    file: usize,
+    pub line: u32,
+}
+
+/// Every line that has made an access, so that a shadow can hold it in two bytes.
+static LINES: Mutex<(Vec<Line>, BTreeMap<Line, u16>)> = Mutex::new((Vec::new(), BTreeMap::new()));
+
+impl Line {
+    fn file(self) -> &'static CStr {
+        // SAFETY: the invariant of `Line`.
+        unsafe { CStr::from_ptr(self.file as *const c_char) }
+    }
+
+    /// Compares by text, since one file's name may be stored twice.
+    pub fn is_same(self, other: Self) -> bool {
+        self == other || self.line == other.line && self.file() == other.file()
+    }
+
+    /// This line's number among all lines, from 1, or 0 if there are too many.
+    pub fn id(self) -> u16 {
+        let (lines, ids) = &mut *lock(&LINES);
+        *ids.entry(self).or_insert_with(|| {
+            lines.push(self);
+            lines.len().try_into().unwrap_or(0)
+        })
+    }
+
+    pub fn from_id(id: u16) -> Option<Self> {
+        lock(&LINES).0.get(usize::from(id).checked_sub(1)?).copied()
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file().to_string_lossy(), self.line)
+    }
+}

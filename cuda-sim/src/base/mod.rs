@@ -1,0 +1,55 @@
+//! What every layer needs: configuration, status codes, limits, plain value types, and messages.
+
+pub mod config;
+pub mod error;
+pub mod geometry;
+pub mod limits;
+mod line;
+
+pub use line::Line;
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A stream, event, pool or graph. None is ever given out twice, so a stale one is recognised.
+pub type Handle = usize;
+
+/// A piece of work's position among all the work that was ever enqueued, from 1.
+pub type Seq = u64;
+
+/// Locks `mutex`, ignoring poison: a panic under a lock is inside a C function, and so aborts the process.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number for the calling thread. Unlike `std::thread::current`, it works while the thread is ending.
+pub fn thread_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(LAST.fetch_add(1, Relaxed) + 1);
+    }
+    NUMBER.get()
+}
+
+/// Writes to stderr in one piece, past a test harness's capture, and without a panic if stderr is closed.
+pub fn log(message: &str) {
+    let _ = std::io::stderr().write_all(format!("cuda-sim: {message}\n").as_bytes());
+}
+
+/// Ends the process with a message, when the host refuses a resource that the simulator needs.
+pub fn fatal(reason: &str) -> ! {
+    log(reason);
+    exit_now(1)
+}
+
+/// Flushes C's streams and exits without running exit handlers, so that an exit handler may call it.
+pub fn exit_now(status: i32) -> ! {
+    // SAFETY: a null stream means all streams, and `_exit` has no preconditions.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
+}
