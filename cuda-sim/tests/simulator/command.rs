@@ -25,12 +25,32 @@ fn a_program_of_several_files_gets_its_arguments_and_gives_its_status() {
     let header = "\u{feff}extern __device__ int base;\r\n__device__ int scaled(int);\r\n\
                   static __global__ void show(int n) { extern __shared__ int s[]; s[0] = scaled(n); printf(\"%d\\n\", s[0] + base); }\r\n\
                   inline void go(int n) { show<<<1, 1, 4>>>(n); }\r\n";
-    let main = b"#include <show.cuh>\n// caf\xe9\nint main(int n, char** v) { go(n); cudaDeviceSynchronize(); puts(v[2]); return sizeof \"\xe9\" + 5; }";
+    let main =
+        b"#include <show.cuh>\nint main(int n, char** v) { go(n); cudaDeviceSynchronize(); puts(v[2]); return 7; }";
     let other = b"__device__ int base = 1000; __device__ int scaled(int n) { return n * SCALE; }";
     let files = [("my headers/show.cuh", header.as_bytes()), ("main.cu", main), ("other.cu", other)];
     let run =
         run_in(&files, &["--check", "-I", "my headers", "-DSCALE=7", "main.cu", "other.cu", "--", "--check", "a b"]);
     assert_eq!(run, Run { status: 7, output: "1021\na b\n".into() });
+}
+
+#[test]
+fn a_latin_1_comment_builds_and_each_literal_keeps_its_bytes() {
+    let code = b"// caf\xe9 k<<<\n/* \xff */ __device__ char text[] = \"\xe9t\xc3\xa9\";
+        void show(const char* bytes) { for (; *bytes; ++bytes) printf(\"%02x\", *bytes & 0xff); puts(\"\"); }
+        __global__ void k(char* out, char last) { memcpy(out, text, 4); out[4] = last; out[5] = 0; }
+        extern \"C\" const char in_assembly[];
+        asm(\".pushsection .rodata; in_assembly: .asciz \\\"\xe8\\\"; .popsection\");
+        int main() { char* out; cudaMallocManaged(&out, 6); k<<<1, 1>>>(out, '\xfc'); cudaDeviceSynchronize();
+                     show(out); show(R\"(\xe9\\\xe9)\"); show(in_assembly); }";
+    let run = run_in(&[("a.cu", code)], &["-Wno-invalid-source-encoding", "a.cu"]);
+    assert_eq!(run, Run { status: 0, output: "e974c3a9fc\ne95ce9\ne8\n".into() });
+}
+
+#[test]
+fn a_latin_1_literal_that_the_rewriter_would_repeat_is_refused() {
+    let code = b"template <char> __global__ void k() {}\nint main() { k<'\xe9'><<<1, 1>>>(); }";
+    fails_with(&run_in(&[("a.cu", code)], &["a.cu"]), 1, &["a.cu:2:", "a literal that is not UTF-8"]);
 }
 
 #[test]

@@ -1,58 +1,69 @@
 //! The programs in `conformance/` check themselves, and pass on a GPU as well.
 
-use crate::{cuda_sim, run};
+use crate::{Run, cuda_sim, run};
+use cuda_sim_compile::Compiler;
+use std::path::Path;
 
-fn passes(arguments: &[&str]) {
-    let run = run(cuda_sim().args(arguments));
+const CHECKED: &[&str] = &["--check"];
+const UNCHECKED: &[&str] = &[];
+
+/// Runs a program with each set of options. It is compiled only once, though some programs start the command again.
+fn passes(program: &str, option_sets: &[&[&str]]) {
+    let folder = tempfile::tempdir().unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(program);
+    let object = folder.path().join("program.o");
+    let compiled = Compiler::new(folder.path()).compile(&source, &object).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(compiled.warnings, "");
+    for options in option_sets {
+        assert_no_mismatch(run(cuda_sim().args(*options).arg(&object)));
+    }
+}
+
+fn assert_no_mismatch(run: Run) {
     assert!(run.status == 0 && run.output.starts_with("0 mismatches\n"), "{}", run.output);
 }
 
 #[test]
-fn threads_cooperate_as_on_a_gpu() {
-    passes(&["conformance/threads.cu"]);
-}
-
-#[test]
-fn threads_that_cooperate_rightly_get_no_report() {
-    passes(&["--check", "conformance/threads.cu"]);
+fn threads_cooperate_as_on_a_gpu_and_get_no_report() {
+    passes("threads.cu", &[UNCHECKED, CHECKED]);
 }
 
 #[test]
 fn groups_are_partitioned_as_on_a_gpu() {
-    passes(&["--check", "conformance/partitions.cu"]);
+    passes("partitions.cu", &[CHECKED]);
 }
 
 #[test]
 fn the_language_means_what_it_means_to_nvcc() {
-    passes(&["--check", "conformance/language.cu"]);
+    passes("language.cu", &[CHECKED]);
 }
 
 #[test]
 fn intrinsics_give_a_gpus_bits() {
-    passes(&["--check", "conformance/numbers.cu"]);
+    passes("numbers.cu", &[CHECKED]);
 }
 
 #[test]
 fn results_differ_from_the_cpus_where_a_gpus_do() {
-    passes(&["--check", "conformance/unlike_the_cpu.cu"]);
+    passes("unlike_the_cpu.cu", &[CHECKED]);
 }
 
 #[test]
 fn the_runtime_behaves_as_the_real_one() {
-    passes(&["--check", "conformance/runtime.cu"]);
+    passes("runtime.cu", &[CHECKED]);
 }
 
 #[test]
 fn bad_arguments_get_the_real_runtimes_errors() {
-    passes(&["conformance/call_faults.cu"]);
+    passes("call_faults.cu", &[UNCHECKED]);
 }
 
 #[test]
 fn a_kernels_fault_is_sticky() {
-    passes(&["conformance/kernel_faults.cu"]);
+    passes("kernel_faults.cu", &[UNCHECKED]);
 }
 
 #[test]
 fn common_idioms_run_and_get_no_report() {
-    passes(&["--check", "-Wall", "-Wextra", "conformance/idioms.cu"]);
+    assert_no_mismatch(run(cuda_sim().args(["--check", "-Wall", "-Wextra", "conformance/idioms.cu"])));
 }

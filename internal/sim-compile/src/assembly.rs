@@ -4,11 +4,11 @@
 //! The other three are loaded here, into registers that the call was about to clobber anyway.
 
 use crate::Error;
-use crate::facts::Facts;
 use crate::hooks::{Extra, Hook, hook};
+use crate::kernel_table::KernelTable;
 use crate::markers::{Sources, unescape};
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::io::Write;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Arch {
@@ -22,14 +22,14 @@ impl Arch {
         [("cuda_sim_built_for_x86_64", Self::X86_64), ("cuda_sim_built_for_aarch64", Self::AArch64)]
             .into_iter()
             .find_map(|(word, arch)| preprocessed.contains(word).then_some(arch))
-            .ok_or_else(|| Error::Target("the target of this C++ compiler".into()))
+            .ok_or(Error::Target)
     }
 
-    fn call(self, out: &mut String, hook: &Hook, file: u32, line: u32) {
+    fn call(self, out: &mut Vec<u8>, hook: &Hook, file: u32, line: u32) {
         let (name, file) = (hook.name, format!(".Lcuda_sim_file{file}"));
         let _ = match (self, &hook.extra) {
-            (Self::X86_64, Extra::Untouched) => return out.push_str(&format!("\tcall {name}@PLT\n")),
-            (Self::AArch64, Extra::Untouched) => return out.push_str(&format!("\tbl {name}\n")),
+            (Self::X86_64, Extra::Untouched) => return out.extend(format!("\tcall {name}@PLT\n").bytes()),
+            (Self::AArch64, Extra::Untouched) => return out.extend(format!("\tbl {name}\n").bytes()),
             (Self::X86_64, Extra::Number(number)) => writeln!(out, "\tmovl ${number}, %ecx"),
             (Self::AArch64, Extra::Number(number)) => writeln!(out, "\tmov w3, #{number}"),
             (Self::X86_64, Extra::Function(f)) => writeln!(out, "\tmovq {f}@GOTPCREL(%rip), %rcx"),
@@ -88,14 +88,16 @@ fn strings(line: &str) -> Vec<String> {
 }
 
 /// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
-pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &Sources) -> Result<String, Error> {
-    let mut out = String::with_capacity(assembly.len() * 2);
+pub(crate) fn instrument(assembly: &[u8], arch: Arch, is_clang: bool, sources: &Sources) -> Result<Vec<u8>, Error> {
+    let mut out = Vec::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
-    let mut facts = Facts::default();
+    let mut kernels = KernelTable::default();
     // Code inlined from a system header is blamed on the user's last line in the same function.
-    let (mut file, mut line, mut is_users) = (0, 0, false);
+    let (mut file, mut line, mut in_user_code) = (0, 0, false);
     let mut is_inline = false;
-    for text in assembly.lines() {
+    for bytes in assembly.split(|&byte| byte == b'\n') {
+        // Only the program's inline assembly can be other than UTF-8. Such a line is copied unread.
+        let text = str::from_utf8(bytes).unwrap_or("");
         let mut words = text.split_whitespace();
         let (first, second) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
         match first {
@@ -104,27 +106,27 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &S
                     arch.call(&mut out, &hook, file, line);
                     continue;
                 }
-                None => facts.call(callee(second)),
+                None => kernels.call(callee(second)),
             },
             // With `-ftrap-function`, clang++ leaves a trap only where its check of an object's bounds has failed.
             "ud2" | "brk" if is_clang && !is_inline => {
                 if first == "ud2" {
-                    out.push_str("\tandq $-16, %rsp\n");
+                    out.extend(b"\tandq $-16, %rsp\n");
                 }
                 arch.call(&mut out, &Hook { name: "cudaSimOverrun", extra: Extra::Number(0) }, file, line);
             }
             "#APP" | "//APP" => is_inline = true,
             "#NO_APP" | "//NO_APP" => is_inline = false,
             "divb" | "divw" | "divl" | "divq" | "idivb" | "idivw" | "idivl" | "idivq" if !is_inline => {
-                out.push_str(&division(first, second));
+                out.extend(division(first, second).bytes());
                 continue;
             }
             ".loc" => {
                 if let (Ok(number), Some(Ok(at @ 1..))) = (second.parse(), words.next().map(str::parse))
-                    && let Some(is_theirs) = files.get(&number).map(|name| !sources.is_system(name))
-                    && (is_theirs || !is_users)
+                    && let Some(is_user_file) = files.get(&number).map(|name| !sources.is_system(name))
+                    && (is_user_file || !in_user_code)
                 {
-                    (file, line, is_users) = (number, at, is_theirs);
+                    (file, line, in_user_code) = (number, at, is_user_file);
                 }
             }
             ".file" => {
@@ -134,19 +136,20 @@ pub(crate) fn instrument(assembly: &str, arch: Arch, is_clang: bool, sources: &S
                 }
             }
             ".type" if text.contains("function") => {
-                facts.enter(second.split(',').next().unwrap_or(second));
-                is_users = false;
+                kernels.enter(second.split(',').next().unwrap_or(second));
+                in_user_code = false;
             }
-            "/*" | "#" | "//" if second == "cuda-sim" => facts.note(words, format!("{}:{line}", files[&file])),
+            "/*" | "#" | "//" if second == "cuda-sim" => kernels.note(words, format!("{}:{line}", files[&file])),
             _ => {}
         }
-        out.push_str(text);
-        out.push('\n');
+        out.extend_from_slice(bytes);
+        out.push(b'\n');
     }
-    out.push_str("\t.section .rodata\n");
+    out.extend(b"\t.section .rodata\n");
     for (number, name) in files {
         let bytes: String = name.bytes().map(|byte| format!("{byte},")).collect();
         let _ = writeln!(out, ".Lcuda_sim_file{number}:\n\t.byte {bytes}0");
     }
-    Ok(out + &facts.table()?)
+    out.extend(kernels.assembly()?.bytes());
+    Ok(out)
 }

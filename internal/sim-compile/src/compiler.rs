@@ -2,14 +2,14 @@
 
 use crate::assembly::{self, Arch};
 use crate::markers::Sources;
-use crate::rewrite::rewrite_and_list;
+use crate::rewrite::rewrite;
 use crate::{Error, headers, unsupported};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// At `-O1` accesses keep their own lines, and the calls before them cost more than better code would save.
+/// `-O1` keeps each access on its own source line. A higher level would gain little, since the hooks dominate the time.
 const CODE_FLAGS: &[&str] = &[
     "-O1",
     "-g1",
@@ -23,7 +23,7 @@ const CODE_FLAGS: &[&str] = &[
     // A large frame must not step over its stack's guard.
     "-fstack-clash-protection",
     "-fsanitize=thread,alignment,shift-exponent,float-cast-overflow,integer-divide-by-zero",
-    // These would be expanded after the calls are added.
+    // As built-ins, these would be expanded after the sanitizer has run, and their accesses would have no hooks.
     "-fno-builtin-memcpy",
     "-fno-builtin-memmove",
     "-fno-builtin-memset",
@@ -34,7 +34,7 @@ const GCC_FLAGS: &[&str] = &[
     "--param=tsan-distinguish-volatile=1",
     "--param=tsan-instrument-func-entry-exit=0",
     "-fsanitize=bounds,object-size",
-    // Only with both are products fused.
+    // g++ fuses a multiply and an add at `-O1` only with both of these.
     "-ffp-contract=fast",
     "-fexpensive-optimizations",
 ];
@@ -54,7 +54,7 @@ const CLANG_FLAGS: &[&str] = &[
     "-fno-builtin-fminf",
     "-fno-builtin-fmax",
     "-fno-builtin-fmaxf",
-    // `fast` would not fuse across the checks.
+    // `on` fuses a multiply and an add within an expression. `fast` does so later, when checks already separate them.
     "-ffp-contract=on",
     "-Qunused-arguments",
 ];
@@ -92,17 +92,7 @@ impl Compiler {
         self
     }
 
-    /// Adds a folder to search for headers.
-    pub fn include(&mut self, dir: impl AsRef<Path>) -> &mut Self {
-        self.flag("-I").flag(dir.as_ref())
-    }
-
-    /// Defines a macro.
-    pub fn define(&mut self, name: &str, value: Option<&str>) -> &mut Self {
-        self.flag(value.map_or_else(|| format!("-D{name}"), |value| format!("-D{name}={value}")))
-    }
-
-    /// Adds a flag for the host compiler, such as `-std=c++20` or `-fopenmp`.
+    /// Adds a flag for the host compiler, such as `-Ikernels` or `-std=c++20`.
     pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Self {
         self.flags.push(flag.into());
         self
@@ -111,6 +101,10 @@ impl Compiler {
     /// Compiles `source` into the position-independent object file `object`.
     ///
     /// Intermediate files are written beside `object`. Several threads may compile at once.
+    ///
+    /// # Errors
+    /// If the compiler does not start, targets an unsupported machine or refuses the source; if the source uses
+    /// something that the simulator does not model or that nvcc would refuse; or if a file cannot be written.
     pub fn compile(&self, source: &Path, object: &Path) -> Result<Compiled, Error> {
         let headers = headers::write(&self.work_dir)?;
         let (rewritten, listing) = (object.with_extension("ii"), object.with_extension("s"));
@@ -119,12 +113,14 @@ impl Compiler {
         // The simulator's headers come first, even if `CPATH` or a flag names a toolkit's.
         let mut preprocess = self.command(&["-I".as_ref(), headers.as_ref()]);
         preprocess.args(["-E", "-D__CUDA_SIM__", "-D__CUDACC__"]).args(CODE_FLAGS);
-        preprocess.args(has_fused_products().then_some("-DCUDA_SIM_HOST_HAS_FMA"));
+        preprocess.args(has_fma().then_some("-DCUDA_SIM_HOST_HAS_FMA"));
         preprocess.arg("-include").arg(headers.join("cuda_runtime.h")).args(["-x", "c++"]).arg(source);
-        let text = self.run(&mut preprocess, &mut warnings)?;
+        let preprocessed = self.run(&mut preprocess, &mut warnings)?;
+        // Only for searching. The source goes on as bytes, because its literals need not be UTF-8.
+        let text = String::from_utf8_lossy(&preprocessed);
         let arch = Arch::of(&text)?;
         let sources = Sources::of(&text, &headers);
-        let (cpp, device_symbols) = rewrite_and_list(&text)?;
+        let (cpp, device_symbols) = rewrite(&preprocessed)?;
         write(&rewritten, &cpp)?;
 
         let is_clang = text.contains("cuda_sim_built_by_clang");
@@ -140,6 +136,9 @@ impl Compiler {
     /// Compiles a file of plain C++, or of C if it ends in `.c`, as nvcc hands it to the host's compiler. Returns warnings.
     ///
     /// C++ may include the runtime's headers. It has no kernels, and its accesses are not checked.
+    ///
+    /// # Errors
+    /// If the compiler does not start or refuses the source, or the headers cannot be written.
     pub fn compile_host(&self, source: &Path, object: &Path) -> Result<String, Error> {
         let headers = headers::write(&self.work_dir)?;
         let mut compile = self.command(&["-I".as_ref(), headers.as_ref()]);
@@ -157,6 +156,9 @@ impl Compiler {
     }
 
     /// Links objects from [`compile`](Self::compile) into a shared library, for a process that exports the simulator.
+    ///
+    /// # Errors
+    /// If the compiler does not start, or the link fails.
     pub fn link(&self, objects: &[PathBuf], library: &Path) -> Result<(), Error> {
         // The program's own `read` or `time` must win over the C library's, as it would in an executable.
         let mut link = Command::new(&self.program);
@@ -170,7 +172,8 @@ impl Compiler {
         command
     }
 
-    fn run(&self, command: &mut Command, warnings: &mut String) -> Result<String, Error> {
+    /// Runs the compiler, and returns its stdout.
+    fn run(&self, command: &mut Command, warnings: &mut String) -> Result<Vec<u8>, Error> {
         let output = command.output().map_err(|cause| Error::NoCompiler { program: self.program.clone(), cause })?;
         let diagnostics = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
@@ -178,28 +181,18 @@ impl Compiler {
             return Err(Error::Source(format!("{diagnostics}{}{outcome}", unsupported::explain(&diagnostics))));
         }
         warnings.push_str(&diagnostics);
-        Ok(decode(&output.stdout))
+        Ok(output.stdout)
     }
 }
 
-/// Whether this is an x86-64 processor that can round `a * b + c` once. Every AArch64 one can, unasked.
-fn has_fused_products() -> bool {
+/// Whether this is an x86-64 processor with fused multiply-add. On AArch64 the compiler always uses that.
+fn has_fma() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("fma");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
 
-/// Comments are gone by now, so a byte that is not UTF-8 is in a literal, where an octal escape means the same.
-fn decode(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
-    }
-    text
-}
-
-fn write(path: &Path, text: &str) -> Result<(), Error> {
+fn write(path: &Path, text: &[u8]) -> Result<(), Error> {
     fs::write(path, text).map_err(Error::file(path))
 }

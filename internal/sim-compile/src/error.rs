@@ -20,9 +20,9 @@ pub enum Error {
     /// The source was refused. The text holds the diagnostics, with files and lines.
     #[error("{}", .0.trim_end())]
     Source(String),
-    /// The compiler's target is one that the simulator does not run on. The text names it.
-    #[error("the simulator runs on x86-64 and AArch64 Linux, not on {0}")]
-    Target(String),
+    /// The compiler's target is one that the simulator does not run on.
+    #[error("the simulator runs on x86-64 and AArch64 Linux, not on the target of this C++ compiler")]
+    Target,
     /// A file could not be read or written.
     #[error("{path}: {cause}")]
     File {

@@ -3,35 +3,22 @@
 //! A file goes through four steps:
 //!
 //! 1. The compiler preprocesses it against the simulator's own CUDA headers, with `__CUDA_SIM__` defined.
-//! 2. [`rewrite`] turns what is not C++ (`<<<…>>>`, `__shared__`, `__device__`, …) into C++, line for line.
+//! 2. The rewriter turns what is not C++ (`<<<…>>>`, `__shared__`, `__device__`, …) into C++, line for line.
 //! 3. The compiler turns that into assembly with a call before each load and store (`-fsanitize=thread`), and before
 //!    an operation that is about to be undefined.
 //! 4. Those calls are pointed at the simulator and given their file and line, and the result is assembled.
 //!
 //! No sanitizer library is linked, and reports need no debug information.
-//!
-//! ```no_run
-//! # fn main() -> Result<(), cuda_sim_compile::Error> {
-//! let mut compiler = cuda_sim_compile::Compiler::new("out");
-//! compiler.include("kernels").define("TILE", Some("32"));
-//! let compiled = compiler.compile("kernels/add.cu".as_ref(), "out/add.o".as_ref())?;
-//! for file in &compiled.dependencies {
-//!     println!("cargo::rerun-if-changed={}", file.display());
-//! }
-//! # Ok(())
-//! # }
-//! ```
 
 mod assembly;
 mod compiler;
 mod error;
-mod facts;
 mod headers;
 mod hooks;
+mod kernel_table;
 mod markers;
 mod rewrite;
 mod unsupported;
 
 pub use compiler::{Compiled, Compiler};
 pub use error::Error;
-pub use rewrite::rewrite;

@@ -1,6 +1,6 @@
 //! Names the feature behind a compiler error that only says a header or a name is missing.
 
-/// Each feature, with words that betray it in an error.
+/// Each feature, with the words that point to it in a compiler error.
 const FEATURES: &[(&str, &[&str])] = &[
     ("tensor cores", &["mma.h", "nvcuda", "wmma"]),
     ("inline PTX", &["inline_ptx_is_not_simulated", "cuda/ptx"]),
@@ -23,6 +23,7 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("the driver API", &["CUresult", "CUdevice", "CUcontext", "CUmodule", "cuInit"]),
     ("graphs built node by node", &["cudaGraphAdd", "cudaGraphCreate", "NodeParams"]),
     ("three-dimensional copies", &["cudaMemcpy3D", "cudaMalloc3D", "cudaPitchedPtr", "cudaExtent"]),
+    ("a literal that is not UTF-8 in a kernel's name, bounds or template head", &["literal_is_not_utf8"]),
     ("graphics interoperation", &["cuda_gl_interop", "cudaGraphics"]),
 ];
 

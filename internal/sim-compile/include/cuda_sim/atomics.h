@@ -2,14 +2,14 @@
 #pragma once
 
 namespace cuda_sim {
-// The runtime's `Update`. The checker judges a plain read before an atomic function by it.
+// The runtime's `Update`. It tells the checker whether a plain read before the atomic function is harmless.
 enum class Update : unsigned { combine, swap, bound, exchange, mask };
 }  // namespace cuda_sim
 
 extern "C" {
 uint64_t cudaSimAtomicBegin(void* address, size_t size, cuda_sim::Update, cuda_sim::Line) noexcept;
 bool cudaSimAtomicCommit(void* address, size_t size, cuda_sim::Update, uint64_t* old, uint64_t next) noexcept;
-// Returns `old`. The compiler drops a pure call whose result is not used, so the checker learns which atomics decide.
+// Returns `old`. The compiler drops a pure call whose result is not used, so the checker learns which results are.
 __attribute__((pure)) uint64_t cudaSimAtomicResult(uint64_t old) noexcept;
 }
 

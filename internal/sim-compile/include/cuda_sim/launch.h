@@ -19,11 +19,13 @@ struct Signature {
 
 extern "C" {
 void cudaSimRegisterKernel(const void* kernel, const char* name, cuda_sim::Signature) noexcept;
-void cudaSimRegisterFacts(const void* table) noexcept;
+void cudaSimRegisterKernelTable(const void* table) noexcept;
 // Appended to this file's assembly: each kernel's static shared memory and launch bounds.
-extern const char cuda_sim_facts[] __attribute__((visibility("hidden")));
+extern const char cuda_sim_kernel_table[] __attribute__((visibility("hidden")));
 }
-__attribute__((constructor(101))) static void cuda_sim_register_facts() { cudaSimRegisterFacts(cuda_sim_facts); }
+__attribute__((constructor(101))) static void cuda_sim_register_kernel_table() {
+    cudaSimRegisterKernelTable(cuda_sim_kernel_table);
+}
 
 namespace cuda_sim {
 

@@ -18,7 +18,8 @@ impl Rewriter<'_> {
         // A kernel must stay a function of its own, for the table of kernels to find it. What it calls is inlined,
         // because the sanitizer does not see a structure go between memory and a call.
         let inlining = if is_kernel { "__attribute__((noinline, noipa, flatten))" } else { "" };
-        // As under nvcc, products fuse on the device alone: in other code, only where it is inlined into these.
+        // As under nvcc, only device code fuses a multiply and an add. A `__host__ __device__` function or a lambda
+        // does so where it is inlined into device code.
         let fuses = self.has_fma && is_device_only && tokens.before(start) != "]";
         // Forced inlining into a function that does not fuse would not compile. The kernel inlines it anyway.
         for at in (start..parameters).filter(|&at| fuses && tokens.text(at).trim_matches('_') == "always_inline") {
@@ -103,7 +104,7 @@ impl Rewriter<'_> {
             }
             self.replace(index, format!("cuda_sim_{}", tokens.text(index)));
             if tokens.text(index) == "printf" {
-                // It stands for the line of the call.
+                // The empty braces make a `Line`, whose default is the place of the call.
                 self.insert_after(index + 1, "{}, ");
             }
         }

@@ -3,29 +3,22 @@
 mod functions;
 mod launches;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod variables;
 
 use crate::Error;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
-use tokens::Tokens;
+use tokens::{Tokens, line_ends};
 
 /// Rewrites the CUDA in `source` as C++ for the simulator's headers.
 ///
-/// Every token that is kept stays on its line, and text with no CUDA in it comes back unchanged. Macros are not
-/// expanded, so [`Compiler`](crate::Compiler) preprocesses first.
-///
-/// ```
-/// let cpp = cuda_sim_compile::rewrite("void f() { add<<<1, 32>>>(x); } // add<<<1, 32>>>(x)").unwrap();
-/// assert_eq!(cpp.matches("<<<").count(), 1);
-/// ```
-pub fn rewrite(source: &str) -> Result<String, Error> {
-    rewrite_and_list(source).map(|(text, _)| text)
-}
-
-/// As [`rewrite`], with the names for [`Compiled::device_symbols`](crate::Compiled::device_symbols).
-pub(crate) fn rewrite_and_list(source: &str) -> Result<(String, Vec<String>), Error> {
+/// Every token that is kept stays on its line with its own bytes, and text with no CUDA in it comes back unchanged.
+/// Macros are not expanded, so the source must be preprocessed. Also returns the names for
+/// [`Compiled::device_symbols`](crate::Compiled::device_symbols).
+pub(crate) fn rewrite(source: &[u8]) -> Result<(Vec<u8>, Vec<String>), Error> {
     let tokens = Tokens::new(source);
     let mut rewriter = Rewriter {
         tokens: &tokens,
@@ -38,15 +31,15 @@ pub(crate) fn rewrite_and_list(source: &str) -> Result<(String, Vec<String>), Er
         device_code: 0..0,
         device_only_code: 0..0,
         done: 0,
-        has_fma: source.contains("struct cuda_sim_built_with_fma;"),
+        has_fma: false,
     };
     for index in 0..tokens.len() {
         rewriter.visit(index)?;
     }
     for span in &tokens.directives {
-        let pragma = source[span.clone()].strip_prefix("#pragma ").unwrap_or("").trim_start();
-        if ["unroll", "nv_", "hd_warning"].iter().any(|name| pragma.starts_with(name)) {
-            rewriter.edits.push((span.clone(), source[span.clone()].matches(['\r', '\n']).collect()));
+        let pragma = source[span.clone()].strip_prefix(b"#pragma ").unwrap_or_default().trim_ascii_start();
+        if ["unroll", "nv_", "hd_warning"].iter().any(|name| pragma.starts_with(name.as_bytes())) {
+            rewriter.edits.push((span.clone(), line_ends(&source[span.clone()])));
         }
     }
     let symbols = rewriter.device_symbols.iter().map(|&name| name.into()).collect();
@@ -83,6 +76,7 @@ impl Rewriter<'_> {
         let on_device = self.device_code.contains(&index);
         match tokens.text(index) {
             "<<<" if tokens.before(index) != "operator" => self.launch(index)?,
+            "cuda_sim_built_with_fma" => self.has_fma = true,
             "void" => self.kernel_cast(index),
             "__device__" | "__shared__" | "__constant__" | "__managed__" | "__global__" if index >= self.done => {
                 self.qualified(index)?
@@ -129,20 +123,22 @@ impl Rewriter<'_> {
     /// Removes tokens, but not the line ends inside a raw string.
     fn erase(&mut self, range: Range<usize>) {
         for index in range.start..range.end.min(self.tokens.len()) {
-            self.replace(index, format!(" {}", self.tokens.text(index).matches(['\r', '\n']).collect::<String>()));
+            self.replace(index, format!(" {}", line_ends(self.tokens.bytes(index))));
         }
     }
 
-    fn apply(mut self, source: &str) -> String {
+    fn apply(mut self, source: &[u8]) -> Vec<u8> {
         self.edits.sort_by_key(|(span, _)| (span.start, span.end));
-        let (mut out, mut copied) = (String::with_capacity(source.len() + 4096), 0);
+        let (mut out, mut copied) = (Vec::with_capacity(source.len() + 4096), 0);
         for (span, text) in self.edits {
             // Of two edits to one token, the first holds.
             if span.start >= copied {
-                out.extend([&source[copied..span.start], &text]);
+                out.extend_from_slice(&source[copied..span.start]);
+                out.extend_from_slice(text.as_bytes());
                 copied = span.end;
             }
         }
-        out + &source[copied..]
+        out.extend_from_slice(&source[copied..]);
+        out
     }
 }

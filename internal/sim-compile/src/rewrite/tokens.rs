@@ -19,10 +19,15 @@ const ATTRIBUTES: &[&str] = &[
     "__maxnreg__",
 ];
 
+/// The text of a literal that is not UTF-8. The literal keeps its bytes where it stands. If the rewriter has to repeat
+/// it elsewhere, this undeclared name stops the build, so that the literal cannot change unnoticed.
+const NOT_UTF8: &str = "::cuda_sim::literal_is_not_utf8";
+
 /// A source's tokens, without white space, comments and directives.
 pub(super) struct Tokens<'a> {
-    source: &'a str,
+    source: &'a [u8],
     spans: Vec<Range<usize>>,
+    texts: Vec<&'a str>,
     partners: Vec<Option<usize>>,
     /// The preprocessor's lines.
     pub directives: Vec<Range<usize>>,
@@ -32,59 +37,69 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
+/// The line ends in `text`, which must stay when the rest is removed.
+pub(super) fn line_ends(text: &[u8]) -> String {
+    text.iter().filter(|byte| matches!(byte, b'\r' | b'\n')).map(|&byte| char::from(byte)).collect()
+}
+
+/// The position just after the first `end` in `text[from..]`.
+fn past(text: &[u8], from: usize, end: &[u8]) -> Option<usize> {
+    Some(from + text[from..].windows(end.len()).position(|window| window == end)? + end.len())
+}
+
 /// The length of the line that starts `text`, with the lines that backslashes join to it.
-fn logical_line(text: &str) -> usize {
-    let mut ends = text.match_indices('\n').map(|(at, _)| at);
-    ends.find(|&at| !text[..at].trim_end_matches('\r').ends_with('\\')).unwrap_or(text.len())
+fn logical_line(text: &[u8]) -> usize {
+    let is_end = |&at: &usize| text[at] == b'\n' && text[..at].iter().rfind(|&&byte| byte != b'\r') != Some(&b'\\');
+    (0..text.len()).find(is_end).unwrap_or(text.len())
 }
 
-fn quoted(text: &str) -> usize {
-    let bytes = &text.as_bytes()[..logical_line(text)];
+fn quoted(text: &[u8]) -> usize {
+    let line = &text[..logical_line(text)];
     let mut at = 1;
-    while at < bytes.len() && bytes[at] != bytes[0] {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    while at < line.len() && line[at] != line[0] {
+        at += if line[at] == b'\\' { 2 } else { 1 };
     }
-    bytes.len().min(at + 1)
+    line.len().min(at + 1)
 }
 
-fn raw_string(text: &str) -> Option<usize> {
-    let open = text.bytes().take(18).position(|byte| byte == b'(')?;
-    let close = format!("){}\"", &text[1..open]);
-    Some(open + text[open..].find(&close)? + close.len())
+fn raw_string(text: &[u8]) -> Option<usize> {
+    let open = text.iter().take(18).position(|&byte| byte == b'(')?;
+    past(text, open, &[b")", &text[1..open], b"\""].concat())
 }
 
-fn token(text: &str) -> usize {
-    let bytes = text.as_bytes();
+/// The length of the token that starts `bytes`.
+fn token(bytes: &[u8]) -> usize {
     let run = |more: &dyn Fn(usize) -> bool| (1..bytes.len()).find(|&at| !more(at)).unwrap_or(bytes.len());
     match bytes[0] {
-        b'"' | b'\'' => quoted(text),
+        b'"' | b'\'' => quoted(bytes),
         b'0'..=b'9' => run(&|at| match bytes[at] {
             b'\'' => bytes.get(at + 1).is_some_and(u8::is_ascii_alphanumeric),
             byte => byte == b'.' || is_word_byte(byte),
         }),
         first if is_word_byte(first) => {
-            let (word, rest) = text.split_at(run(&|at| is_word_byte(bytes[at])));
-            let raw = matches!(word, "R" | "LR" | "uR" | "UR" | "u8R") && rest.starts_with('"');
+            let (word, rest) = bytes.split_at(run(&|at| is_word_byte(bytes[at])));
+            let raw = matches!(word, b"R" | b"LR" | b"uR" | b"UR" | b"u8R") && rest.starts_with(b"\"");
             word.len() + if raw { raw_string(rest).unwrap_or(0) } else { 0 }
         }
         b'<' | b'>' | b'=' | b'!' | b':' | b'-' => {
-            COMPOUND.iter().find(|&&c| text.starts_with(c)).map_or(1, |c| c.len())
+            COMPOUND.iter().find(|c| bytes.starts_with(c.as_bytes())).map_or(1, |c| c.len())
         }
         _ => 1,
     }
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(source: &'a str) -> Self {
-        let mut tokens = Self { source, spans: Vec::new(), partners: Vec::new(), directives: Vec::new() };
+    pub fn new(source: &'a [u8]) -> Self {
+        let mut tokens =
+            Self { source, spans: Vec::new(), texts: Vec::new(), partners: Vec::new(), directives: Vec::new() };
         let mut open: Vec<usize> = Vec::new();
-        let mut at = source.len() - source.trim_start_matches('\u{feff}').len();
+        let mut at = source.len() - source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source).len();
         while at < source.len() {
             let rest = &source[at..];
-            at += match rest.as_bytes() {
+            at += match rest {
                 [b' ' | b'\t'..=b'\r' | b'\\', ..] => 1,
                 [b'/', b'/', ..] => logical_line(rest),
-                [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+                [b'/', b'*', ..] => past(rest, 2, b"*/").unwrap_or(rest.len()),
                 [b'#', ..] => {
                     tokens.directives.push(at..at + logical_line(rest));
                     logical_line(rest)
@@ -98,6 +113,7 @@ impl<'a> Tokens<'a> {
                         open.push(index);
                     }
                     tokens.spans.push(at..at + length);
+                    tokens.texts.push(str::from_utf8(&rest[..length]).unwrap_or(NOT_UTF8));
                     tokens.partners.push(partner);
                     length
                 }
@@ -113,7 +129,11 @@ impl<'a> Tokens<'a> {
 
     /// The text of a token, or nothing past either end.
     pub fn text(&self, index: usize) -> &'a str {
-        self.spans.get(index).map_or("", |span| &self.source[span.clone()])
+        self.texts.get(index).copied().unwrap_or("")
+    }
+
+    pub fn bytes(&self, index: usize) -> &'a [u8] {
+        &self.source[self.span(index)]
     }
 
     pub fn before(&self, index: usize) -> &'a str {
@@ -203,7 +223,8 @@ impl<'a> Tokens<'a> {
     /// An error at a token, placed by the line markers if there are any.
     pub fn error(&self, index: usize, message: &str) -> Error {
         let (mut file, mut line) = (String::from("<source>"), 1);
-        for text in self.source[..self.spans[index].start].split_inclusive('\n').filter(|text| text.ends_with('\n')) {
+        let before = String::from_utf8_lossy(&self.source[..self.spans[index].start]);
+        for text in before.split_inclusive('\n').filter(|text| text.ends_with('\n')) {
             match Marker::parse(text) {
                 Some(marker) => (file, line) = (marker.file, marker.line),
                 None => line += 1,

@@ -18,7 +18,7 @@ pub(super) struct Declaration {
     pub semicolon: usize,
 }
 
-/// A statement that leaves a variable's size in the assembly, for `facts.rs`.
+/// A statement that leaves a variable's size in the assembly, for `kernel_table.rs`.
 pub(super) fn note(kind: &str, variable: usize, sized: &str) -> String {
     format!(" __asm__ volatile(\"/* cuda-sim {kind} {variable} %c0 */\" :: \"i\"(sizeof({sized})));")
 }

@@ -1,6 +1,6 @@
 //! Properties of the rewriter, on seeded random sources.
 
-use cuda_sim_compile::rewrite;
+use crate::Error;
 use fastrand::Rng;
 
 const ROUNDS: u64 = 2000;
@@ -47,6 +47,10 @@ const SHAPES: &[&str] = &[
     "{1,2},b[0]",
 ];
 const CONTEXTS: &[&str] = &["", "x;", "if (a > b)", "else", "return", "{", "case 1:", "for (;;)"];
+
+fn rewrite(source: &str) -> Result<String, Error> {
+    super::rewrite(source.as_bytes()).map(|(cpp, _)| String::from_utf8(cpp).unwrap())
+}
 
 fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]

@@ -1,7 +1,7 @@
 //! What the runtime must know of a kernel before it runs: its static shared memory and its launch bounds.
-//! A file that passes nvcc's limits on shared or constant memory is refused here.
+//! A file that exceeds nvcc's limits on shared or constant memory is refused here.
 //!
-//! The rewriter leaves these as comments in the assembly, where templates have been instantiated and the
+//! The rewriter leaves the sizes and bounds as comments in the assembly, where templates have been instantiated and the
 //! functions that a kernel calls are known.
 
 use crate::Error;
@@ -25,7 +25,7 @@ struct Function<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct Facts<'a> {
+pub(crate) struct KernelTable<'a> {
     functions: BTreeMap<&'a str, Function<'a>>,
     current: &'a str,
     /// The size of each `__shared__` variable outside functions, by its number.
@@ -34,7 +34,7 @@ pub(crate) struct Facts<'a> {
     constants: Vec<(u64, String)>,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> KernelTable<'a> {
     pub fn enter(&mut self, function: &'a str) {
         // Clang follows a function's label with that of its local alias.
         if !function.ends_with("$local") {
@@ -46,6 +46,7 @@ impl<'a> Facts<'a> {
         self.functions.entry(self.current).or_default().callees.insert(callee);
     }
 
+    /// Reads one of the rewriter's comments, such as `shared 12 4096`. `place` is its file and line.
     pub fn note(&mut self, mut words: impl Iterator<Item = &'a str>, place: String) {
         let function = self.functions.entry(self.current).or_default();
         let kind = words.next();
@@ -73,10 +74,10 @@ impl<'a> Facts<'a> {
         shared.iter().map(|&(_, size)| size).sum()
     }
 
-    /// The table that `launch.h` hands to the runtime, whose `Facts` describes a row.
+    /// The table that `launch.h` hands to the runtime, whose `KernelInfo` describes a row.
     ///
-    /// A function that calls a kernel is a launch whose overload only the compiler could pick. It gets a row too.
-    pub fn table(&self) -> Result<String, Error> {
+    /// An overloaded kernel is launched through a wrapper that calls it, so a function that calls a kernel gets a row too.
+    pub fn assembly(&self) -> Result<String, Error> {
         let constant: u64 = self.constants.iter().map(|(size, _)| size).sum();
         if let Some((_, largest)) = self.constants.iter().max().filter(|_| constant > MOST_CONSTANT) {
             return Err(Error::Source(format!(
@@ -84,7 +85,7 @@ impl<'a> Facts<'a> {
                  make this variable `__device__`"
             )));
         }
-        let mut table = String::from("\t.section .data.rel.ro,\"aw\"\n\t.balign 8\ncuda_sim_facts:\n");
+        let mut table = String::from("\t.section .data.rel.ro,\"aw\"\n\t.balign 8\ncuda_sim_kernel_table:\n");
         for (name, function) in &self.functions {
             let mut candidates = std::iter::once(name).chain(&function.callees);
             let kernel = candidates.find_map(|&name| Some((name, self.functions.get(name)?.bounds?)));
