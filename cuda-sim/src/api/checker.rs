@@ -2,14 +2,14 @@
 
 use crate::base::config::{CHECKS_BY_DEFAULT, CONFIG};
 use crate::check::{arguments, report};
-use crate::host::session::Session;
+use crate::host::guard::RuntimeGuard;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use crate::check::arguments::Slice;
 pub use crate::check::caller::Caller;
 
-/// Some reports, which now no longer fail the process.
+/// Reports that the program has taken, so that they no longer set its exit status.
 pub struct Findings {
     /// One after the other, each on lines of its own.
     pub text: String,
@@ -44,17 +44,17 @@ pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: im
 
 /// Takes the reports on work that the host has seen end, if the caller queued it.
 ///
-/// A thread that has waited for `stream` also gets those on other threads' work there. That is not so if it launches
-/// kernels there itself, as each of several tests that share a stream does.
+/// A thread that has waited for `stream` also gets the reports on other threads' work there, unless its own latest
+/// launch was on that stream. The exception keeps tests that share a stream from getting each other's reports.
 pub fn take(stream: Option<usize>) -> Option<Findings> {
     if report::count() == 0 {
         return None;
     }
-    let (thread, session) = (Caller::current().thread, Session::open());
+    let (thread, runtime) = (Caller::current().thread, RuntimeGuard::open());
     let adopted = stream.filter(|&stream| stream != LAUNCHED_ON.get());
     findings(report::take(|origin| {
         (origin.caller.thread == thread || Some(origin.stream) == adopted)
-            && session.order.knows(origin.stream, origin.seq)
+            && runtime.order.knows(origin.stream, origin.seq)
     }))
 }
 
@@ -62,8 +62,8 @@ pub fn take(stream: Option<usize>) -> Option<Findings> {
 pub fn expecting<R>(body: impl FnOnce() -> R) -> (R, Option<Findings>) {
     let caller = Caller { expects_report: true, ..Caller::current() };
     let outcome = caller.act(body);
-    let mut session = Session::open();
-    session.tails(None).iter().for_each(|tail| session.stall(tail));
+    let mut runtime = RuntimeGuard::open();
+    runtime.tails(None).iter().for_each(|tail| runtime.stall(tail));
     (outcome, findings(report::take(|origin| origin.caller.thread == caller.thread && origin.caller.expects_report)))
 }
 

@@ -3,8 +3,8 @@
 use super::{Out, call};
 use crate::base::Handle;
 use crate::base::error::{Result, Status, require};
+use crate::host::guard::RuntimeGuard;
 use crate::host::ordinal;
-use crate::host::session::Session;
 use crate::host::work::Work;
 use crate::memory::region::{Kind, Region};
 use crate::memory::transfer::{Rows, Source, Transfer};
@@ -27,9 +27,9 @@ type End = (usize, usize);
 /// A width in bytes and a number of rows.
 type Extent = (usize, usize);
 
-fn rows(session: &Session, (address, pitch): End, (width, height): Extent, is_on_device: bool) -> Result<Rows> {
+fn rows(runtime: &RuntimeGuard, (address, pitch): End, (width, height): Extent, is_on_device: bool) -> Result<Rows> {
     let span = pitch.checked_mul(height - 1).and_then(|span| span.checked_add(width)).ok_or(Status::INVALID_VALUE)?;
-    let region = session.heap.locate(address, span)?;
+    let region = runtime.heap.locate(address, span)?;
     require(region.is_some() || !is_on_device, Status::INVALID_VALUE)?;
     Ok(Rows { address, pitch, region })
 }
@@ -39,12 +39,12 @@ fn is_device_memory(rows: &Rows) -> bool {
 }
 
 /// Enqueues a transfer. A synchronous call waits for it, unless it stays on the devices.
-fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_synchronous: bool) -> Result {
+fn submit(runtime: &mut RuntimeGuard, mut transfer: Transfer, stream: Handle, is_synchronous: bool) -> Result {
     let is_writable = transfer.to.region.as_ref().is_none_or(|region| !region.is_read_only());
     require(is_writable, Status::INVALID_VALUE)?;
     let from = transfer.source();
     let touches_host = !is_device_memory(&transfer.to) || from.is_some_and(|from| !is_device_memory(from));
-    let is_captured = session.capture_of(stream).is_some();
+    let is_captured = runtime.capture_of(stream).is_some();
     let must_finish = is_synchronous && touches_host || transfer.to.region.is_none();
     let mut must_be_read = from.is_some_and(|from| from.region.is_none());
     if must_be_read && !must_finish && !is_captured && transfer.width * transfer.height <= STAGING {
@@ -53,74 +53,81 @@ fn submit(session: &mut Session, mut transfer: Transfer, stream: Handle, is_sync
     }
     // An upload from pageable memory waits for its stream, but on a GPU it may return before the bytes have arrived.
     let is_upload = must_finish && must_be_read && is_device_memory(&transfer.to) && !is_captured;
-    let start = is_upload.then(|| session.push(stream, Work::Nothing, None, None));
-    let device = session.streams[&stream].device.clone();
-    let end = session.submit(stream, Work::Transfer(Arc::new(transfer)))?;
+    let start = is_upload.then(|| runtime.push(stream, Work::Nothing, None, None));
+    let device = runtime.streams[&stream].device.clone();
+    let end = runtime.submit(stream, Work::Transfer(Arc::new(transfer)))?;
     if let Some(start) = start {
-        session.synchronize(&[start]);
-        session.stall(&end);
+        runtime.synchronize(&[start]);
+        runtime.stall(&end);
     } else if must_finish {
-        session.synchronize(&[end]);
+        runtime.synchronize(&[end]);
     } else if must_be_read {
-        session.stall(&end);
+        runtime.stall(&end);
     } else {
         return Ok(());
     }
     device.health()
 }
 
-fn copy(session: &mut Session, to: End, from: End, extent: Extent, kind: u32, stream: Option<Handle>) -> Result {
-    let queue = session.healthy_stream(stream.unwrap_or(0))?;
+fn copy(runtime: &mut RuntimeGuard, to: End, from: End, extent: Extent, kind: u32, stream: Option<Handle>) -> Result {
+    let queue = runtime.healthy_stream(stream.unwrap_or(0))?;
     let (width, height) = extent;
     if width == 0 || height == 0 {
         return Ok(());
     }
     require(kind <= DEFAULT, Status::INVALID_MEMCPY_DIRECTION)?;
     require(width <= to.1 && width <= from.1, Status::INVALID_PITCH_VALUE)?;
-    let to = rows(session, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
-    let from = rows(session, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+    let to = rows(runtime, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
+    let from = rows(runtime, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
     // The calling thread makes a copy within the host's memory, whichever function asks for it.
     let is_on_host = |rows: &Rows| rows.region.as_ref().is_none_or(|region| region.kind.is_host());
     let is_by_host =
-        (kind == HOST_TO_HOST || is_on_host(&to) && is_on_host(&from)) && session.capture_of(queue).is_none();
-    submit(session, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none() || is_by_host)
+        (kind == HOST_TO_HOST || is_on_host(&to) && is_on_host(&from)) && runtime.capture_of(queue).is_none();
+    submit(runtime, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none() || is_by_host)
 }
 
-fn copy_line(session: &mut Session, to: usize, from: usize, size: usize, kind: u32, stream: Option<Handle>) -> Result {
-    copy(session, (to, size), (from, size), (size, 1), kind, stream)
+fn copy_line(
+    runtime: &mut RuntimeGuard,
+    to: usize,
+    from: usize,
+    size: usize,
+    kind: u32,
+    stream: Option<Handle>,
+) -> Result {
+    copy(runtime, (to, size), (from, size), (size, 1), kind, stream)
 }
 
-fn set(session: &mut Session, to: End, value: i32, extent: Extent, stream: Option<Handle>) -> Result {
-    let queue = session.healthy_stream(stream.unwrap_or(0))?;
+fn set(runtime: &mut RuntimeGuard, to: End, value: i32, extent: Extent, stream: Option<Handle>) -> Result {
+    let queue = runtime.healthy_stream(stream.unwrap_or(0))?;
     let (width, height) = extent;
     if width == 0 || height == 0 {
         return Ok(());
     }
     require(width <= to.1 || height == 1, Status::INVALID_VALUE)?;
-    let to = rows(session, to, extent, true)?;
-    submit(session, Transfer { to, from: Source::Byte(value as u8), width, height }, queue, stream.is_none())
+    let to = rows(runtime, to, extent, true)?;
+    submit(runtime, Transfer { to, from: Source::Byte(value as u8), width, height }, queue, stream.is_none())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpy(to: usize, from: usize, size: usize, kind: u32) -> Status {
-    call("cudaMemcpy", |session| copy_line(session, to, from, size, kind, None))
+    call("cudaMemcpy", |runtime| copy_line(runtime, to, from, size, kind, None))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyAsync(to: usize, from: usize, size: usize, kind: u32, stream: Handle) -> Status {
-    call("cudaMemcpyAsync", |session| copy_line(session, to, from, size, kind, Some(stream)))
+    call("cudaMemcpyAsync", |runtime| copy_line(runtime, to, from, size, kind, Some(stream)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyPeer(to: usize, to_device: i32, from: usize, from_device: i32, size: usize) -> Status {
-    call("cudaMemcpyPeer", |session| {
+    call("cudaMemcpyPeer", |runtime| {
         // The copy comes after all the work of both devices, and before what follows there.
         for device in [ordinal(to_device)?, ordinal(from_device)?] {
-            session.synchronize_device(Some(device));
+            runtime.synchronize_device(Some(device));
         }
-        copy_line(session, to, from, size, DEVICE_TO_DEVICE, None)?;
-        let device = session.current_device()?;
-        session.synchronize_device(Some(device));
+        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, None)?;
+        let device = runtime.current_device()?;
+        runtime.synchronize_device(Some(device));
         Ok(())
     })
 }
@@ -134,11 +141,11 @@ extern "C" fn cudaMemcpyPeerAsync(
     size: usize,
     stream: Handle,
 ) -> Status {
-    call("cudaMemcpyPeerAsync", |session| {
+    call("cudaMemcpyPeerAsync", |runtime| {
         ordinal(to_device).and(ordinal(from_device))?;
-        let queue = session.find_stream(stream)?;
-        session.forbid_capture(queue)?;
-        copy_line(session, to, from, size, DEVICE_TO_DEVICE, Some(stream))
+        let queue = runtime.find_stream(stream)?;
+        runtime.forbid_capture(queue)?;
+        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, Some(stream))
     })
 }
 
@@ -152,7 +159,7 @@ extern "C" fn cudaMemcpy2D(
     height: usize,
     kind: u32,
 ) -> Status {
-    call("cudaMemcpy2D", |session| copy(session, (to, to_pitch), (from, from_pitch), (width, height), kind, None))
+    call("cudaMemcpy2D", |runtime| copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, None))
 }
 
 #[unsafe(no_mangle)]
@@ -166,24 +173,24 @@ extern "C" fn cudaMemcpy2DAsync(
     kind: u32,
     stream: Handle,
 ) -> Status {
-    call("cudaMemcpy2DAsync", |session| {
-        copy(session, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
+    call("cudaMemcpy2DAsync", |runtime| {
+        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemset(to: usize, value: i32, size: usize) -> Status {
-    call("cudaMemset", |session| set(session, (to, size), value, (size, 1), None))
+    call("cudaMemset", |runtime| set(runtime, (to, size), value, (size, 1), None))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemsetAsync(to: usize, value: i32, size: usize, stream: Handle) -> Status {
-    call("cudaMemsetAsync", |session| set(session, (to, size), value, (size, 1), Some(stream)))
+    call("cudaMemsetAsync", |runtime| set(runtime, (to, size), value, (size, 1), Some(stream)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemset2D(to: usize, pitch: usize, value: i32, width: usize, height: usize) -> Status {
-    call("cudaMemset2D", |session| set(session, (to, pitch), value, (width, height), None))
+    call("cudaMemset2D", |runtime| set(runtime, (to, pitch), value, (width, height), None))
 }
 
 #[unsafe(no_mangle)]
@@ -195,32 +202,32 @@ extern "C" fn cudaMemset2DAsync(
     height: usize,
     stream: Handle,
 ) -> Status {
-    call("cudaMemset2DAsync", |session| set(session, (to, pitch), value, (width, height), Some(stream)))
+    call("cudaMemset2DAsync", |runtime| set(runtime, (to, pitch), value, (width, height), Some(stream)))
 }
 
-fn variable(session: &mut Session, symbol: usize) -> Result<Arc<Region>> {
-    variables::find(symbol, session.current_device()?).ok_or(Status::INVALID_SYMBOL)
+fn variable(runtime: &mut RuntimeGuard, symbol: usize) -> Result<Arc<Region>> {
+    variables::find(symbol, runtime.current_device()?).ok_or(Status::INVALID_SYMBOL)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetSymbolAddress(out: Out<usize>, symbol: usize) -> Status {
-    call("cudaGetSymbolAddress", |session| out.with(|| Ok(variable(session, symbol)?.start)))
+    call("cudaGetSymbolAddress", |runtime| out.with(|| Ok(variable(runtime, symbol)?.start)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetSymbolSize(out: Out<usize>, symbol: usize) -> Status {
-    call("cudaGetSymbolSize", |session| out.with(|| Ok(variable(session, symbol)?.capacity)))
+    call("cudaGetSymbolSize", |runtime| out.with(|| Ok(variable(runtime, symbol)?.capacity)))
 }
 
 /// The address of a part of a variable, for a copy whose `kind` may be anything but `wrong_kind` and host to host.
 fn part(
-    session: &mut Session,
+    runtime: &mut RuntimeGuard,
     symbol: usize,
     (offset, size): (usize, usize),
     kind: u32,
     wrong_kind: u32,
 ) -> Result<usize> {
-    let variable = variable(session, symbol)?;
+    let variable = variable(runtime, symbol)?;
     require(offset.checked_add(size).is_some_and(|end| end <= variable.capacity), Status::INVALID_VALUE)?;
     require(kind != HOST_TO_HOST && kind != wrong_kind, Status::INVALID_MEMCPY_DIRECTION)?;
     Ok(variable.start + offset)
@@ -228,9 +235,9 @@ fn part(
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyToSymbol(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) -> Status {
-    call("cudaMemcpyToSymbol", |session| {
-        let to = part(session, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
-        copy_line(session, to, from, size, kind, None)
+    call("cudaMemcpyToSymbol", |runtime| {
+        let to = part(runtime, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        copy_line(runtime, to, from, size, kind, None)
     })
 }
 
@@ -243,17 +250,17 @@ extern "C" fn cudaMemcpyToSymbolAsync(
     kind: u32,
     stream: Handle,
 ) -> Status {
-    call("cudaMemcpyToSymbolAsync", |session| {
-        let to = part(session, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
-        copy_line(session, to, from, size, kind, Some(stream))
+    call("cudaMemcpyToSymbolAsync", |runtime| {
+        let to = part(runtime, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        copy_line(runtime, to, from, size, kind, Some(stream))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyFromSymbol(to: usize, symbol: usize, size: usize, offset: usize, kind: u32) -> Status {
-    call("cudaMemcpyFromSymbol", |session| {
-        let from = part(session, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
-        copy_line(session, to, from, size, kind, None)
+    call("cudaMemcpyFromSymbol", |runtime| {
+        let from = part(runtime, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        copy_line(runtime, to, from, size, kind, None)
     })
 }
 
@@ -266,8 +273,8 @@ extern "C" fn cudaMemcpyFromSymbolAsync(
     kind: u32,
     stream: Handle,
 ) -> Status {
-    call("cudaMemcpyFromSymbolAsync", |session| {
-        let from = part(session, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
-        copy_line(session, to, from, size, kind, Some(stream))
+    call("cudaMemcpyFromSymbolAsync", |runtime| {
+        let from = part(runtime, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        copy_line(runtime, to, from, size, kind, Some(stream))
     })
 }

@@ -3,7 +3,7 @@
 use super::{Out, call};
 use crate::base::config::CONFIG;
 use crate::base::error::{Result, Status, require};
-use crate::host::session::Session;
+use crate::host::guard::RuntimeGuard;
 use crate::host::{CURRENT_DEVICE, ordinal};
 use crate::memory::variables;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,8 +21,8 @@ extern "C" fn cudaGetDevice(device: Out<i32>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaSetDevice(device: i32) -> Status {
-    call("cudaSetDevice", |session| {
-        CURRENT_DEVICE.set(session.context(ordinal(device)?).device.ordinal);
+    call("cudaSetDevice", |runtime| {
+        CURRENT_DEVICE.set(runtime.context(ordinal(device)?).device.ordinal);
         Ok(())
     })
 }
@@ -30,30 +30,30 @@ extern "C" fn cudaSetDevice(device: i32) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetDeviceFlags(flags: Out<u32>) -> Status {
     const MAP_HOST: u32 = 8;
-    call("cudaGetDeviceFlags", |session| flags.with(|| Ok(session.current()?.flags | MAP_HOST)))
+    call("cudaGetDeviceFlags", |runtime| flags.with(|| Ok(runtime.current()?.flags | MAP_HOST)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaSetDeviceFlags(flags: u32) -> Status {
-    call("cudaSetDeviceFlags", |session| {
+    call("cudaSetDeviceFlags", |runtime| {
         require(flags <= 0xff && (flags & 7).count_ones() <= 1, Status::INVALID_VALUE)?;
-        session.current()?.flags = flags;
+        runtime.current()?.flags = flags;
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceGetLimit(value: Out<usize>, limit: u32) -> Status {
-    call("cudaDeviceGetLimit", |session| {
-        value.with(|| session.current()?.limits.get(limit as usize).copied().ok_or(Status::UNSUPPORTED_LIMIT))
+    call("cudaDeviceGetLimit", |runtime| {
+        value.with(|| runtime.current()?.limits.get(limit as usize).copied().ok_or(Status::UNSUPPORTED_LIMIT))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceSetLimit(limit: u32, value: usize) -> Status {
     const MALLOC_HEAP: u32 = 2;
-    call("cudaDeviceSetLimit", |session| {
-        let context = session.current()?;
+    call("cudaDeviceSetLimit", |runtime| {
+        let context = runtime.current()?;
         *context.limits.get_mut(limit as usize).ok_or(Status::UNSUPPORTED_LIMIT)? = value;
         if limit == MALLOC_HEAP {
             context.device.malloc_room.store(value as u64, Relaxed);
@@ -64,27 +64,27 @@ extern "C" fn cudaDeviceSetLimit(limit: u32, value: usize) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceSetCacheConfig(preference: u32) -> Status {
-    call("cudaDeviceSetCacheConfig", |session| session.current().and(require(preference <= 3, Status::INVALID_VALUE)))
+    call("cudaDeviceSetCacheConfig", |runtime| runtime.current().and(require(preference <= 3, Status::INVALID_VALUE)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceSynchronize() -> Status {
-    call("cudaDeviceSynchronize", |session| {
-        let device = session.context(CURRENT_DEVICE.get()).device.clone();
-        let streams = session.streams.values().filter(|stream| stream.device.ordinal == device.ordinal);
+    call("cudaDeviceSynchronize", |runtime| {
+        let device = runtime.context(CURRENT_DEVICE.get()).device.clone();
+        let streams = runtime.streams.values().filter(|stream| stream.device.ordinal == device.ordinal);
         let captures: Vec<_> = streams.filter_map(|stream| Some(stream.capture.as_ref()?.0)).collect();
-        session.spoil(captures, Status::STREAM_CAPTURE_UNSUPPORTED)?;
-        session.synchronize_device(Some(device.ordinal));
+        runtime.invalidate(captures, Status::STREAM_CAPTURE_UNSUPPORTED)?;
+        runtime.synchronize_device(Some(device.ordinal));
         device.health()
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceReset() -> Status {
-    call("cudaDeviceReset", |session| {
+    call("cudaDeviceReset", |runtime| {
         let device = CURRENT_DEVICE.get();
-        session.synchronize_device(Some(device));
-        let runtime = &mut **session;
+        runtime.synchronize_device(Some(device));
+        let runtime = &mut **runtime;
         if runtime.contexts.remove(&device).is_some_and(|context| context.device.health().is_err()) {
             runtime.lost_devices |= 1 << device;
         }
@@ -116,25 +116,25 @@ extern "C" fn cudaDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> 
 }
 
 /// Turns the current device's access to `peer` on or off, and says whether that changed anything.
-fn set_peer_access(session: &mut Session, peer: i32, on: bool) -> Result<bool> {
-    let (device, peer) = (session.current_device()?, ordinal(peer)?);
+fn set_peer_access(runtime: &mut RuntimeGuard, peer: i32, on: bool) -> Result<bool> {
+    let (device, peer) = (runtime.current_device()?, ordinal(peer)?);
     require(device != peer, Status::PEER_ACCESS_UNSUPPORTED)?;
-    let (peers, bit) = (&session.context(peer).device.peers, 1 << device);
+    let (peers, bit) = (&runtime.context(peer).device.peers, 1 << device);
     let before = if on { peers.fetch_or(bit, Relaxed) } else { peers.fetch_and(!bit, Relaxed) };
     Ok((before & bit != 0) != on)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceEnablePeerAccess(peer: i32, flags: u32) -> Status {
-    call("cudaDeviceEnablePeerAccess", |session| {
+    call("cudaDeviceEnablePeerAccess", |runtime| {
         require(flags == 0, Status::INVALID_VALUE)?;
-        require(set_peer_access(session, peer, true)?, Status::PEER_ACCESS_ALREADY_ENABLED)
+        require(set_peer_access(runtime, peer, true)?, Status::PEER_ACCESS_ALREADY_ENABLED)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaDeviceDisablePeerAccess(peer: i32) -> Status {
-    call("cudaDeviceDisablePeerAccess", |session| {
-        require(set_peer_access(session, peer, false)?, Status::PEER_ACCESS_NOT_ENABLED)
+    call("cudaDeviceDisablePeerAccess", |runtime| {
+        require(set_peer_access(runtime, peer, false)?, Status::PEER_ACCESS_NOT_ENABLED)
     })
 }

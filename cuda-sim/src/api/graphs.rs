@@ -5,24 +5,30 @@ use crate::base::config::CONFIG;
 use crate::base::error::{Result, Status, require};
 use crate::base::{Handle, thread_number};
 use crate::host::capture::{Capture, Frontier, RELAXED, THREAD_MODE};
+use crate::host::guard::RuntimeGuard;
 use crate::host::queue::Role;
-use crate::host::session::Session;
 use crate::host::work::Work;
-use crate::host::{CURRENT_DEVICE, census};
+use crate::host::{CURRENT_DEVICE, process};
 use crate::memory::transfer::Source;
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaStreamBeginCapture(stream: Handle, mode: u32) -> Status {
-    call("cudaStreamBeginCapture", |session| {
-        let stream = session.healthy_stream(stream)?;
+    call("cudaStreamBeginCapture", |runtime| {
+        let stream = runtime.healthy_stream(stream)?;
         require(mode <= RELAXED, Status::INVALID_VALUE)?;
-        require(session.streams[&stream].role != Role::Default, Status::STREAM_CAPTURE_UNSUPPORTED)?;
-        require(session.capture_of(stream).is_none(), Status::ILLEGAL_STATE)?;
-        let (id, everything) = (session.new_handle(), Frontier::new());
-        let capture =
-            Capture { origin: stream, mode, thread: thread_number(), nodes: Vec::new(), everything, is_spoiled: false };
-        session.captures.insert(id, capture);
-        session.stream_mut(stream).capture = Some((id, Frontier::new()));
+        require(runtime.streams[&stream].role != Role::Default, Status::STREAM_CAPTURE_UNSUPPORTED)?;
+        require(runtime.capture_of(stream).is_none(), Status::ILLEGAL_STATE)?;
+        let (id, everything) = (runtime.new_handle(), Frontier::new());
+        let capture = Capture {
+            origin: stream,
+            mode,
+            thread: thread_number(),
+            nodes: Vec::new(),
+            everything,
+            is_invalidated: false,
+        };
+        runtime.captures.insert(id, capture);
+        runtime.stream_mut(stream).capture = Some((id, Frontier::new()));
         Ok(())
     })
 }
@@ -30,18 +36,18 @@ extern "C" fn cudaStreamBeginCapture(stream: Handle, mode: u32) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cudaStreamEndCapture(stream: Handle, mut graph: Out<Handle>) -> Status {
     graph.offer(0);
-    call("cudaStreamEndCapture", |session| {
-        let stream = session.find_stream(stream)?;
-        let (id, joined) = session.streams[&stream].capture.clone().ok_or(Status::ILLEGAL_STATE)?;
-        if session.captures[&id].origin != stream {
-            return session.spoil([id], Status::STREAM_CAPTURE_UNMATCHED);
+    call("cudaStreamEndCapture", |runtime| {
+        let stream = runtime.find_stream(stream)?;
+        let (id, joined) = runtime.streams[&stream].capture.clone().ok_or(Status::ILLEGAL_STATE)?;
+        if runtime.captures[&id].origin != stream {
+            return runtime.invalidate([id], Status::STREAM_CAPTURE_UNMATCHED);
         }
-        let capture = session.end_capture(id).ok_or(Status::ILLEGAL_STATE)?;
+        let capture = runtime.end_capture(id).ok_or(Status::ILLEGAL_STATE)?;
         require(capture.mode == RELAXED || capture.thread == thread_number(), Status::STREAM_CAPTURE_WRONG_THREAD)?;
-        require(!capture.is_spoiled, Status::STREAM_CAPTURE_INVALIDATED)?;
+        require(!capture.is_invalidated, Status::STREAM_CAPTURE_INVALIDATED)?;
         require(joined == capture.everything, Status::STREAM_CAPTURE_UNJOINED)?;
         graph.with(|| {
-            session.graphs.insert(id, capture.nodes);
+            runtime.graphs.insert(id, capture.nodes);
             Ok(id)
         })
     })
@@ -49,10 +55,11 @@ extern "C" fn cudaStreamEndCapture(stream: Handle, mut graph: Out<Handle>) -> St
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
-    call("cudaStreamIsCapturing", |session| {
-        let stream = session.find_stream(stream)?;
-        require(session.implicit_captures(stream).is_empty(), Status::STREAM_CAPTURE_IMPLICIT)?;
-        status.with(|| Ok(session.capture_of(stream).map_or(0, |id| 1 + u32::from(session.captures[&id].is_spoiled))))
+    call("cudaStreamIsCapturing", |runtime| {
+        let stream = runtime.find_stream(stream)?;
+        require(runtime.implicit_captures(stream).is_empty(), Status::STREAM_CAPTURE_IMPLICIT)?;
+        status
+            .with(|| Ok(runtime.capture_of(stream).map_or(0, |id| 1 + u32::from(runtime.captures[&id].is_invalidated))))
     })
 }
 
@@ -60,55 +67,55 @@ extern "C" fn cudaStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status 
 /// current device's context.
 #[unsafe(no_mangle)]
 extern "C" fn cudaThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Status {
-    end(census::enter().and(CONFIG.refusal.map_or(Ok(()), Err)).and_then(|()| {
+    end(process::enter().and(CONFIG.init_error.map_or(Ok(()), Err)).and_then(|()| {
         let mode = mode.filter(|mode| **mode <= RELAXED).ok_or(Status::INVALID_VALUE)?;
-        Session::open().context(CURRENT_DEVICE.get());
+        RuntimeGuard::open().context(CURRENT_DEVICE.get());
         *mode = THREAD_MODE.replace(*mode);
         Ok(())
     }))
 }
 
-fn nodes(session: &Session, graph: Handle) -> Result<Vec<Work>> {
-    session.graphs.get(&graph).cloned().ok_or(Status::INVALID_VALUE)
+fn nodes(runtime: &RuntimeGuard, graph: Handle) -> Result<Vec<Work>> {
+    runtime.graphs.get(&graph).cloned().ok_or(Status::INVALID_VALUE)
 }
 
-/// Only counts: no other function here takes a node.
+/// Gives only the number of nodes, since no other function here takes one.
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphGetNodes(graph: Handle, list: usize, count: Out<usize>) -> Status {
-    call("cudaGraphGetNodes", |session| {
+    call("cudaGraphGetNodes", |runtime| {
         require(list == 0, Status::NOT_SUPPORTED)?;
-        count.with(|| Ok(nodes(session, graph)?.len()))
+        count.with(|| Ok(nodes(runtime, graph)?.len()))
     })
 }
 
-fn instantiate(session: &mut Session, graph: Handle) -> Result<Handle> {
-    session.current()?;
-    session.forbid_strict_capture()?;
-    let (nodes, handle) = (nodes(session, graph)?, session.new_handle());
-    session.executables.insert(handle, nodes);
+fn instantiate(runtime: &mut RuntimeGuard, graph: Handle) -> Result<Handle> {
+    runtime.current()?;
+    runtime.forbid_strict_capture()?;
+    let (nodes, handle) = (nodes(runtime, graph)?, runtime.new_handle());
+    runtime.executables.insert(handle, nodes);
     Ok(handle)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphInstantiate(out: Out<Handle>, graph: Handle, _flags: u64) -> Status {
-    call("cudaGraphInstantiate", |session| out.with(|| instantiate(session, graph)))
+    call("cudaGraphInstantiate", |runtime| out.with(|| instantiate(runtime, graph)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphInstantiateWithFlags(out: Out<Handle>, graph: Handle, _flags: u64) -> Status {
-    call("cudaGraphInstantiateWithFlags", |session| out.with(|| instantiate(session, graph)))
+    call("cudaGraphInstantiateWithFlags", |runtime| out.with(|| instantiate(runtime, graph)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphLaunch(executable: Handle, stream: Handle) -> Status {
-    call("cudaGraphLaunch", |session| {
-        let stream = session.healthy_stream(stream)?;
-        let nodes = session.executables.get(&executable).cloned().ok_or(Status::INVALID_VALUE)?;
-        session.forbid_capture(stream)?;
+    call("cudaGraphLaunch", |runtime| {
+        let stream = runtime.healthy_stream(stream)?;
+        let nodes = runtime.executables.get(&executable).cloned().ok_or(Status::INVALID_VALUE)?;
+        runtime.forbid_capture(stream)?;
         for node in nodes {
-            session.push(stream, node, None, None);
+            runtime.push(stream, node, None, None);
         }
-        session.submit(stream, Work::Nothing).map(drop)
+        runtime.submit(stream, Work::Nothing).map(drop)
     })
 }
 
@@ -137,9 +144,9 @@ fn compare(old: &Work, new: &Work) -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphExecUpdate(executable: Handle, graph: Handle, info: Out<UpdateResult>) -> Status {
     const TOPOLOGY_CHANGED: u32 = 2;
-    call("cudaGraphExecUpdate", |session| {
-        let new = nodes(session, graph)?;
-        let old = session.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
+    call("cudaGraphExecUpdate", |runtime| {
+        let new = nodes(runtime, graph)?;
+        let old = runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
         let difference = old.iter().zip(&new).map(|(old, new)| compare(old, new)).find(|&result| result != 0);
         let result = if old.len() == new.len() { difference.unwrap_or(0) } else { TOPOLOGY_CHANGED };
         info.with(|| Ok(UpdateResult { result, nodes: [0; 2] }))?;
@@ -151,16 +158,16 @@ extern "C" fn cudaGraphExecUpdate(executable: Handle, graph: Handle, info: Out<U
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphDestroy(graph: Handle) -> Status {
-    call("cudaGraphDestroy", |session| {
-        let found = session.graphs.remove(&graph);
-        session.count_free(found, Status::INVALID_VALUE).map(drop)
+    call("cudaGraphDestroy", |runtime| {
+        let found = runtime.graphs.remove(&graph);
+        runtime.count_free(found, Status::INVALID_VALUE).map(drop)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphExecDestroy(executable: Handle) -> Status {
-    call("cudaGraphExecDestroy", |session| {
-        let found = session.executables.remove(&executable);
-        session.count_free(found, Status::INVALID_VALUE).map(drop)
+    call("cudaGraphExecDestroy", |runtime| {
+        let found = runtime.executables.remove(&executable);
+        runtime.count_free(found, Status::INVALID_VALUE).map(drop)
     })
 }

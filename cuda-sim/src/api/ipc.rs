@@ -31,25 +31,25 @@ fn export(region: &Region) -> Option<File> {
     let mut file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
     // SAFETY: the region is mapped, and the caller has let the work that writes to it finish.
     file.write_all(unsafe { std::slice::from_raw_parts(region.start as *const u8, region.capacity) }).ok()?;
-    // The other process writes unseen.
+    // The checker does not see the other process's writes.
     lock(&region.shadow).assume_set();
     region.mapping.as_ref()?.share(region.bytes(), &file).then_some(file)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaIpcGetMemHandle(out: Out<MemoryHandle>, address: usize) -> Status {
-    call("cudaIpcGetMemHandle", |session| {
+    call("cudaIpcGetMemHandle", |runtime| {
         out.with(|| {
-            session.current()?;
-            let region = session
+            runtime.current()?;
+            let region = runtime
                 .heap
                 .locate(address, 1)?
                 .filter(|region| region.kind == Kind::Device)
                 .ok_or(Status::INVALID_VALUE)?;
-            for tail in session.tails(Some(region.device)) {
-                session.stall(&tail);
+            for tail in runtime.tails(Some(region.device)) {
+                runtime.stall(&tail);
             }
-            let allocation = session.heap.live.get_mut(&region.start).ok_or(Status::INVALID_VALUE)?;
+            let allocation = runtime.heap.live.get_mut(&region.start).ok_or(Status::INVALID_VALUE)?;
             let file = allocation.export.take().or_else(|| export(&region)).ok_or(Status::OPERATING_SYSTEM)?;
             let file = allocation.export.insert(file);
             let inode = file.metadata().or(Err(Status::OPERATING_SYSTEM))?.ino();
@@ -82,16 +82,16 @@ fn import(handle: MemoryHandle, device: usize) -> Result<Region> {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaIpcOpenMemHandle(out: Out<usize>, handle: MemoryHandle, flags: u32) -> Status {
-    call("cudaIpcOpenMemHandle", |session| {
-        let device = session.current_device()?;
+    call("cudaIpcOpenMemHandle", |runtime| {
+        let device = runtime.current_device()?;
         require(flags <= 1, Status::INVALID_VALUE)?;
-        out.with(|| Ok(session.heap.add(import(handle, device)?.publish())))
+        out.with(|| Ok(runtime.heap.add(import(handle, device)?.publish())))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaIpcCloseMemHandle(address: usize) -> Status {
-    call("cudaIpcCloseMemHandle", |session| {
-        memory::free(session, address, |kind| *kind == Kind::Imported, Status::INVALID_VALUE)
+    call("cudaIpcCloseMemHandle", |runtime| {
+        memory::free(runtime, address, |kind| *kind == Kind::Imported, Status::INVALID_VALUE)
     })
 }

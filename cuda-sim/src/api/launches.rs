@@ -6,8 +6,8 @@ use crate::base::error::{Result, Status, require};
 use crate::base::geometry::{Geometry, Shape};
 use crate::base::limits::*;
 use crate::check::arguments::Bounds;
-use crate::device::kernel::{Facts, Launch, Signature};
-use crate::host::session::Session;
+use crate::device::kernel::{KernelInfo, Launch, Signature};
+use crate::host::guard::RuntimeGuard;
 use crate::host::work::Work;
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
@@ -15,17 +15,17 @@ use std::sync::Arc;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaSimRegisterKernel(kernel: usize, name: *const c_char, signature: Signature) {
     // A forked child may have inherited the lock in any state, and all its calls fail anyway.
-    if crate::host::census::enter().is_ok() {
+    if crate::host::process::enter().is_ok() {
         // SAFETY: the headers pass a C string.
-        Session::open().kernels.register(kernel, unsafe { CStr::from_ptr(name) }, signature);
+        RuntimeGuard::open().kernels.register(kernel, unsafe { CStr::from_ptr(name) }, signature);
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cudaSimRegisterFacts(table: *const Facts) {
+unsafe extern "C" fn cudaSimRegisterKernelTable(table: *const KernelInfo) {
     // SAFETY: the table goes on until a row of zeros.
-    let rows = (0..).map(|row| unsafe { table.add(row).read() }).take_while(|facts| facts.function != 0);
-    Session::open().kernels.learn(rows);
+    let rows = (0..).map(|row| unsafe { table.add(row).read() }).take_while(|info| info.function != 0);
+    RuntimeGuard::open().kernels.learn(rows);
 }
 
 /// `cudaLaunchConfig_t`.
@@ -48,55 +48,49 @@ struct Attribute {
 }
 
 /// Checks a launch against the device's limits, and returns the shape of its clusters.
-fn validate(
-    config: &Config,
-    facts: &Facts,
-    dynamic_limit: usize,
-    cluster: Option<Shape>,
-    is_cooperative: bool,
-) -> Result<Shape> {
+fn validate(config: &Config, info: &KernelInfo, dynamic_limit: usize, cluster: Option<Shape>) -> Result<Shape> {
     let threads = config.block.volume();
     let fits = config.grid.fits(GRID_SHAPE) && config.block.fits(BLOCK_SHAPE) && threads <= BLOCK_THREADS as u64;
     require(fits, Status::INVALID_VALUE)?;
-    require(threads <= facts.max_threads() as u64 && config.shared <= dynamic_limit, Status::INVALID_VALUE)?;
-    let required = facts.cluster();
+    require(threads <= info.max_threads() as u64 && config.shared <= dynamic_limit, Status::INVALID_VALUE)?;
+    let required = info.cluster();
     let cluster = cluster.or(required).unwrap_or(Shape([1; 3]));
     let divides =
         cluster.fits([CLUSTER_BLOCKS; 3]) && (0..3).all(|axis| config.grid.0[axis].is_multiple_of(cluster.0[axis]));
     let is_allowed = cluster.volume() <= CLUSTER_BLOCKS.into() && required.is_none_or(|required| required == cluster);
     require(divides && is_allowed, Status::INVALID_CLUSTER_SIZE)?;
-    let resident = PROCESSORS * resident_blocks(threads as usize, facts.shared + config.shared);
-    require(!is_cooperative || config.grid.volume() <= resident as u64, Status::COOPERATIVE_LAUNCH_TOO_LARGE)?;
     Ok(cluster)
 }
 
 /// # Safety
 /// `arguments` must be null or point to a pointer to each of the kernel's parameters.
 unsafe fn launch(
-    session: &mut Session,
+    runtime: &mut RuntimeGuard,
     config: &Config,
     function: usize,
     arguments: *const *const u8,
     cluster: Option<Shape>,
     is_cooperative: bool,
 ) -> Result {
-    let (device, stream) = (session.current_device()?, session.healthy_stream(config.stream)?);
-    let (kernel, facts) = session.kernels.find(function)?;
-    require(session.streams[&stream].device.ordinal == device, Status::INVALID_RESOURCE_HANDLE)?;
-    let cluster = validate(config, &facts, session.kernels.dynamic_limit(&facts, device), cluster, is_cooperative)?;
+    let (device, stream) = (runtime.current_device()?, runtime.healthy_stream(config.stream)?);
+    let (kernel, info) = runtime.kernels.find(function)?;
+    require(runtime.streams[&stream].device.ordinal == device, Status::INVALID_RESOURCE_HANDLE)?;
+    let cluster = validate(config, &info, runtime.kernels.dynamic_limit(&info, device), cluster)?;
+    let resident = PROCESSORS * resident_blocks(config.block.volume() as usize, info.shared + config.shared);
+    require(!is_cooperative || config.grid.volume() <= resident as u64, Status::COOPERATIVE_LAUNCH_TOO_LARGE)?;
     // SAFETY: the caller's promise.
     let arguments = unsafe { kernel.copy_arguments(arguments) }?;
     let launch = Launch {
         // SAFETY: the ranges lie in `arguments`, which is alive.
         bounds: unsafe { Bounds::declared(kernel.parameters(&arguments)) },
         arguments,
-        resident: PROCESSORS * resident_blocks(config.block.volume() as usize, facts.shared + config.shared),
+        resident,
         kernel,
         geometry: Geometry { grid: config.grid, block: config.block, cluster },
         shared: config.shared,
         is_cooperative,
     };
-    session.submit(stream, Work::Kernel(Arc::new(launch))).map(drop)
+    runtime.submit(stream, Work::Kernel(Arc::new(launch))).map(drop)
 }
 
 #[unsafe(no_mangle)]
@@ -110,7 +104,7 @@ unsafe extern "C" fn cudaLaunchKernel(
 ) -> Status {
     let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
     // SAFETY: the runtime's contract asks the same of the caller.
-    call("cudaLaunchKernel", |session| unsafe { launch(session, &config, kernel, arguments, None, false) })
+    call("cudaLaunchKernel", |runtime| unsafe { launch(runtime, &config, kernel, arguments, None, false) })
 }
 
 #[unsafe(no_mangle)]
@@ -124,7 +118,7 @@ unsafe extern "C" fn cudaLaunchCooperativeKernel(
 ) -> Status {
     let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
     // SAFETY: the runtime's contract asks the same of the caller.
-    call("cudaLaunchCooperativeKernel", |session| unsafe { launch(session, &config, kernel, arguments, None, true) })
+    call("cudaLaunchCooperativeKernel", |runtime| unsafe { launch(runtime, &config, kernel, arguments, None, true) })
 }
 
 #[unsafe(no_mangle)]
@@ -133,7 +127,7 @@ unsafe extern "C" fn cudaLaunchKernelExC(
     kernel: usize,
     arguments: *const *const u8,
 ) -> Status {
-    call("cudaLaunchKernelExC", |session| {
+    call("cudaLaunchKernelExC", |runtime| {
         let config = config.filter(|config| config.attribute_count == 0 || !config.attributes.is_null());
         let config = config.ok_or(Status::INVALID_VALUE)?;
         let (mut cluster, mut is_cooperative) = (None, false);
@@ -150,7 +144,7 @@ unsafe extern "C" fn cudaLaunchKernelExC(
             }
         }
         // SAFETY: the runtime's contract asks the same of the caller.
-        unsafe { launch(session, config, kernel, arguments, cluster, is_cooperative) }
+        unsafe { launch(runtime, config, kernel, arguments, cluster, is_cooperative) }
     })
 }
 
@@ -173,19 +167,19 @@ struct Attributes {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: usize) -> Status {
-    call("cudaFuncGetAttributes", |session| {
-        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+    call("cudaFuncGetAttributes", |runtime| {
+        let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         out.with(|| {
             Ok(Attributes {
-                shared: facts.shared,
-                max_threads: facts.max_threads() as i32,
+                shared: info.shared,
+                max_threads: info.max_threads() as i32,
                 // The most that leaves occupancy to threads and shared memory alone.
                 registers: 32,
                 ptx_and_binary_versions: [90; 2],
-                max_dynamic_shared: session.kernels.dynamic_limit(&facts, device) as i32,
+                max_dynamic_shared: runtime.kernels.dynamic_limit(&info, device) as i32,
                 carveout: -1,
-                needs_cluster: facts.cluster().is_some().into(),
-                cluster: facts.cluster().map_or([0; 3], |cluster| cluster.0),
+                needs_cluster: info.cluster().is_some().into(),
+                cluster: info.cluster().map_or([0; 3], |cluster| cluster.0),
                 ..Attributes::default()
             })
         })
@@ -194,11 +188,11 @@ extern "C" fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: usize) -> Stat
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) -> Status {
-    call("cudaFuncSetAttribute", |session| {
-        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+    call("cudaFuncSetAttribute", |runtime| {
+        let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         match (attribute, value) {
-            (8, 0..) if facts.shared + value as usize <= BLOCK_SHARED_OPT_IN => {
-                session.kernels.set_dynamic_limit(&facts, device, value as usize)
+            (8, 0..) if info.shared + value as usize <= BLOCK_SHARED_OPT_IN => {
+                runtime.kernels.set_dynamic_limit(&info, device, value as usize)
             }
             (9, -1..=100) | (14, 0 | 1) => {}
             _ => return Err(Status::INVALID_VALUE),
@@ -209,8 +203,8 @@ extern "C" fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) ->
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFuncSetCacheConfig(kernel: usize, preference: u32) -> Status {
-    call("cudaFuncSetCacheConfig", |session| {
-        session.kernels.find(kernel).and(require(preference <= 3, Status::INVALID_VALUE))
+    call("cudaFuncSetCacheConfig", |runtime| {
+        runtime.kernels.find(kernel).and(require(preference <= 3, Status::INVALID_VALUE))
     })
 }
 
@@ -221,10 +215,10 @@ extern "C" fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     threads: i32,
     shared: usize,
 ) -> Status {
-    call("cudaOccupancyMaxActiveBlocksPerMultiprocessor", |session| {
-        let (device, (_, facts)) = (session.current_device()?, session.kernels.find(kernel)?);
+    call("cudaOccupancyMaxActiveBlocksPerMultiprocessor", |runtime| {
+        let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         require(threads > 0, Status::INVALID_VALUE)?;
-        let can_launch = threads as usize <= BLOCK_THREADS && shared <= session.kernels.dynamic_limit(&facts, device);
-        out.with(|| Ok(if can_launch { resident_blocks(threads as usize, facts.shared + shared) as i32 } else { 0 }))
+        let can_launch = threads as usize <= BLOCK_THREADS && shared <= runtime.kernels.dynamic_limit(&info, device);
+        out.with(|| Ok(if can_launch { resident_blocks(threads as usize, info.shared + shared) as i32 } else { 0 }))
     })
 }

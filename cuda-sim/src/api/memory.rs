@@ -5,43 +5,43 @@ use crate::base::Handle;
 use crate::base::config::CONFIG;
 use crate::base::error::{Result, Status, require};
 use crate::host::CURRENT_DEVICE;
-use crate::host::session::Session;
+use crate::host::guard::RuntimeGuard;
 use crate::host::work::Work;
 use crate::memory::heap::{Place, UNIT};
 use crate::memory::region::{self, Kind, Region};
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemGetInfo(mut free: Out<usize>, mut total: Out<usize>) -> Status {
-    call("cudaMemGetInfo", |session| {
-        let device = session.current_device()?;
-        free.offer(session.heap.available_bytes(device));
+    call("cudaMemGetInfo", |runtime| {
+        let device = runtime.current_device()?;
+        free.offer(runtime.heap.available_bytes(device));
         total.offer(CONFIG.memory);
         Ok(())
     })
 }
 
-fn allocate(session: &mut Session, kind: Kind, size: usize) -> Result<usize> {
-    let device = session.current()?.device.clone();
-    session.forbid_strict_capture()?;
+fn allocate(runtime: &mut RuntimeGuard, kind: Kind, size: usize) -> Result<usize> {
+    let device = runtime.current()?.device.clone();
+    runtime.forbid_strict_capture()?;
     let region = match kind {
         _ if size == 0 => return Ok(0),
-        Kind::Device => session.heap.reserve(kind, device.ordinal, size, device.peers.clone())?,
+        Kind::Device => runtime.heap.reserve(kind, device.ordinal, size, device.peers.clone())?,
         _ => Region::new(kind, device.ordinal, size, None).ok_or(Status::MEMORY_ALLOCATION)?.publish(),
     };
-    Ok(session.heap.add(region))
+    Ok(runtime.heap.add(region))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMalloc(out: Out<usize>, size: usize) -> Status {
-    call("cudaMalloc", |session| out.with(|| allocate(session, Kind::Device, size)))
+    call("cudaMalloc", |runtime| out.with(|| allocate(runtime, Kind::Device, size)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMallocPitch(out: Out<usize>, pitch: Out<usize>, width: usize, height: usize) -> Status {
-    call("cudaMallocPitch", |session| {
+    call("cudaMallocPitch", |runtime| {
         pitch.with(|| {
             let pitch = width.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
-            out.with(|| allocate(session, Kind::Device, pitch.saturating_mul(height)))?;
+            out.with(|| allocate(runtime, Kind::Device, pitch.saturating_mul(height)))?;
             Ok(pitch)
         })
     })
@@ -49,53 +49,53 @@ extern "C" fn cudaMallocPitch(out: Out<usize>, pitch: Out<usize>, width: usize, 
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMallocManaged(out: Out<usize>, size: usize, flags: u32) -> Status {
-    call("cudaMallocManaged", |session| {
+    call("cudaMallocManaged", |runtime| {
         require(matches!(flags, 1 | 2), Status::INVALID_VALUE)?;
-        out.with(|| allocate(session, Kind::Managed, size))
+        out.with(|| allocate(runtime, Kind::Managed, size))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMallocHost(out: Out<usize>, size: usize) -> Status {
-    call("cudaMallocHost", |session| out.with(|| allocate(session, Kind::Pinned, size)))
+    call("cudaMallocHost", |runtime| out.with(|| allocate(runtime, Kind::Pinned, size)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaHostAlloc(out: Out<usize>, size: usize, flags: u32) -> Status {
-    call("cudaHostAlloc", |session| {
+    call("cudaHostAlloc", |runtime| {
         require(flags <= 7, Status::INVALID_VALUE)?;
-        out.with(|| allocate(session, Kind::Pinned, size))
+        out.with(|| allocate(runtime, Kind::Pinned, size))
     })
 }
 
 /// Frees an allocation of a kind that `frees` accepts, after waiting for the devices that could be using it.
-pub(super) fn free(session: &mut Session, address: usize, frees: fn(&Kind) -> bool, otherwise: Status) -> Result {
-    session.forbid_strict_capture()?;
-    let found = session.heap.take(address, frees);
-    let allocation = session.count_free(found, otherwise)?;
+pub(super) fn free(runtime: &mut RuntimeGuard, address: usize, frees: fn(&Kind) -> bool, otherwise: Status) -> Result {
+    runtime.forbid_strict_capture()?;
+    let found = runtime.heap.take(address, frees);
+    let allocation = runtime.count_free(found, otherwise)?;
     let region = allocation.region.clone();
-    let device = session.context(region.device).device.clone();
+    let device = runtime.context(region.device).device.clone();
     if allocation.pool.is_some() {
         // This waits for nothing: the program must have seen the last use finish.
         let (stream, caller) =
-            (session.new_stream(device.clone(), crate::host::queue::Role::NonBlocking), session.caller);
-        let freed = session.free_to_pool(allocation, stream, caller);
-        session.close_stream(stream);
-        session.synchronize(&[freed]);
+            (runtime.new_stream(device.clone(), crate::host::queue::Role::NonBlocking), runtime.caller);
+        let freed = runtime.free_to_pool(allocation, stream, caller);
+        runtime.close_stream(stream);
+        runtime.synchronize(&[freed]);
     } else {
-        let is_private = region.visitors.load(std::sync::atomic::Ordering::Relaxed) == 0;
-        session.synchronize_device(is_private.then_some(region.device));
-        session.heap.release(&region);
+        let is_private = region.peers.load(std::sync::atomic::Ordering::Relaxed) == 0;
+        runtime.synchronize_device(is_private.then_some(region.device));
+        runtime.heap.release(&region);
     }
     device.health()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFree(address: usize) -> Status {
-    call("cudaFree", |session| match address {
-        0 => session.current().map(drop),
+    call("cudaFree", |runtime| match address {
+        0 => runtime.current().map(drop),
         _ => free(
-            session,
+            runtime,
             address,
             |kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed),
             Status::INVALID_VALUE,
@@ -105,18 +105,18 @@ extern "C" fn cudaFree(address: usize) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFreeHost(address: usize) -> Status {
-    call("cudaFreeHost", |session| match address {
+    call("cudaFreeHost", |runtime| match address {
         0 => Ok(()),
-        _ => free(session, address, |kind| *kind == Kind::Pinned, Status::INVALID_VALUE),
+        _ => free(runtime, address, |kind| *kind == Kind::Pinned, Status::INVALID_VALUE),
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaHostRegister(address: usize, size: usize, flags: u32) -> Status {
     const READ_ONLY: u32 = 8;
-    call("cudaHostRegister", |session| {
-        let device = session.current_device()?;
-        session.forbid_strict_capture()?;
+    call("cudaHostRegister", |runtime| {
+        let device = runtime.current_device()?;
+        runtime.forbid_strict_capture()?;
         let end = address.checked_add(size).filter(|_| address != 0 && size != 0 && flags <= 15);
         match region::overlapping(address..end.ok_or(Status::INVALID_VALUE)?).map(|other| other.kind.clone()) {
             Some(Kind::Registered { .. }) => return Err(Status::HOST_MEMORY_ALREADY_REGISTERED),
@@ -124,25 +124,25 @@ extern "C" fn cudaHostRegister(address: usize, size: usize, flags: u32) -> Statu
             None => {}
         }
         let kind = Kind::Registered { is_read_only: flags & READ_ONLY != 0 };
-        session.heap.add(Region::over(kind, device, address, size).publish());
+        runtime.heap.add(Region::over(kind, device, address, size).publish());
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaHostUnregister(address: usize) -> Status {
-    call("cudaHostUnregister", |session| {
+    call("cudaHostUnregister", |runtime| {
         let is_known = address == 0 || region::find(address).is_some();
         let otherwise = if is_known { Status::INVALID_VALUE } else { Status::HOST_MEMORY_NOT_REGISTERED };
-        free(session, address, |kind| matches!(kind, Kind::Registered { .. }), otherwise)
+        free(runtime, address, |kind| matches!(kind, Kind::Registered { .. }), otherwise)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaHostGetDevicePointer(out: Out<usize>, address: usize, flags: u32) -> Status {
-    call("cudaHostGetDevicePointer", |session| {
-        session.current()?;
-        let is_mapped = session.heap.locate(address, 1)?.is_some_and(|region| region.kind.is_host());
+    call("cudaHostGetDevicePointer", |runtime| {
+        runtime.current()?;
+        let is_mapped = runtime.heap.locate(address, 1)?.is_some_and(|region| region.kind.is_host());
         out.with(|| require(is_mapped && flags == 0, Status::INVALID_VALUE).and(Ok(address)))
     })
 }
@@ -159,8 +159,8 @@ struct PointerAttributes {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: usize) -> Status {
-    call("cudaPointerGetAttributes", |session| {
-        let (kind, device, on_device, on_host) = match session.heap.place(address) {
+    call("cudaPointerGetAttributes", |runtime| {
+        let (kind, device, on_device, on_host) = match runtime.heap.place(address) {
             Place::Inside(region, _) if region.kind.is_host() => (1, region.device as i32, address, address),
             Place::Inside(region, _) if region.kind == Kind::Managed => (3, region.device as i32, address, address),
             Place::Inside(region, _) => {
@@ -172,27 +172,27 @@ extern "C" fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: usi
     })
 }
 
-fn require_managed(session: &Session, address: usize, size: usize) -> Result {
-    let is_managed = session.heap.locate(address, size)?.is_some_and(|region| region.kind == Kind::Managed);
+fn require_managed(runtime: &RuntimeGuard, address: usize, size: usize) -> Result {
+    let is_managed = runtime.heap.locate(address, size)?.is_some_and(|region| region.kind == Kind::Managed);
     require(is_managed && size > 0, Status::INVALID_VALUE)
 }
 
 /// Managed memory never moves here, so a prefetch only takes its place in the stream.
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemPrefetchAsync(address: usize, size: usize, to: Location, flags: u32, stream: Handle) -> Status {
-    call("cudaMemPrefetchAsync", |session| {
-        let stream = session.healthy_stream(stream)?;
-        require_managed(session, address, size).and(require(flags == 0, Status::INVALID_VALUE)).and(to.device())?;
-        session.forbid_capture(stream)?;
-        session.submit(stream, Work::Nothing).map(drop)
+    call("cudaMemPrefetchAsync", |runtime| {
+        let stream = runtime.healthy_stream(stream)?;
+        require_managed(runtime, address, size).and(require(flags == 0, Status::INVALID_VALUE)).and(to.device())?;
+        runtime.forbid_capture(stream)?;
+        runtime.submit(stream, Work::Nothing).map(drop)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemAdvise(address: usize, size: usize, advice: u32, location: Location) -> Status {
-    call("cudaMemAdvise", |session| {
-        session.current()?;
-        require_managed(session, address, size)?;
+    call("cudaMemAdvise", |runtime| {
+        runtime.current()?;
+        require_managed(runtime, address, size)?;
         match advice {
             1 | 2 | 4 => Ok(()),
             3 | 5 | 6 => location.device().map(drop),

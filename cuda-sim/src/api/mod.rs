@@ -19,8 +19,8 @@ use crate::base::Line;
 use crate::base::config::{CONFIG, VERSION};
 use crate::base::error::{Result, Status, require};
 use crate::device::workers;
-use crate::host::census;
-use crate::host::session::Session;
+use crate::host::guard::RuntimeGuard;
+use crate::host::process;
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
@@ -69,15 +69,15 @@ impl Location {
 }
 
 /// Takes the runtime's lock for a call, unless the call is to fail at once.
-fn begin(name: &'static str, needs_driver: bool) -> Result<Session> {
+fn begin(name: &'static str, needs_driver: bool) -> Result<RuntimeGuard> {
     let caller = CALLER.take();
-    census::enter()?;
+    process::enter()?;
     // A stream's host function may not call the runtime.
     require(workers::device().is_none(), Status::NOT_PERMITTED)?;
-    let mut session = Session::open();
-    session.caller = caller;
-    session.count(name)?;
-    CONFIG.refusal.filter(|_| needs_driver).map_or(Ok(session), Err)
+    let mut runtime = RuntimeGuard::open();
+    runtime.caller = caller;
+    runtime.count(name)?;
+    CONFIG.init_error.filter(|_| needs_driver).map_or(Ok(runtime), Err)
 }
 
 /// Remembers a call's error.
@@ -89,8 +89,8 @@ fn end(outcome: Result) -> Status {
     status
 }
 
-fn call(name: &'static str, body: impl FnOnce(&mut Session) -> Result) -> Status {
-    end(begin(name, true).and_then(|mut session| body(&mut session)))
+fn call(name: &'static str, body: impl FnOnce(&mut RuntimeGuard) -> Result) -> Status {
+    end(begin(name, true).and_then(|mut runtime| body(&mut runtime)))
 }
 
 #[unsafe(no_mangle)]
@@ -105,12 +105,12 @@ extern "C" fn cudaPeekAtLastError() -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetErrorName(status: Status) -> *const c_char {
-    status.words().0.as_ptr()
+    status.name_and_text().0.as_ptr()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetErrorString(status: Status) -> *const c_char {
-    status.words().1.as_ptr()
+    status.name_and_text().1.as_ptr()
 }
 
 #[unsafe(no_mangle)]
@@ -125,12 +125,12 @@ extern "C" fn cudaRuntimeGetVersion(version: Out<i32>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaProfilerStart() -> Status {
-    call("cudaProfilerStart", |session| session.current().map(drop))
+    call("cudaProfilerStart", |runtime| runtime.current().map(drop))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaProfilerStop() -> Status {
-    call("cudaProfilerStop", |session| session.current().map(drop))
+    call("cudaProfilerStop", |runtime| runtime.current().map(drop))
 }
 
 /// Says where the next call is made from.

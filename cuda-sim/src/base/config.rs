@@ -13,8 +13,8 @@ const MAX_DEVICES: u64 = 64;
 pub struct Config {
     /// The number of each visible device, by ordinal.
     pub devices: Vec<usize>,
-    /// What every call answers when there is no usable driver or device.
-    pub refusal: Option<Status>,
+    /// What every call returns when there is no usable driver or device.
+    pub init_error: Option<Status>,
     pub driver: i32,
     pub memory: usize,
     pub check: bool,
@@ -64,7 +64,7 @@ fn read() -> Result<Config, String> {
         variable("CUDA_SIM_DRIVER", Some(VERSION), "a version such as 12020, 0 for none, or `stub`", |text| {
             if text == "stub" { Some(None) } else { text.parse().ok().filter(|&version| version >= 0).map(Some) }
         })?;
-    let refusal = match (driver, &visible) {
+    let init_error = match (driver, &visible) {
         (None, _) => Some(Status::STUB_LIBRARY),
         (Some(..VERSION), _) => Some(Status::INSUFFICIENT_DRIVER),
         (_, Err(status)) => Some(*status),
@@ -73,7 +73,7 @@ fn read() -> Result<Config, String> {
     let failures = "a list of FUNCTION:N:CODE, such as `cudaMalloc:3:2`, where FUNCTION and N may be `*`";
     Ok(Config {
         devices: visible.unwrap_or_default(),
-        refusal,
+        init_error,
         driver: driver.unwrap_or(0),
         memory: variable("CUDA_SIM_MEMORY", 4 << 30, "a number of bytes, such as 1000000, 64M or 8G", bytes)?,
         check: switch("CUDA_SIM_CHECK", CHECKS_BY_DEFAULT.load(Relaxed))?,

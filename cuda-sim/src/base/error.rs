@@ -21,9 +21,9 @@ impl Status {
     }
 
     /// The code's name and its description.
-    pub fn words(self) -> (&'static CStr, &'static CStr) {
+    pub fn name_and_text(self) -> (&'static CStr, &'static CStr) {
         const UNKNOWN: &CStr = c"unrecognized error code";
-        WORDS.iter().find(|row| row.0 == self.0).map_or((UNKNOWN, UNKNOWN), |row| (row.1, row.2))
+        CODES.iter().find(|row| row.0 == self.0).map_or((UNKNOWN, UNKNOWN), |row| (row.1, row.2))
     }
 }
 
@@ -73,7 +73,7 @@ impl Status {
     pub const INVALID_CLUSTER_SIZE: Self = Self(912);
 }
 
-const WORDS: &[(u32, &CStr, &CStr)] = &[
+const CODES: &[(u32, &CStr, &CStr)] = &[
     (0, c"cudaSuccess", c"no error"),
     (1, c"cudaErrorInvalidValue", c"invalid argument"),
     (2, c"cudaErrorMemoryAllocation", c"out of memory"),

@@ -1,4 +1,4 @@
-//! Holds a kernel that was launched from Rust to the bounds and mutability of its slices.
+//! Checks a kernel that was launched from Rust against the bounds and mutability of its slices.
 //!
 //! An access carries no record of the pointer that it came from. So only allocations that hold a slice are judged, and
 //! only until the kernel gets another pointer into them: as a raw parameter, in a struct, or by reading one from memory.

@@ -1,13 +1,13 @@
-//! Whose work it is. Each test runs on a thread of its own, so a report goes to the thread that queued the work.
+//! Which host thread some work belongs to. Each test runs on a thread of its own, so a report goes to the thread that queued the work.
 
 use crate::base::thread_number;
 use std::cell::Cell;
 
-/// The host thread that answers for some work.
+/// The host thread that gets some work's reports.
 #[derive(Clone, Copy)]
 pub struct Caller {
     pub(crate) thread: u64,
-    /// Its reports are wanted, so they are not printed.
+    /// It is inside `expect_report`, which returns the reports, so they are not printed.
     pub(crate) expects_report: bool,
 }
 

@@ -17,14 +17,14 @@ struct Call<'a> {
     op: &'a Arc<Op>,
     region: &'a Arc<Region>,
     class: Class,
-    /// The work and line of the last conflict, which neighbouring bytes mostly repeat.
+    /// The work and line of the last conflict. Neighbouring bytes mostly repeat it, and are skipped.
     last: (u32, u16),
 }
 
 impl Judge for Call<'_> {
     fn conflict(&mut self, earlier: &Access, class: Class, offset: usize) {
         if std::mem::replace(&mut self.last, (earlier.op, earlier.line)) != self.last
-            && let Some(op) = self.op.rival(earlier.op)
+            && let Some(op) = self.op.find_concurrent(earlier.op)
         {
             let own = Side { op: self.op.clone(), access: self.op.access(), class: self.class };
             Race { region: self.region.clone(), offset, sides: [Side { op, access: *earlier, class }, own] }.report();
@@ -50,7 +50,7 @@ fn record(op: &Arc<Op>, region: &Arc<Region>, range: Range<usize>, class: Class)
     );
 }
 
-fn complain(kind: &'static str, op: &Op, region: &Region, offset: usize, class: Class) {
+fn report_access(kind: &'static str, op: &Op, region: &Region, offset: usize, class: Class) {
     report::error(kind, [op.caller, None], || {
         format!("{}\n  {}", report::place(region, offset as isize), op.describe(&op.access(), class.noun()))
     });
@@ -84,7 +84,7 @@ pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
             continue;
         };
         if op.finds_freed(region) {
-            complain(report::FREED, op, region, offset, class);
+            report_access(report::FREED, op, region, offset, class);
         }
         if !region.is_mapped() {
             return;
@@ -116,7 +116,7 @@ pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
     if let Some((region, bytes)) = rows().next().filter(|_| goes_to_host && !is_any_set)
         && rows().all(|(region, bytes)| poison::is_intact(region, bytes))
     {
-        complain(report::UNSET, op, region, bytes.start, Class::Read);
+        report_access(report::UNSET, op, region, bytes.start, Class::Read);
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub static IS_ON: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// Ranges with no device memory in them, each with the map's version at the time. The newest is first.
+    /// Ranges known to hold no device memory, each with `region::version` at the time. The newest is first.
     static CLEAR: Cell<[(usize, usize, u64); 4]> = const { Cell::new([(0, 0, 0); 4]) };
 }
 

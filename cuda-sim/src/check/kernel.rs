@@ -18,66 +18,69 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// A write that races with another thread's, unless it turns out to store the same value.
-struct Suspect {
+struct PendingRace {
     race: Race,
     address: usize,
     before: Vec<u8>,
 }
 
-/// When a thread, or one that it has since met at a barrier or a warp function, last heard from others.
+/// When a thread last saw other threads' writes. Threads that meet at a barrier or a warp function share their times.
 #[derive(Clone, Copy, Default)]
-struct Knowledge {
+struct SyncTimes {
     /// By an atomic or volatile access.
     acquired: u32,
     /// By using the result of an atomic.
     decided: u32,
 }
 
-impl Knowledge {
+impl SyncTimes {
     fn join(self, other: Self) -> Self {
         Self { acquired: self.acquired.max(other.acquired), decided: self.decided.max(other.decided) }
     }
 }
 
-/// All times are the kernel's. They only grow, so those left from an earlier block order nothing in this one.
+/// Checks the blocks that one worker runs.
+///
+/// Times come from the kernel's logical clock, [`Op::tick`]. They only grow, so those left from an earlier block order
+/// nothing in this one.
 pub struct Checker {
     pub op: Arc<Op>,
     block: u32,
     cluster_size: u32,
     /// By scope: the last barrier at least that wide.
     barriers: [u32; 3],
-    /// By thread and lane: when the thread last heard from that lane of its warp. Made on first use.
-    heard: Vec<[u32; WARP]>,
+    /// By thread and lane: the last warp function that orders that lane before the thread. Made on first use.
+    lane_syncs: Vec<[u32; WARP]>,
     /// By thread.
-    knowledge: Vec<Knowledge>,
+    synced: Vec<SyncTimes>,
     /// By thread: the line at which it read the word of its last atomic just before, or 0.
     peeked_at: Vec<u16>,
     /// The shared memory that the block has touched.
     shared: Vec<Arc<Region>>,
-    suspects: VecDeque<Suspect>,
+    pending: VecDeque<PendingRace>,
     line_ids: [Option<(Line, u16)>; 64],
     /// Other work that was last found to be ordered before this kernel.
     ordered: [u32; 4],
 }
 
-/// Judges one access.
-struct Trial<'a> {
+/// Compares one access with the earlier accesses to its bytes.
+struct AccessCheck<'a> {
     checker: &'a mut Checker,
     access: Access,
     class: Class,
     found: Option<(usize, Side)>,
     /// A plain read that meets an atomic, which may yet turn out to be a [peek](super::peeks).
-    doubt: Option<(usize, Side)>,
+    possible_peek: Option<(usize, Side)>,
     /// The time of an atomic on these bytes whose result the thread knows, or 0.
     ticket: u32,
 }
 
-impl Trial<'_> {
-    /// Learns from an access to the same bytes that is ordered before the new one.
+impl AccessCheck<'_> {
+    /// Notes what an earlier, ordered access to the same bytes says of the new one: it sets `ticket`, or marks a peek.
     #[inline]
-    fn recall(&mut self, earlier: &Access, class: Class) {
+    fn note_ordered(&mut self, earlier: &Access, class: Class) {
         let (checker, thread) = (&mut *self.checker, usize::from(self.access.thread));
-        if class.is_sync() && earlier.time <= checker.knowledge[thread].decided {
+        if class.is_sync() && earlier.time <= checker.synced[thread].decided {
             self.ticket = self.ticket.max(earlier.time);
         } else if class == Class::Read
             && self.class.is_sync()
@@ -89,14 +92,14 @@ impl Trial<'_> {
     }
 }
 
-impl Judge for Trial<'_> {
+impl Judge for AccessCheck<'_> {
     #[inline]
     fn conflict(&mut self, earlier: &Access, class: Class, offset: usize) {
         let is_same_kernel = earlier.op == self.access.op;
         let slot = earlier.op as usize % self.checker.ordered.len();
         let op = if is_same_kernel {
             if self.follows(earlier) {
-                return self.recall(earlier, class);
+                return self.note_ordered(earlier, class);
             }
             let is_retry = matches!((class, self.class), (Class::Read, Class::Retry) | (Class::Retry, Class::Read));
             let precedes_ticket = class.is_sync() && class.writes() && earlier.time < self.ticket;
@@ -104,23 +107,23 @@ impl Judge for Trial<'_> {
         } else if self.checker.ordered[slot] == earlier.op {
             None
         } else {
-            self.checker.op.rival(earlier.op).or_else(|| {
+            self.checker.op.find_concurrent(earlier.op).or_else(|| {
                 self.checker.ordered[slot] = earlier.op;
                 None
             })
         };
         let Some(op) = op else { return };
-        let acquired = self.checker.knowledge[usize::from(self.access.thread)].acquired;
+        let acquired = self.checker.synced[usize::from(self.access.thread)].acquired;
         let has_acquired = acquired > if is_same_kernel { earlier.time } else { 0 };
         if has_acquired && op.has_fenced(earlier, is_same_kernel && earlier.block == self.access.block) {
             return;
         }
         let reads_plainly = |read: Class, other: Class| read == Class::Read && other.is_sync();
         if is_same_kernel && (reads_plainly(class, self.class) || reads_plainly(self.class, class)) {
-            self.doubt.get_or_insert((offset, Side { op, access: *earlier, class }));
+            self.possible_peek.get_or_insert((offset, Side { op, access: *earlier, class }));
             return;
         }
-        // A race with a write of the same kernel may yet be excused, so any other is preferred.
+        // Two writes of one kernel may turn out to store the same value, so any other race is reported in preference.
         if self
             .found
             .as_ref()
@@ -134,7 +137,7 @@ impl Judge for Trial<'_> {
     fn follows(&self, earlier: &Access) -> bool {
         let (checker, thread, other) = (&*self.checker, usize::from(self.access.thread), usize::from(earlier.thread));
         if earlier.time == u32::MAX {
-            // The clock has run out, and nothing can be told any more.
+            // The kernel's clock has saturated, so no order can be told. Better to miss a race than to report a false one.
             return true;
         }
         if earlier.block != checker.block {
@@ -142,11 +145,11 @@ impl Judge for Trial<'_> {
             return earlier.time
                 < checker.barriers[if is_same_cluster { Scope::Cluster } else { Scope::Grid } as usize];
         }
-        let has_heard = || {
+        let is_warp_synced = || {
             other / WARP == thread / WARP
-                && checker.heard.get(thread).is_some_and(|heard| earlier.time < heard[other % WARP])
+                && checker.lane_syncs.get(thread).is_some_and(|lane_syncs| earlier.time < lane_syncs[other % WARP])
         };
-        other == thread || earlier.time < checker.barriers[Scope::Block as usize] || has_heard()
+        other == thread || earlier.time < checker.barriers[Scope::Block as usize] || is_warp_synced()
     }
 
     fn is_live(id: u32) -> bool {
@@ -162,11 +165,11 @@ impl Checker {
             block: 0,
             cluster_size: geometry.cluster.volume() as u32,
             barriers: [0; 3],
-            heard: Vec::new(),
-            knowledge: vec![Knowledge::default(); geometry.block.volume() as usize],
+            lane_syncs: Vec::new(),
+            synced: vec![SyncTimes::default(); geometry.block.volume() as usize],
             peeked_at: vec![0; geometry.block.volume() as usize],
             shared: Vec::new(),
-            suspects: VecDeque::new(),
+            pending: VecDeque::new(),
             line_ids: [None; 64],
             ordered: [0; 4],
         }
@@ -175,26 +178,26 @@ impl Checker {
     pub fn begin_block(&mut self, number: u64) {
         self.block = number as u32;
         self.barriers = [0; 3];
-        self.blank_shared();
+        self.poison_shared();
     }
 
-    fn blank_shared(&mut self) {
+    fn poison_shared(&mut self) {
         // SAFETY: the variables are this worker's, and none of its blocks is running.
         self.shared.drain(..).for_each(|region| unsafe { poison::fill(&region) });
     }
 
     pub fn end_thread(&mut self, thread: usize) {
         self.settle();
-        self.knowledge[thread] = Knowledge::default();
+        self.synced[thread] = SyncTimes::default();
     }
 
     /// The thread uses the result of its last atomic.
     pub fn decide(&mut self, thread: usize) {
-        self.knowledge[thread].decided = self.op.now();
+        self.synced[thread].decided = self.op.now();
         self.accept_peek(thread);
     }
 
-    /// The thread's last atomic makes up for a stale value, if the thread read its word first.
+    /// If the thread made a plain read of its last atomic's word just before, marks that read's line as a peek.
     pub fn accept_peek(&mut self, thread: usize) {
         if let line @ 1.. = std::mem::take(&mut self.peeked_at[thread]) {
             lock(&self.op.peeks).accept(line);
@@ -218,7 +221,7 @@ impl Checker {
         line: Line,
     ) {
         if class.is_sync() {
-            (self.knowledge[thread].acquired, self.peeked_at[thread]) = (self.op.tick(), 0);
+            (self.synced[thread].acquired, self.peeked_at[thread]) = (self.op.tick(), 0);
             if class.writes() && region.kind.is_host() {
                 self.op.signal_host();
             }
@@ -242,10 +245,10 @@ impl Checker {
         if class.writes() {
             shadow.mark(bytes.clone(), true);
         }
-        let mut trial = Trial { checker: self, access, class, found: None, doubt: None, ticket: 0 };
-        shadow.record(bytes, access, class, stream, &mut trial);
+        let mut check = AccessCheck { checker: self, access, class, found: None, possible_peek: None, ticket: 0 };
+        shadow.record(bytes, access, class, stream, &mut check);
         drop(shadow);
-        let Trial { found, doubt, .. } = trial;
+        let AccessCheck { found, possible_peek, .. } = check;
         if is_unset {
             let details =
                 || format!("{}\n  {}", report::place(region, offset as isize), self.op.describe(&access, class.noun()));
@@ -256,53 +259,53 @@ impl Checker {
             offset,
             sides: [earlier, Side { op: self.op.clone(), access, class }],
         };
-        if let Some(doubt) = doubt {
-            lock(&self.op.peeks).doubt(race(doubt));
+        if let Some(possible_peek) = possible_peek {
+            lock(&self.op.peeks).defer(race(possible_peek));
         }
         let Some(race) = found.map(race) else { return };
         let earlier = &race.sides[0];
         let may_agree = class == Class::Write && earlier.class == Class::Write && earlier.op.id == access.op;
-        if may_agree { self.suspect(race, region.start + offset, size) } else { race.report() }
+        if may_agree { self.defer(race, region.start + offset, size) } else { race.report() }
     }
 
-    /// Hooks run before their stores, so the value is compared a little later.
-    fn suspect(&mut self, race: Race, address: usize, size: usize) {
-        const MOST_PENDING: usize = 8;
-        self.suspects.push_back(Suspect { race, address, before: snapshot(address, size) });
-        self.suspects.drain(..self.suspects.len().saturating_sub(MOST_PENDING)).for_each(Suspect::settle);
+    /// Holds back a race of two writes. A hook runs before its store, so the stored value can only be compared later.
+    fn defer(&mut self, race: Race, address: usize, size: usize) {
+        const MAX_PENDING: usize = 8;
+        self.pending.push_back(PendingRace { race, address, before: snapshot(address, size) });
+        self.pending.drain(..self.pending.len().saturating_sub(MAX_PENDING)).for_each(PendingRace::settle);
     }
 
-    /// Called before another thread runs.
+    /// Decides the pending races. Called before another thread runs.
     #[inline]
     pub fn settle(&mut self) {
-        while let Some(suspect) = self.suspects.pop_front() {
-            suspect.settle();
+        while let Some(race) = self.pending.pop_front() {
+            race.settle();
         }
     }
 
     pub fn barrier(&mut self, scope: Scope) {
         self.barriers[..=scope as usize].fill(self.op.tick());
-        let known = self.knowledge.iter().copied().fold(Knowledge::default(), Knowledge::join);
-        self.knowledge.fill(known);
+        let known = self.synced.iter().copied().fold(SyncTimes::default(), SyncTimes::join);
+        self.synced.fill(known);
     }
 
     pub fn warp_sync(&mut self, warp: usize, members: u32) {
-        self.heard.resize(self.knowledge.len(), [0; WARP]);
+        self.lane_syncs.resize(self.synced.len(), [0; WARP]);
         let threads = || (0..WARP).filter(move |lane| members >> lane & 1 == 1).map(|lane| warp * WARP + lane);
-        let mut heard = [self.op.tick(); WARP];
+        let mut lane_syncs = [self.op.tick(); WARP];
         for lane in (0..WARP).filter(|lane| members >> lane & 1 == 0) {
-            heard[lane] = threads().map(|thread| self.heard[thread][lane]).max().unwrap_or(0);
+            lane_syncs[lane] = threads().map(|thread| self.lane_syncs[thread][lane]).max().unwrap_or(0);
         }
-        let known = threads().map(|thread| self.knowledge[thread]).fold(Knowledge::default(), Knowledge::join);
+        let known = threads().map(|thread| self.synced[thread]).fold(SyncTimes::default(), SyncTimes::join);
         for thread in threads() {
-            (self.heard[thread], self.knowledge[thread]) = (heard, known);
+            (self.lane_syncs[thread], self.synced[thread]) = (lane_syncs, known);
         }
     }
 
     /// Publishes what the thread has done, and what it knows its block and its warp to have done.
     pub fn fence(&mut self, thread: usize, scope: Scope) {
         let own = [(Some(thread), self.op.tick()), (None, self.barriers[Scope::Block as usize])];
-        let lanes = self.heard.get(thread).into_iter().flatten().enumerate();
+        let lanes = self.lane_syncs.get(thread).into_iter().flatten().enumerate();
         let lanes = lanes.map(|(lane, &time)| (Some(thread / WARP * WARP + lane), time));
         let mut fences = lock(&self.op.fences);
         for (thread, time) in own.into_iter().chain(lanes).filter(|entry| entry.1 > 0) {
@@ -317,11 +320,11 @@ impl Checker {
 
 impl Drop for Checker {
     fn drop(&mut self) {
-        self.blank_shared();
+        self.poison_shared();
     }
 }
 
-impl Suspect {
+impl PendingRace {
     fn settle(self) {
         if snapshot(self.address, self.before.len()) != self.before {
             self.race.report();
@@ -330,6 +333,6 @@ impl Suspect {
 }
 
 fn snapshot(address: usize, size: usize) -> Vec<u8> {
-    // SAFETY: the bytes lie in a region that the suspect's race keeps mapped, and no other kernel runs in this turn.
+    // SAFETY: the bytes lie in a region that the pending race keeps mapped, and no other kernel runs in this turn.
     unsafe { std::slice::from_raw_parts(address as *const u8, size) }.to_vec()
 }

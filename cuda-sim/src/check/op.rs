@@ -1,4 +1,4 @@
-//! What the checker knows of a piece of a stream's work.
+//! An `Op` is what the checker knows of one piece of a stream's work: what it is, and what is ordered before it.
 
 use super::peeks::Peeks;
 use super::report::Origin;
@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 pub enum Subject {
     /// A kernel, by name.
     Kernel(Arc<str>, Geometry),
-    /// Anything else, as a report names it.
+    /// Anything else, by its name in a report.
     Call(&'static str),
 }
 
@@ -31,12 +31,12 @@ pub struct Op {
     subject: Subject,
     pub caller: Option<Line>,
     /// For each stream with earlier work that is not ordered before this, the latest of its work that is.
-    rivals: Vec<(Handle, Seq)>,
+    concurrent: Vec<(Handle, Seq)>,
     /// All work up to here is ordered before this.
     floor: u32,
-    /// Counts a kernel's barriers, fences and atomics.
+    /// A kernel's logical clock, which advances at each barrier, fence and atomic.
     time: AtomicU32,
-    /// By block and thread. No thread stands for what the whole block did before its last barrier.
+    /// By block and thread. A thread of `None` stands for what the whole block did before its last barrier.
     pub fences: Mutex<BTreeMap<(u32, Option<u16>), Fences>>,
     pub peeks: Mutex<Peeks>,
 }
@@ -65,7 +65,7 @@ impl Op {
         device: usize,
         subject: Subject,
         caller: Option<Line>,
-        rivals: Vec<(Handle, Seq)>,
+        concurrent: Vec<(Handle, Seq)>,
     ) -> Arc<Self> {
         let op = Arc::new(Self {
             id: origin.seq as u32,
@@ -75,8 +75,8 @@ impl Op {
             device,
             subject,
             caller,
-            floor: rivals.iter().map(|rival| rival.1).min().unwrap_or(origin.seq) as u32,
-            rivals,
+            floor: concurrent.iter().map(|stream| stream.1).min().unwrap_or(origin.seq) as u32,
+            concurrent,
             time: 1.into(),
             fences: Mutex::default(),
             peeks: Mutex::default(),
@@ -92,7 +92,7 @@ impl Op {
 
     /// The work `id`, which has already run, if nothing orders it with this.
     #[inline]
-    pub fn rival(&self, id: u32) -> Option<Arc<Op>> {
+    pub fn find_concurrent(&self, id: u32) -> Option<Arc<Op>> {
         if id <= self.floor || id == self.id {
             return None;
         }
@@ -100,11 +100,13 @@ impl Op {
     }
 
     fn follows(&self, other: &Op) -> bool {
-        let is_rival = |&(stream, ordered): &(Handle, Seq)| stream == other.origin.stream && other.id > ordered as u32;
-        other.id <= self.id && !self.rivals.iter().any(is_rival)
+        let is_concurrent =
+            |&(stream, ordered): &(Handle, Seq)| stream == other.origin.stream && other.id > ordered as u32;
+        other.id <= self.id && !self.concurrent.iter().any(is_concurrent)
     }
 
-    /// The host's own reads are not seen. So it is taken to have polled each flag that was set before it enqueued this.
+    /// Whether a flag in host memory orders `other` before this. The host's reads have no hooks, so it is assumed to have
+    /// seen each flag that was set before it enqueued this.
     fn follows_signal(&self, other: &Op) -> bool {
         lock(&SIGNALS).range(other.id..).any(|(_, (signal, last))| *last < self.id && signal.follows(other))
     }
@@ -115,11 +117,11 @@ impl Op {
         lock(&SIGNALS).entry(self.id).or_insert_with(|| (self.clone(), last));
     }
 
-    /// Whether a region is gone for this work. If nothing orders the two, that is a race, whichever ran first.
+    /// Whether the region was freed before this work. A free that is not ordered with it is reported as a race instead.
     #[inline]
     pub fn finds_freed(&self, region: &Region) -> bool {
         let freed_by = region.freed_by.load(Relaxed);
-        !region.is_mapped() || freed_by != 0 && self.rival(freed_by).is_none()
+        !region.is_mapped() || freed_by != 0 && self.find_concurrent(freed_by).is_none()
     }
 
     pub fn now(&self) -> u32 {
@@ -142,7 +144,7 @@ impl Op {
         covers(Some(access.thread)) || covers(None)
     }
 
-    /// How a report speaks of one of this work's accesses.
+    /// Describes one of this work's accesses for a report.
     pub fn describe(&self, access: &Access, noun: &str) -> String {
         let line = Line::from_id(access.line).map_or_else(String::new, |line| format!(" at {line}"));
         let who = match &self.subject {

@@ -1,8 +1,8 @@
-//! Plain reads that only save an atomic: `if (!seen[v] && !atomicExch(&seen[v], 1))`.
+//! A peek is a plain read that only serves to skip an atomic: `if (!seen[v] && !atomicExch(&seen[v], 1))`.
 //!
-//! Such a read meets other threads' atomics, and a stale value does no harm. Most threads that make it go no further, so
-//! it is known by its line: some thread read a word there, and then let an atomic on that word decide. That may happen
-//! late, so the verdict waits for the kernel's end.
+//! It races with other threads' atomics, but a stale value does no harm. Most threads that peek never reach the atomic, so
+//! a peek is recognised by its source line: some thread read a word there, and then used the result of an atomic on that
+//! word. That may happen late, so these races are decided at the kernel's end.
 
 use super::race::Race;
 use crate::memory::shadow::Class;
@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Peeks {
     lines: BTreeSet<u16>,
     /// By the line of the read, and that of the atomic.
-    doubts: BTreeMap<[u16; 2], Race>,
+    deferred: BTreeMap<[u16; 2], Race>,
 }
 
 impl Peeks {
@@ -22,16 +22,19 @@ impl Peeks {
     }
 
     /// Notes a race between a plain read and an atomic.
-    pub fn doubt(&mut self, race: Race) {
+    pub fn defer(&mut self, race: Race) {
         let mut lines = race.sides.each_ref().map(|side| side.access.line);
         if race.sides[0].class != Class::Read {
             lines.reverse();
         }
-        self.doubts.entry(lines).or_insert(race);
+        self.deferred.entry(lines).or_insert(race);
     }
 
-    /// Reports the races whose reads were no peeks.
+    /// Reports the races whose reads were not peeks.
     pub fn settle(self) {
-        self.doubts.into_iter().filter(|([read, _], _)| !self.lines.contains(read)).for_each(|(_, race)| race.report());
+        self.deferred
+            .into_iter()
+            .filter(|([read, _], _)| !self.lines.contains(read))
+            .for_each(|(_, race)| race.report());
     }
 }

@@ -15,7 +15,7 @@ pub const OUT_OF_BOUNDS: &str = "out-of-bounds access";
 pub const READ_ONLY: &str = "write to read-only memory";
 pub const UNSET: &str = "read of unset memory";
 
-const MOST_PRINTED: usize = 20;
+const MAX_PRINTED: usize = 20;
 
 /// Each kind of error with its lines, which is reported only once however many threads repeat it.
 type Key = (&'static str, [Option<Line>; 2]);
@@ -66,7 +66,7 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
     let Reports { printed, untaken } = &mut *lock(&REPORTS);
     untaken.entry((origin.caller.thread, origin.stream, (kind, lines))).or_insert_with(|| {
         let text = format!("{kind}{}", details());
-        if !origin.caller.expects_report && printed.len() < MOST_PRINTED && printed.insert((kind, lines)) {
+        if !origin.caller.expects_report && printed.len() < MAX_PRINTED && printed.insert((kind, lines)) {
             log(&format!("error: {text}"));
         }
         Report { origin, text, fault: None }
@@ -79,7 +79,7 @@ pub fn fault(text: String) {
     if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { log(&text) }
 }
 
-/// Notes that the running kernel was ended with `status`, and its device was not. `kernel` is its name.
+/// Notes that `status` ended the running kernel, and left its device usable. `kernel` is its name.
 pub fn contained_fault(status: Status, kernel: &str) {
     let mark = || {
         let (seq, mut reports) = (RUNNING.get().map(|origin| origin.seq), lock(&REPORTS));
@@ -87,7 +87,7 @@ pub fn contained_fault(status: Status, kernel: &str) {
         own.map(|report| report.fault = Some(status)).count()
     };
     if mark() == 0 {
-        error("fault", [None; 2], || format!(" in kernel `{kernel}`: {}", status.words().1.to_string_lossy()));
+        error("fault", [None; 2], || format!(" in kernel `{kernel}`: {}", status.name_and_text().1.to_string_lossy()));
         mark();
     }
 }

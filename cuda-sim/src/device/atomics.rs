@@ -67,7 +67,9 @@ impl Word {
 #[repr(u32)]
 #[expect(dead_code, reason = "`atomics.h` makes the values")]
 enum Update {
+    /// An addition, or another update that must happen exactly once.
     Combine,
+    /// Compare-and-swap.
     Swap,
     /// A minimum or a maximum.
     Bound,
@@ -88,7 +90,7 @@ unsafe extern "C" fn cudaSimAtomicBegin(address: usize, size: usize, update: Upd
         Update::Swap | Update::Bound => Class::Retry,
     };
     let word = Word::checked(address, size, class, line);
-    // Doing any of the others once too often does no harm.
+    // These updates can be repeated without harm, so a stale plain read that led to one is harmless too.
     if update != Update::Combine {
         tell_checker(Checker::accept_peek);
     }
@@ -102,11 +104,11 @@ extern "C" fn cudaSimAtomicResult(old: u64) -> u64 {
     old
 }
 
-fn tell_checker(news: fn(&mut Checker, usize)) {
+fn tell_checker(event: fn(&mut Checker, usize)) {
     if let Some(block) = current()
         && let Some(mut checker) = block.checker()
     {
-        news(&mut checker, block.thread.get());
+        event(&mut checker, block.thread.get());
     }
 }
 

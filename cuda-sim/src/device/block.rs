@@ -1,11 +1,11 @@
 //! Runs blocks on one host thread. A block's threads run one after another, each until it exits or has to wait.
 
+use super::access::AddressCache;
 use super::barriers::Waits;
 use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
 use super::shuffle::Shuffle;
-use super::view::View;
 use crate::base::error::Status;
 use crate::check::kernel::Checker;
 use std::cell::{Cell, RefCell, RefMut};
@@ -14,10 +14,10 @@ use std::ptr;
 use std::sync::Arc;
 
 /// A thread that has looked at a flag or the clock this many times is taken to be waiting, and lets the others run.
-const POLLS_A_TURN: u32 = 32;
+const POLLS_PER_TURN: u32 = 32;
 
-/// A block whose threads have done so for this many rounds may be waiting for a later block.
-const ROUNDS_UNTIL_RELIEF: u32 = 8;
+/// A block whose threads have waited for this many rounds may need a later block, so another worker starts one.
+const ROUNDS_BEFORE_ANOTHER_BLOCK: u32 = 8;
 
 thread_local! {
     static CURRENT: Cell<*const Block> = const { Cell::new(ptr::null()) };
@@ -30,7 +30,7 @@ pub struct Block {
     /// The rank of the running thread.
     pub thread: Cell<usize>,
     pub size: usize,
-    pub view: View,
+    pub addresses: AddressCache,
     pub waits: RefCell<Waits>,
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
@@ -61,7 +61,7 @@ impl Block {
             number: 0.into(),
             thread: 0.into(),
             size,
-            view: View::new(launch),
+            addresses: AddressCache::new(launch),
             waits: RefCell::new(Waits::new(size)),
             reached_end: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
@@ -117,8 +117,8 @@ impl Block {
             } else if !fibers.yielded.is_empty() && !self.grid.has_faulted() {
                 if self.is_spinning.take() {
                     rounds = rounds.saturating_add(1);
-                    if rounds == ROUNDS_UNTIL_RELIEF {
-                        self.grid.relieve();
+                    if rounds == ROUNDS_BEFORE_ANOTHER_BLOCK {
+                        self.grid.start_another_block();
                     }
                     self.grid.pause(rounds);
                 }
@@ -131,7 +131,7 @@ impl Block {
             } else {
                 return;
             };
-            self.view.set_stack(fiber.stack.clone());
+            self.addresses.set_stack(fiber.stack.clone());
             match fiber.resume() {
                 Stop::Idle => fibers.idle.push(fiber),
                 Stop::Blocked => fibers.parked[self.thread.get()] = Some(fiber),
@@ -168,7 +168,7 @@ impl Block {
     /// Notes that the running thread looked at something that only another thread, or time, can change.
     pub fn poll(&self) {
         let polls = &self.polls[self.thread.get()];
-        polls.set((polls.get() + 1) % POLLS_A_TURN);
+        polls.set((polls.get() + 1) % POLLS_PER_TURN);
         if polls.get() == 0 {
             self.is_spinning.set(true);
             self.stop(Stop::Yielded);
@@ -183,7 +183,7 @@ impl Block {
         }
     }
 
-    /// How a message speaks of a thread of this block.
+    /// Names a thread of this block for a message.
     pub fn describe(&self, thread: usize) -> String {
         let launch = &self.grid.launch;
         launch.geometry.describe(&launch.kernel.name, self.number.get(), thread as u64)

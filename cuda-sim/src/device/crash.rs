@@ -1,7 +1,7 @@
 //! Names the kernel that was running when the process crashed.
 
 use super::block::current;
-use crate::memory::mapping::{GRAIN, Mapping};
+use crate::memory::mapping::{MAX_PAGE, Mapping};
 use std::ffi::{c_int, c_void};
 use std::io::{Cursor, Write};
 use std::sync::OnceLock;
@@ -20,8 +20,8 @@ static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
 thread_local! {
     /// The handler cannot run on a stack that has overflowed. A worker never ends, so this is never unmapped.
-    static HANDLER_STACK: Option<Mapping> = Mapping::new(GRAIN, false).inspect(|mapping| {
-        let stack = libc::stack_t { ss_sp: mapping.range().start as _, ss_flags: 0, ss_size: GRAIN };
+    static HANDLER_STACK: Option<Mapping> = Mapping::new(MAX_PAGE, false).inspect(|mapping| {
+        let stack = libc::stack_t { ss_sp: mapping.range().start as _, ss_flags: 0, ss_size: MAX_PAGE };
         // SAFETY: the memory is this thread's own, and has no other use.
         unsafe { libc::sigaltstack(&stack, ptr::null_mut()) };
     });

@@ -1,7 +1,7 @@
 //! The stacks on which a block's threads run.
 
 use crate::base::{fatal, lock};
-use crate::memory::mapping::{GRAIN, Mapping, why_refused};
+use crate::memory::mapping::{MAX_PAGE, Mapping, why_refused};
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::ops::Range;
@@ -27,7 +27,7 @@ impl FiberStack {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         lock(&SPARE).pop().unwrap_or_else(|| {
             let number = MADE.fetch_add(1, Relaxed);
-            let mapping = Mapping::new(STACK + GRAIN, false)
+            let mapping = Mapping::new(STACK + MAX_PAGE, false)
                 .unwrap_or_else(|| fatal(&format!("the host refused a thread's stack: {}", why_refused())));
             if number < GUARDED {
                 mapping.guard();

@@ -14,18 +14,19 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-/// Smaller grids finish sooner than another worker wakes.
-const THREADS_WORTH_A_WORKER: u64 = 8192;
+/// A grid gets a worker for each this many threads. Fewer finish sooner than another worker wakes.
+const THREADS_PER_WORKER: u64 = 8192;
 
 static CORES: LazyLock<u64> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
 
 /// The blocks that meet at a cluster's or the grid's barrier.
 #[derive(Default)]
-struct Gang {
+struct BlockGroup {
     waiting: u64,
     exited: u64,
-    meetings: u64,
+    /// How many times the barrier has opened.
+    generation: u64,
 }
 
 pub struct Grid {
@@ -34,7 +35,7 @@ pub struct Grid {
     next_block: AtomicU64,
     workers: AtomicUsize,
     /// By scope and first block.
-    gangs: Mutex<BTreeMap<(Scope, u64), Gang>>,
+    groups: Mutex<BTreeMap<(Scope, u64), BlockGroup>>,
     /// What each block has printed, in the order in which they started.
     printed: Mutex<BTreeMap<u64, Vec<u8>>>,
 }
@@ -43,14 +44,14 @@ impl Grid {
     /// Starts a kernel on the calling worker. The last worker to leave the kernel returns its task.
     pub fn run(launch: Arc<Launch>, task: Task) -> Option<Task> {
         let blocks = launch.geometry.grid.volume();
-        let worth = blocks.saturating_mul(launch.geometry.block.volume()) / THREADS_WORTH_A_WORKER;
-        let workers = if task.op.is_some() { 1 } else { worth.min(blocks).min(*CORES) };
+        let useful = blocks.saturating_mul(launch.geometry.block.volume()) / THREADS_PER_WORKER;
+        let workers = if task.op.is_some() { 1 } else { useful.min(blocks).min(*CORES) };
         let grid = Arc::new(Self {
             launch,
             task,
             next_block: 0.into(),
             workers: 1.into(),
-            gangs: Mutex::default(),
+            groups: Mutex::default(),
             printed: Mutex::default(),
         });
         (1..workers).for_each(|_| grid.add_worker());
@@ -97,7 +98,7 @@ impl Grid {
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.
-    pub fn relieve(self: &Arc<Self>) {
+    pub fn start_another_block(self: &Arc<Self>) {
         if self.next_block.load(Relaxed) < self.launch.geometry.grid.volume()
             && self.workers.load(Relaxed) < self.launch.resident
         {
@@ -111,8 +112,8 @@ impl Grid {
         if self.task.op.is_some() { turn::pass(rest) } else { rest() }
     }
 
-    /// The first block and the size of the gang that `block` is in.
-    fn gang(&self, scope: Scope, block: u64) -> (u64, u64) {
+    /// The first block and the size of the group that `block` is in.
+    fn group(&self, scope: Scope, block: u64) -> (u64, u64) {
         let size = if scope == Scope::Grid {
             self.launch.geometry.grid.volume()
         } else {
@@ -123,24 +124,24 @@ impl Grid {
 
     /// Waits until every block of the cluster or the grid has come here or exited, or the device has faulted.
     pub fn meet(self: &Arc<Self>, scope: Scope, block: u64) {
-        let (first, size) = self.gang(scope, block);
-        let with_gang = |change: &dyn Fn(&mut Gang)| {
-            let mut gangs = lock(&self.gangs);
-            let gang = gangs.entry((scope, first)).or_default();
-            let before = gang.meetings;
-            change(gang);
-            if gang.waiting > 0 && gang.waiting + gang.exited == size {
-                (gang.waiting, gang.meetings) = (0, before + 1);
+        let (first, size) = self.group(scope, block);
+        let with_group = |change: &dyn Fn(&mut BlockGroup)| {
+            let mut groups = lock(&self.groups);
+            let group = groups.entry((scope, first)).or_default();
+            let before = group.generation;
+            change(group);
+            if group.waiting > 0 && group.waiting + group.exited == size {
+                (group.waiting, group.generation) = (0, before + 1);
             }
             before
         };
-        let meetings = with_gang(&|gang| gang.waiting += 1);
+        let generation = with_group(&|group| group.waiting += 1);
         let first_place = if scope == Scope::Grid { 0 } else { shuffle::block(&self.launch, first) };
         if self.next_block.load(Relaxed) < first_place + size {
             self.add_worker();
         }
         let mut pauses = 0;
-        while with_gang(&|_| ()) == meetings && !self.has_faulted() {
+        while with_group(&|_| ()) == generation && !self.has_faulted() {
             self.pause(pauses);
             pauses = pauses.saturating_add(1);
         }
@@ -148,15 +149,15 @@ impl Grid {
 
     /// Notes that a block has exited, so that nobody waits for it.
     pub fn leave(&self, block: u64) {
-        for (scope, has_gang) in
+        for (scope, has_group) in
             [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.geometry.cluster.volume() > 1)]
         {
-            if has_gang {
-                let ((first, size), mut gangs) = (self.gang(scope, block), lock(&self.gangs));
-                let gang = gangs.entry((scope, first)).or_default();
-                gang.exited += 1;
-                if gang.exited == size {
-                    gangs.remove(&(scope, first));
+            if has_group {
+                let ((first, size), mut groups) = (self.group(scope, block), lock(&self.groups));
+                let group = groups.entry((scope, first)).or_default();
+                group.exited += 1;
+                if group.exited == size {
+                    groups.remove(&(scope, first));
                 }
             }
         }

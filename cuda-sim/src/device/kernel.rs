@@ -33,7 +33,7 @@ pub struct Signature {
 /// A row of the table that `cuda-sim-compile` appends to each object.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Facts {
+pub struct KernelInfo {
     /// A kernel, or a function that only calls `kernel`.
     pub function: usize,
     kernel: usize,
@@ -43,7 +43,7 @@ pub struct Facts {
     cluster: [u32; 3],
 }
 
-impl Facts {
+impl KernelInfo {
     pub fn max_threads(&self) -> usize {
         if self.max_threads == 0 { BLOCK_THREADS } else { BLOCK_THREADS.min(self.max_threads as usize) }
     }
@@ -104,7 +104,7 @@ impl Kernel {
 #[derive(Default)]
 pub struct Kernels {
     registered: BTreeMap<usize, Arc<Kernel>>,
-    facts: BTreeMap<usize, Facts>,
+    info: BTreeMap<usize, KernelInfo>,
     /// By kernel and device: the dynamic shared memory that the program has asked to be allowed.
     opt_ins: BTreeMap<(usize, usize), usize>,
 }
@@ -129,24 +129,25 @@ impl Kernels {
             .insert(address, Arc::new(Kernel { address, name: name.to_string_lossy().into(), signature, layout }));
     }
 
-    pub fn learn(&mut self, rows: impl Iterator<Item = Facts>) {
-        self.facts.extend(rows.map(|facts| (facts.function, facts)));
+    pub fn learn(&mut self, rows: impl Iterator<Item = KernelInfo>) {
+        self.info.extend(rows.map(|info| (info.function, info)));
     }
 
-    pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, Facts)> {
+    pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, KernelInfo)> {
         let kernel = self.registered.get(&address).ok_or(Status::INVALID_DEVICE_FUNCTION)?;
-        // Only a launch by name has no row: its kernel is defined in another file. Any other function is no kernel.
-        let by_name =
-            (address == kernel.signature.invoke as usize).then(|| Facts { kernel: address, ..Facts::default() });
-        Ok((kernel.clone(), self.facts.get(&address).copied().or(by_name).ok_or(Status::INVALID_RESOURCE_HANDLE)?))
+        // A function with no row is not a kernel, unless it is the wrapper that launches an overloaded kernel from
+        // another file.
+        let by_name = (address == kernel.signature.invoke as usize)
+            .then(|| KernelInfo { kernel: address, ..KernelInfo::default() });
+        Ok((kernel.clone(), self.info.get(&address).copied().or(by_name).ok_or(Status::INVALID_RESOURCE_HANDLE)?))
     }
 
-    pub fn dynamic_limit(&self, facts: &Facts, device: usize) -> usize {
-        self.opt_ins.get(&(facts.kernel, device)).copied().unwrap_or(BLOCK_SHARED.saturating_sub(facts.shared))
+    pub fn dynamic_limit(&self, info: &KernelInfo, device: usize) -> usize {
+        self.opt_ins.get(&(info.kernel, device)).copied().unwrap_or(BLOCK_SHARED.saturating_sub(info.shared))
     }
 
-    pub fn set_dynamic_limit(&mut self, facts: &Facts, device: usize, bytes: usize) {
-        self.opt_ins.insert((facts.kernel, device), bytes);
+    pub fn set_dynamic_limit(&mut self, info: &KernelInfo, device: usize, bytes: usize) {
+        self.opt_ins.insert((info.kernel, device), bytes);
     }
 
     pub fn reset(&mut self, device: usize) {

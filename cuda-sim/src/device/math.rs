@@ -1,7 +1,7 @@
 //! Functions of the C library whose results on a GPU are not the host's. `cuda-sim-compile` points their calls here.
 //!
 //! Rounding to an integer, minima and maxima give a GPU's results, which C allows in host code too. `exp`, `sin` and
-//! their kin are off by one in the last place for some arguments, as a GPU's are for others, so that a test which
+//! the like are off by one in the last place for some arguments, as a GPU's are for others, so that a test which
 //! demands the CPU's very bits does not pass here either.
 
 use super::block::current;

@@ -3,6 +3,7 @@
 //! A `Grid` is one running kernel. Each of its workers runs one `Block` at a time, with the block's threads as fibers.
 //! Compiled code calls back through the `cudaSim…` functions, which find their block with `block::current`.
 
+mod access;
 mod atomics;
 mod barriers;
 mod block;
@@ -20,6 +21,5 @@ mod shuffle;
 pub mod task;
 pub mod turn;
 mod undefined;
-mod view;
 mod warp;
 pub mod workers;

@@ -5,7 +5,7 @@ use crate::base::Line;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
-const MOST_ARGUMENTS: c_int = 32;
+const MAX_ARGUMENTS: c_int = 32;
 
 /// On both x86-64 and AArch64, a `va_list` is passed as an address.
 type Arguments = *mut c_void;
@@ -36,7 +36,7 @@ fn scan(format: &[u8]) -> (c_int, Option<Range<usize>>) {
             _ => None,
         };
         at = format.len().min(at + 1);
-        match taken.filter(|taken| count + taken <= MOST_ARGUMENTS) {
+        match taken.filter(|taken| count + taken <= MAX_ARGUMENTS) {
             Some(taken) => count += taken,
             None => return (count, Some(start..at)),
         }
@@ -60,7 +60,7 @@ unsafe extern "C" fn cudaSimPrintf(format: *const c_char, arguments: Arguments, 
     if let Some(unknown) = unknown {
         block.report_undefined("bad format for printf", line, || {
             format!(
-                "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MOST_ARGUMENTS} arguments",
+                "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MAX_ARGUMENTS} arguments",
                 String::from_utf8_lossy(&format[unknown])
             )
         });

@@ -32,7 +32,7 @@ pub fn resize_dynamic(size: usize) {
     DYNAMIC.with(|dynamic| dynamic.get().map(|region| region.size.store(size, Relaxed)));
 }
 
-/// Called once for each variable on each host thread that comes by it.
+/// Called once for each variable on each host thread that reaches its declaration.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaSimShared(size: usize, name: *const c_char) -> usize {
     // SAFETY: the rewriter passes a string literal.

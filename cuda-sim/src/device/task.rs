@@ -51,7 +51,7 @@ pub struct Task {
 impl Task {
     /// Ends this work and the use of its device. Says whether this is the device's first fault.
     pub fn poison_device(&self, fault: Status) -> bool {
-        poison::IS_EXPECTED.store(true, Relaxed);
+        poison::IS_UNSET_EXPECTED.store(true, Relaxed);
         self.device.poison(fault)
     }
 }

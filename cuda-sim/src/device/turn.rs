@@ -6,61 +6,62 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::thread::{self, Thread};
 
-/// A place in the line. It must be waited for.
+/// A place in the queue of workers. Its holder must call `wait`, or those behind it never run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket {
-    /// 0 for work that has not started.
+    /// 0 for new work, which goes first and in the order of `seq`. Work that has yielded counts up from 1.
     round: u64,
     seq: Seq,
 }
 
-struct Line {
+struct Queue {
     is_taken: bool,
     rounds: u64,
     waiting: BTreeMap<Ticket, Option<Thread>>,
 }
 
-static LINE: Mutex<Line> = Mutex::new(Line { is_taken: false, rounds: 0, waiting: BTreeMap::new() });
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { is_taken: false, rounds: 0, waiting: BTreeMap::new() });
 
 impl Ticket {
     pub fn in_order(seq: Seq) -> Self {
         let ticket = Self { round: 0, seq };
-        lock(&LINE).waiting.insert(ticket, None);
+        lock(&QUEUE).waiting.insert(ticket, None);
         ticket
     }
 
     pub fn last() -> Self {
-        let mut line = lock(&LINE);
-        line.rounds += 1;
-        let ticket = Self { round: line.rounds, seq: 0 };
-        line.waiting.insert(ticket, None);
+        let mut queue = lock(&QUEUE);
+        queue.rounds += 1;
+        let ticket = Self { round: queue.rounds, seq: 0 };
+        queue.waiting.insert(ticket, None);
         ticket
     }
 
     pub fn wait(self) {
         loop {
-            let mut line = lock(&LINE);
-            if !line.is_taken && line.waiting.keys().next() == Some(&self) {
-                line.waiting.remove(&self);
-                line.is_taken = true;
+            let mut queue = lock(&QUEUE);
+            if !queue.is_taken && queue.waiting.keys().next() == Some(&self) {
+                queue.waiting.remove(&self);
+                queue.is_taken = true;
                 return;
             }
-            line.waiting.insert(self, Some(thread::current()));
-            drop(line);
+            queue.waiting.insert(self, Some(thread::current()));
+            drop(queue);
             thread::park();
         }
     }
 }
 
+/// Ends the calling worker's turn.
 pub fn release() {
-    let mut line = lock(&LINE);
-    line.is_taken = false;
-    if let Some(Some(next)) = line.waiting.values().next() {
+    let mut queue = lock(&QUEUE);
+    queue.is_taken = false;
+    if let Some(Some(next)) = queue.waiting.values().next() {
         next.unpark();
     }
 }
 
-/// Lets everyone in the line go first, and does `meanwhile` out of turn.
+/// Gives up the turn, runs `meanwhile`, and waits at the back of the queue.
 pub fn pass(meanwhile: impl FnOnce()) {
     let ticket = Ticket::last();
     release();

@@ -6,14 +6,12 @@ use super::block::{Block, current};
 use super::hooks::require_aligned;
 use crate::base::error::Status;
 use crate::base::{Line, lock, log};
-use crate::check::report;
+use crate::check::report::{self, OUT_OF_BOUNDS};
 use crate::memory::region;
 use crate::memory::shadow::Class;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
-
-const OUT_OF_BOUNDS: &str = "out-of-bounds access";
 
 /// A type, as the compiler describes it to a check.
 #[repr(C)]
@@ -56,11 +54,11 @@ impl Block {
     /// Reports an operation, once for its line. Results that follow from it are not a GPU's, so even with checking off
     /// it is not passed over in silence.
     pub fn report_undefined(&self, kind: &'static str, line: Line, what: impl FnOnce() -> String) {
-        static SAID: Mutex<BTreeSet<(&str, Line)>> = Mutex::new(BTreeSet::new());
+        static WARNED: Mutex<BTreeSet<(&str, Line)>> = Mutex::new(BTreeSet::new());
         let details = || format!(", {}\n  at {line} by {}", what(), self.describe(self.thread.get()));
         if self.checker().is_some() {
             report::error(kind, [Some(line), None], details);
-        } else if lock(&SAID).insert((kind, line)) {
+        } else if lock(&WARNED).insert((kind, line)) {
             log(&format!("warning: {kind}{}", details()));
         }
     }
@@ -132,13 +130,13 @@ struct Access {
 extern "C" fn cudaSimBadPointer(access: &Access, address: usize, _: usize, _: usize, line: Line) {
     let class = [Class::Read, Class::Write].get(usize::from(access.kind)).copied().unwrap_or(Class::Probe);
     require_aligned(address, 1 << access.alignment_log2, class, line);
-    // An allocation has margins, and a check of its own that says more.
+    // An allocation has margins, so the access can go on to its own hook, which gives a fuller report.
     if let Some(block) = current().filter(|_| access.alignment_log2 == 0 && region::find(address).is_none()) {
         block.overrun(line);
     }
 }
 
-/// An access that clang++ knows to be outside its object. It has left no way to go on.
+/// An access that clang++ knows to be outside its object. The compiler emits no code after this call.
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimOverrun(_: usize, _: usize, _: usize, _: usize, line: Line) -> ! {
     if let Some(block) = current() {

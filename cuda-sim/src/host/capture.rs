@@ -26,7 +26,7 @@ pub struct Capture {
     pub nodes: Vec<Work>,
     /// What the origin must have waited for by the end.
     pub everything: Frontier,
-    pub is_spoiled: bool,
+    pub is_invalidated: bool,
 }
 
 impl Runtime {
@@ -37,7 +37,7 @@ impl Runtime {
             return Ok(false);
         };
         let capture = self.captures.get_mut(id).expect("a capture lasts while streams are in it");
-        require(!capture.is_spoiled, Status::STREAM_CAPTURE_INVALIDATED)?;
+        require(!capture.is_invalidated, Status::STREAM_CAPTURE_INVALIDATED)?;
         capture.nodes.push(work.clone());
         frontier.insert(stream, capture.nodes.len());
         capture.everything.insert(stream, capture.nodes.len());
@@ -49,11 +49,11 @@ impl Runtime {
         self.streams[&stream].capture.as_ref().map(|capture| capture.0)
     }
 
-    /// Spoils these captures, and gives `error` if there are any.
-    pub fn spoil(&mut self, captures: impl IntoIterator<Item = Handle>, error: Status) -> Result {
+    /// Invalidates these captures, and gives `error` if there are any.
+    pub fn invalidate(&mut self, captures: impl IntoIterator<Item = Handle>, error: Status) -> Result {
         let mut outcome = Ok(());
         for id in captures {
-            self.captures.entry(id).and_modify(|capture| capture.is_spoiled = true);
+            self.captures.entry(id).and_modify(|capture| capture.is_invalidated = true);
             outcome = Err(error);
         }
         outcome
@@ -71,13 +71,13 @@ impl Runtime {
     }
 
     pub fn forbid_implicit_capture(&mut self, stream: Handle) -> Result {
-        self.spoil(self.implicit_captures(stream), Status::STREAM_CAPTURE_IMPLICIT)
+        self.invalidate(self.implicit_captures(stream), Status::STREAM_CAPTURE_IMPLICIT)
     }
 
-    /// For calls that need a stream's work to be real.
+    /// For calls that cannot be captured, such as waiting for `stream`.
     pub fn forbid_capture(&mut self, stream: Handle) -> Result {
         self.forbid_implicit_capture(stream)?;
-        self.spoil(self.capture_of(stream), Status::STREAM_CAPTURE_UNSUPPORTED)
+        self.invalidate(self.capture_of(stream), Status::STREAM_CAPTURE_UNSUPPORTED)
     }
 
     /// For calls such as `cudaMalloc`, which only a relaxed capture allows.
@@ -88,7 +88,7 @@ impl Runtime {
             false => mode == GLOBAL && capture.mode == GLOBAL,
         };
         let strict: Vec<_> = self.captures.iter().filter(|(_, capture)| forbids(capture)).map(|(&id, _)| id).collect();
-        self.spoil(strict, Status::STREAM_CAPTURE_UNSUPPORTED)
+        self.invalidate(strict, Status::STREAM_CAPTURE_UNSUPPORTED)
     }
 
     /// Takes every stream out of a capture.

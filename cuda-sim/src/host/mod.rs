@@ -1,11 +1,12 @@
 //! The runtime's state on the host: contexts, streams and their queues, events, captures and memory pools.
 
 pub mod capture;
-pub mod census;
+mod counts;
+pub mod guard;
 pub mod order;
 pub mod pool;
+pub mod process;
 pub mod queue;
-pub mod session;
 pub mod work;
 
 use crate::base::config::CONFIG;
@@ -63,7 +64,7 @@ pub struct Runtime {
     pub pools: BTreeMap<Handle, Pool>,
     pub heap: Heap,
     pub kernels: Kernels,
-    pub census: census::Census,
+    counts: counts::Counts,
     pub order: Order,
     /// Work that has not finished, with the streams that wait for it.
     unfinished: BTreeMap<Seq, Vec<Handle>>,
@@ -104,7 +105,7 @@ impl Runtime {
                 ordinal,
                 Context { device, default_stream, default_pool, thread_streams, flags: 0, limits: LIMITS },
             );
-            self.census.contexts.insert(ordinal);
+            self.counts.contexts.insert(ordinal);
         }
         self.contexts.get_mut(&ordinal).expect("it was just made")
     }

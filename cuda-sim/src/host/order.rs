@@ -1,7 +1,8 @@
 //! Which work the program has ordered before which, by vector clocks.
 //!
 //! What any host thread has waited for counts as known to every later call, because threads pass that knowledge
-//! through locks that the simulator cannot see. Only streams with work that the host does not know are tracked.
+//! through locks that the simulator cannot see. Work is *known* once the host has seen it finish, and only
+//! streams with unknown work are tracked.
 
 use crate::base::{Handle, Seq};
 use crate::check;
@@ -41,7 +42,7 @@ pub struct Order {
     last: Seq,
     /// Each stream's work that the host does not know to be finished, oldest first. Never empty.
     unknown: BTreeMap<Handle, VecDeque<Seq>>,
-    /// Known work, with the last work enqueued before it became known, which may yet be checked against it.
+    /// Known work that the checker still needs, each with the last work that was enqueued while it was unknown.
     retiring: VecDeque<(Seq, Seq)>,
 }
 
@@ -70,7 +71,7 @@ impl Order {
     }
 
     /// For each stream with work that is not ordered before `point`, the latest of its work that is.
-    pub fn rivals(&self, point: &Point) -> Vec<(Handle, Seq)> {
+    pub fn concurrent(&self, point: &Point) -> Vec<(Handle, Seq)> {
         let bound = |(&stream, unknown): (&Handle, &VecDeque<Seq>)| {
             let ordered = point.latest(stream).max(unknown[0] - 1);
             (unknown.back() > Some(&ordered)).then_some((stream, ordered))
@@ -96,7 +97,7 @@ impl Order {
 
     /// Lets the checker forget the work that nothing from `oldest_unfinished` on can race with.
     pub fn retire(&mut self, oldest_unfinished: Seq) {
-        let count = self.retiring.partition_point(|&(_, last_rival)| last_rival < oldest_unfinished);
+        let count = self.retiring.partition_point(|&(_, last_concurrent)| last_concurrent < oldest_unfinished);
         check::op::forget(self.retiring.drain(..count).map(|(work, _)| work));
     }
 }

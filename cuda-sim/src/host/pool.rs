@@ -1,8 +1,8 @@
 //! Memory pools: they keep freed blocks, and reuse each once its freeing is ordered before the new allocation.
 
 use super::Runtime;
+use super::guard::RuntimeGuard;
 use super::order::{Order, Point};
-use super::session::Session;
 use super::work::Work;
 use crate::base::error::{Result, Status, require};
 use crate::base::{Handle, Line, Seq};
@@ -41,10 +41,10 @@ pub struct Pool {
     pub policies: [i32; 3],
     pub reserved: Gauge,
     pub used: Gauge,
-    pub visitors: Arc<AtomicU64>,
+    pub peers: Arc<AtomicU64>,
     /// A destroyed pool stays until its last allocation is freed.
     pub is_destroyed: bool,
-    /// The last work enqueued before the last synchronising call. As on a GPU, a query does not let a block go.
+    /// The last work enqueued before the last synchronising call. As on a GPU, a query does not release a block.
     synchronized_to: Seq,
     /// By capacity, then age.
     free: BTreeMap<(usize, Seq), FreeBlock>,
@@ -79,7 +79,7 @@ impl Pool {
 
     fn grow(&mut self, capacity: usize, heap: &mut Heap) -> Result<Arc<Region>> {
         require(capacity <= self.limit - self.reserved.now, Status::MEMORY_ALLOCATION)?;
-        let region = heap.reserve(Kind::Pooled, self.device, capacity, self.visitors.clone())?;
+        let region = heap.reserve(Kind::Pooled, self.device, capacity, self.peers.clone())?;
         self.reserved.add(capacity);
         Ok(region)
     }
@@ -132,7 +132,7 @@ impl Runtime {
     }
 }
 
-impl Session {
+impl RuntimeGuard {
     pub fn allocate_from_pool(&mut self, handle: Handle, size: usize, stream: Handle) -> Result<usize> {
         let capacity = size.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
         let (region, after) = match self.find_block(handle, capacity, stream) {

@@ -2,8 +2,8 @@
 
 use super::Runtime;
 use super::capture::Frontier;
+use super::guard::RuntimeGuard;
 use super::order::Point;
-use super::session::Session;
 use super::work::{Queued, Work};
 use crate::base::config::CONFIG;
 use crate::base::error::{Result, Status};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// The legacy default stream, which takes turns with every blocking stream of its device.
+    /// The legacy default stream, which synchronises with every blocking stream of its device.
     Default,
     PerThread,
     Blocking,
@@ -110,7 +110,7 @@ impl Runtime {
     pub fn close_stream(&mut self, stream: Handle) {
         self.stream_mut(stream).is_destroyed = true;
         self.closing.push(stream);
-        self.tidy();
+        self.collect_garbage();
     }
 
     /// The ends of the other streams that new work on `stream` waits for, by the default stream's rules.
@@ -145,12 +145,17 @@ impl Runtime {
         let subject = if CONFIG.check { work.subject() } else { None };
         let op = subject.map(|subject| {
             let origin = Origin { caller: Caller::current(), stream: handle, seq: end.seq };
-            Op::new(origin, stream.number, stream.device.ordinal, subject, caller, self.order.rivals(&end))
+            Op::new(origin, stream.number, stream.device.ordinal, subject, caller, self.order.concurrent(&end))
         });
-        // The program may be waiting for a host function in some way of its own.
+        // A lazy stream runs a host function at once, since the program may wait for it without calling the runtime.
         let is_awaited = matches!(work, Work::Host(_));
-        let task =
-            Task { stream: handle, seq: end.seq, device: stream.device.clone(), op, on_finish: Session::finish_work };
+        let task = Task {
+            stream: handle,
+            seq: end.seq,
+            device: stream.device.clone(),
+            op,
+            on_finish: RuntimeGuard::finish_work,
+        };
         let waits = waits.iter().map(|point| point.seq).collect();
         stream.queue.push_back(Queued { work, task, waits, end: end.clone() });
         self.unfinished.insert(end.seq, Vec::new());
@@ -169,7 +174,7 @@ impl Runtime {
         }
     }
 
-    /// Whether `point` has been reached. Asking makes sure that it will be.
+    /// Whether `point` has been reached. A lazy stream starts to run towards it.
     pub fn poll(&mut self, point: &Point) -> bool {
         self.want(point);
         self.is_finished(point.seq)
@@ -183,7 +188,7 @@ impl Runtime {
         self.unfinished.is_empty()
     }
 
-    /// Takes back a stream whose work a worker has finished.
+    /// Notes that a worker has finished some work, and starts the work that waited for it.
     pub fn finish(&mut self, stream: Handle, seq: Seq) {
         let woken = self.mark_finished(stream, seq);
         self.advance(woken);
@@ -221,11 +226,11 @@ impl Runtime {
                 streams.extend(self.mark_finished(handle, seq));
             }
         }
-        self.tidy();
+        self.collect_garbage();
     }
 
     /// Drops what is kept only for work that is now finished and known.
-    pub fn tidy(&mut self) {
+    pub fn collect_garbage(&mut self) {
         self.order.retire(self.unfinished.first_key_value().map_or(Seq::MAX, |(&seq, _)| seq));
         self.closing.retain(|handle| {
             let seq = self.streams[handle].tail.seq;

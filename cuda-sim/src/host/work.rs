@@ -1,7 +1,7 @@
 //! The kinds of work that a stream runs.
 
+use super::guard::RuntimeGuard;
 use super::order::Point;
-use super::session::Session;
 use crate::base::Seq;
 use crate::base::error::Status;
 use crate::check::op::Subject;
@@ -33,7 +33,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// How a report speaks of this work, if it touches memory.
+    /// Names this work for a report, if it touches memory.
     pub fn subject(&self) -> Option<Subject> {
         match self {
             Self::Nothing | Self::Stamp(_) | Self::Host(_) => None,
@@ -77,14 +77,14 @@ impl Queued {
         match (work, task.device.health(), &task.op) {
             (Work::Host(function), health, _) => {
                 // The function may wake a host thread, which then knows that the work before it is done.
-                Session::open().learn(&end);
+                RuntimeGuard::open().learn(&end);
                 let fault = health.err().or_else(|| report::untaken_fault(|origin| origin.stream == task.stream));
                 function(fault.unwrap_or(Status::SUCCESS));
             }
             // These are recorded even after a fault, because another device may go on to use the memory.
             (Work::Allocate(region, size), _, Some(op)) => check::calls::allocate(op, &region, size),
             (Work::Release(region), _, Some(op)) => check::calls::release(op, &region),
-            (_, Err(_), _) => poison::IS_EXPECTED.store(true, Relaxed),
+            (_, Err(_), _) => poison::IS_UNSET_EXPECTED.store(true, Relaxed),
             // As on a GPU, a kernel does not run after a fault that the program has not yet been told of.
             (Work::Kernel(_), _, Some(op))
                 if report::untaken_fault(|origin| origin.shares_queue(&op.origin)).is_some() => {}

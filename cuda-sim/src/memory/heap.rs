@@ -17,7 +17,7 @@ pub struct Allocation {
     pub region: Arc<Region>,
     pub size: usize,
     pub pool: Option<Handle>,
-    /// What holds the bytes once another process may open them.
+    /// The memory file that holds the bytes, once an IPC handle has been made.
     pub export: Option<File>,
 }
 
@@ -40,8 +40,8 @@ pub enum Place {
 
 /// Says, once, that an allocation failed though its device had room, which the error alone would hide.
 fn host_refused(size: usize) -> Status {
-    static SAID: Once = Once::new();
-    SAID.call_once(|| log(&format!("the host refused {size} bytes of device memory: {}", mapping::why_refused())));
+    static LOGGED: Once = Once::new();
+    LOGGED.call_once(|| log(&format!("the host refused {size} bytes of device memory: {}", mapping::why_refused())));
     Status::MEMORY_ALLOCATION
 }
 
@@ -56,10 +56,10 @@ impl Heap {
     }
 
     /// Takes memory from a device's budget.
-    pub fn reserve(&mut self, kind: Kind, device: usize, size: usize, visitors: Arc<AtomicU64>) -> Result<Arc<Region>> {
+    pub fn reserve(&mut self, kind: Kind, device: usize, size: usize, peers: Arc<AtomicU64>) -> Result<Arc<Region>> {
         let cost = size.checked_next_multiple_of(UNIT).filter(|&cost| cost <= self.free_bytes(device));
         let cost = cost.ok_or(Status::MEMORY_ALLOCATION)?;
-        let region = Region::new(kind, device, size, Some(visitors)).ok_or_else(|| host_refused(size))?;
+        let region = Region::new(kind, device, size, Some(peers)).ok_or_else(|| host_refused(size))?;
         *self.used.entry(device).or_default() += cost;
         Ok(region.publish())
     }
@@ -109,7 +109,7 @@ impl Heap {
     }
 
     /// How many allocations of each kind are live.
-    pub fn census(&self) -> [(&'static str, usize); 5] {
+    pub fn live_counts(&self) -> [(&'static str, usize); 5] {
         let count = |is: fn(&Kind) -> bool| self.live.values().filter(|allocation| is(&allocation.region.kind)).count();
         [
             ("device", count(|kind| matches!(kind, Kind::Device | Kind::Pooled))),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 
 /// At least the size of a page, on every system that the simulator runs on.
-pub const GRAIN: usize = 64 << 10;
+pub const MAX_PAGE: usize = 64 << 10;
 
 /// How many more bytes the process may map, if its address space has a limit.
 pub fn address_space_left() -> Option<usize> {
@@ -57,7 +57,7 @@ impl Mapping {
     /// Makes the lowest pages fault, to catch a stack that overflows.
     pub fn guard(&self) {
         // SAFETY: the range is this mapping's own, and nothing is stored there.
-        unsafe { libc::mprotect(self.0.start as _, GRAIN.min(self.0.len()), libc::PROT_NONE) };
+        unsafe { libc::mprotect(self.0.start as _, MAX_PAGE.min(self.0.len()), libc::PROT_NONE) };
     }
 
     /// Shows `file` at `part`, in place of what was there.

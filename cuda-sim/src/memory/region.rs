@@ -1,6 +1,6 @@
 //! One allocation, as kernels and copies see it, and the map that finds it by address.
 
-use super::mapping::{GRAIN, Mapping};
+use super::mapping::{MAX_PAGE, Mapping};
 use super::poison;
 use super::shadow::Shadow;
 use crate::base::config::CONFIG;
@@ -33,7 +33,7 @@ impl Kind {
         matches!(self, Self::Pinned | Self::Registered { .. })
     }
 
-    /// The host writes to the other kinds unseen.
+    /// Whether reads of unset bytes can be told. The host writes to the other kinds with no hook.
     fn starts_unset(&self) -> bool {
         matches!(self, Self::Device | Self::Pooled | Self::Malloc | Self::Shared(_))
     }
@@ -51,15 +51,15 @@ pub struct Region {
     pub freed_by: AtomicU32,
     /// False once the memory has been given back.
     is_mapped: AtomicBool,
-    /// The devices besides its own that may touch it.
-    pub visitors: Arc<AtomicU64>,
+    /// A bit for each other device that may touch it.
+    pub peers: Arc<AtomicU64>,
     pub shadow: Mutex<Shadow>,
     /// Has unused margins, so that a stray access is seen as such and harms nothing.
     pub mapping: Option<Mapping>,
 }
 
 struct Map {
-    /// By the start of each region's reach.
+    /// By the start of each region's lower margin.
     regions: BTreeMap<usize, Arc<Region>>,
     /// Freed regions keep their addresses for a while, so that a late access can be named.
     freed: VecDeque<Arc<Region>>,
@@ -106,10 +106,10 @@ fn forget_freed() {
 }
 
 impl Region {
-    /// Maps new memory. `visitors` is for memory on a device; every device may touch the other kinds.
-    pub fn new(kind: Kind, device: usize, size: usize, visitors: Option<Arc<AtomicU64>>) -> Option<Self> {
-        let padded = size.checked_next_multiple_of(GRAIN)?;
-        let margin = padded.clamp(GRAIN, 16 << 20);
+    /// Maps new memory. `peers` is for memory on a device; every device may touch the other kinds.
+    pub fn new(kind: Kind, device: usize, size: usize, peers: Option<Arc<AtomicU64>>) -> Option<Self> {
+        let padded = size.checked_next_multiple_of(MAX_PAGE)?;
+        let margin = padded.clamp(MAX_PAGE, 16 << 20);
         let (total, is_backed) = (padded.checked_add(2 * margin)?, matches!(kind, Kind::Pinned | Kind::Managed));
         let mapping = Mapping::new(total, is_backed).or_else(|| {
             forget_freed();
@@ -119,9 +119,9 @@ impl Region {
             mapping.prefer_huge_pages();
         }
         let mut region = Self::over(kind, device, mapping.range().start + margin, size);
-        region.visitors = visitors.unwrap_or(region.visitors);
+        region.peers = peers.unwrap_or(region.peers);
         region.mapping = Some(mapping);
-        // A pool's block is blanked each time that it is handed out.
+        // A pool's block is poisoned each time that it is handed out.
         if CONFIG.check && region.kind.starts_unset() && region.kind != Kind::Pooled {
             // SAFETY: the memory is new.
             unsafe { poison::fill(&region) };
@@ -129,7 +129,7 @@ impl Region {
         Some(region)
     }
 
-    /// Stands for memory that the program owns.
+    /// A region over existing memory, which it does not own.
     pub fn over(kind: Kind, device: usize, start: usize, size: usize) -> Self {
         let starts_unset = kind.starts_unset();
         Self {
@@ -140,7 +140,7 @@ impl Region {
             capacity: size,
             size: size.into(),
             is_mapped: true.into(),
-            visitors: Arc::new(u64::MAX.into()),
+            peers: Arc::new(u64::MAX.into()),
             shadow: Mutex::new(Shadow::new(starts_unset)),
             mapping: None,
         }
@@ -187,14 +187,14 @@ impl Region {
     }
 
     pub fn admits(&self, device: usize) -> bool {
-        device == self.device || self.visitors.load(Relaxed) >> device & 1 == 1
+        device == self.device || self.peers.load(Relaxed) >> device & 1 == 1
     }
 
     pub fn is_read_only(&self) -> bool {
         self.kind == Kind::Registered { is_read_only: true }
     }
 
-    /// How a report speaks of this region.
+    /// Names this region for a report.
     pub fn describe(&self) -> String {
         let size = self.size.load(Relaxed);
         match &self.kind {

@@ -1,5 +1,7 @@
-//! A region's history, page by page. A page is kept no finer than the accesses that it has seen, so a copy costs one
-//! entry a page and a kernel one entry an element.
+//! Shadow memory: the latest accesses to each byte of a region, and which bytes have been written.
+//!
+//! A page is divided no finer than the accesses that it has seen, so a copy costs one entry a page and a kernel one
+//! entry an element.
 
 use crate::base::Handle;
 use std::ops::Range;
@@ -29,7 +31,7 @@ pub enum Class {
     SyncWrite,
     /// An atomic update that is usually tried after a plain read of the same word, such as compare-and-swap.
     Retry,
-    /// Only asks whether the address is valid.
+    /// Not an access: only checks that the address is valid.
     Probe,
 }
 
@@ -61,12 +63,12 @@ impl Class {
 
 /// One access for each piece of a page, or none at all.
 #[derive(Default)]
-struct Plane {
+struct AccessMap {
     piece_log2: u32,
     pieces: Vec<Access>,
 }
 
-impl Plane {
+impl AccessMap {
     fn indices(&self, bytes: &Range<usize>) -> Range<usize> {
         bytes.start >> self.piece_log2..((bytes.end - 1) >> self.piece_log2) + 1
     }
@@ -81,9 +83,9 @@ impl Plane {
         }
     }
 
-    /// The pieces that cover exactly `bytes`.
+    /// The pieces that cover exactly `bytes`, after dividing the page further if need be.
     #[inline]
-    fn cut(&mut self, bytes: &Range<usize>) -> &mut [Access] {
+    fn split(&mut self, bytes: &Range<usize>) -> &mut [Access] {
         let wanted = (bytes.start | bytes.end).trailing_zeros().min(PAGE_LOG2);
         if self.pieces.is_empty() {
             *self = Self { piece_log2: wanted, pieces: vec![Access::default(); PAGE >> wanted] };
@@ -97,17 +99,18 @@ impl Plane {
 }
 
 /// The accesses of one class from one stream. Those of later work replace those of earlier work.
-struct Layer {
+struct History {
     stream: Handle,
     class: Class,
     newest: u32,
-    latest: Plane,
+    latest: AccessMap,
     /// An access of the same kernel that `latest` replaced without being ordered after it.
-    displaced: Plane,
+    displaced: AccessMap,
 }
 
+/// Which bytes of a page hold a value.
 #[derive(Default)]
-enum Set {
+enum Written {
     #[default]
     Nothing,
     Everything,
@@ -116,9 +119,9 @@ enum Set {
 
 #[derive(Default)]
 struct Page {
-    writes: Plane,
-    layers: Vec<Layer>,
-    set: Set,
+    writes: AccessMap,
+    histories: Vec<History>,
+    set: Written,
 }
 
 /// Calls `visit` with each word of a page's bit map that `bytes` touches, and its bits there.
@@ -129,7 +132,7 @@ fn each_word(bytes: &Range<usize>, mut visit: impl FnMut(usize, u64)) {
     }
 }
 
-impl Set {
+impl Written {
     fn any(&self, bytes: &Range<usize>) -> bool {
         let mut any = matches!(self, Self::Everything);
         if let Self::Bytes(words) = self {
@@ -153,7 +156,7 @@ impl Set {
     }
 }
 
-/// Decides what is ordered, and hears of what is not.
+/// The checker's side of [`Shadow::record`]: it knows which accesses are ordered, and reports those that are not.
 pub trait Judge {
     /// An earlier access at `offset` conflicts with the new one, unless they are ordered.
     fn conflict(&mut self, earlier: &Access, class: Class, offset: usize);
@@ -227,10 +230,10 @@ impl Shadow {
         };
         for (index, bytes) in pages(range).filter(|_| self.tracks_unset) {
             let start = index * PAGE;
-            match self.pages.get(index).map_or(&Set::Nothing, |page| &page.set) {
-                Set::Everything => {}
-                Set::Nothing => add(start + bytes.start..start + bytes.end),
-                Set::Bytes(words) => each_word(&bytes, |word, bits| {
+            match self.pages.get(index).map_or(&Written::Nothing, |page| &page.set) {
+                Written::Everything => {}
+                Written::Nothing => add(start + bytes.start..start + bytes.end),
+                Written::Bytes(words) => each_word(&bytes, |word, bits| {
                     let unset = bits & !words[word];
                     let unset = (0..if unset == 0 { 0 } else { 64 }).filter(|bit| unset >> bit & 1 == 1);
                     unset.map(|bit| start + word * 64 + bit).for_each(|byte| add(byte..byte + 1));
@@ -254,53 +257,56 @@ impl Shadow {
         for (index, bytes) in pages(range) {
             let page = self.page(index);
             page.writes.each(&bytes, |earlier, byte| judge.conflict(earlier, Class::Write, index * PAGE + byte));
-            for layer in page.layers.iter().filter(|layer| layer.class.conflicts(class)) {
-                for plane in [&layer.latest, &layer.displaced] {
-                    plane.each(&bytes, |earlier, byte| judge.conflict(earlier, layer.class, index * PAGE + byte));
+            for history in page.histories.iter().filter(|history| history.class.conflicts(class)) {
+                for map in [&history.latest, &history.displaced] {
+                    map.each(&bytes, |earlier, byte| judge.conflict(earlier, history.class, index * PAGE + byte));
                 }
             }
             if class != Class::Write {
-                page.layer(stream, class, J::is_live).add(&bytes, access, judge);
+                page.history(stream, class, J::is_live).add(&bytes, access, judge);
                 continue;
             }
             if bytes.len() == PAGE {
-                (page.writes, page.layers) = Default::default();
+                (page.writes, page.histories) = Default::default();
             }
-            page.writes.cut(&bytes).fill(access);
+            page.writes.split(&bytes).fill(access);
         }
     }
 }
 
 impl Page {
-    fn layer(&mut self, stream: Handle, class: Class, is_live: impl Fn(u32) -> bool) -> &mut Layer {
-        let index =
-            self.layers.iter().position(|layer| layer.stream == stream && layer.class == class).unwrap_or_else(|| {
-                self.layers.retain(|layer| is_live(layer.newest));
-                self.layers.push(Layer {
+    fn history(&mut self, stream: Handle, class: Class, is_live: impl Fn(u32) -> bool) -> &mut History {
+        let index = self
+            .histories
+            .iter()
+            .position(|history| history.stream == stream && history.class == class)
+            .unwrap_or_else(|| {
+                self.histories.retain(|history| is_live(history.newest));
+                self.histories.push(History {
                     stream,
                     class,
                     newest: 0,
-                    latest: Plane::default(),
-                    displaced: Plane::default(),
+                    latest: AccessMap::default(),
+                    displaced: AccessMap::default(),
                 });
-                self.layers.len() - 1
+                self.histories.len() - 1
             });
-        &mut self.layers[index]
+        &mut self.histories[index]
     }
 }
 
-impl Layer {
+impl History {
     #[inline]
     fn add(&mut self, bytes: &Range<usize>, access: Access, judge: &impl Judge) {
         self.newest = access.op;
-        let pieces = self.latest.cut(bytes);
+        let pieces = self.latest.split(bytes);
         let size = bytes.len() / pieces.len();
         for (index, piece) in pieces.iter_mut().enumerate() {
             let earlier = std::mem::replace(piece, access);
             if earlier.op == access.op && !judge.follows(&earlier) {
                 let start = bytes.start + index * size;
-                // No barrier can order another block's access, so that one is worth more than a later one.
-                let slots = self.displaced.cut(&(start..start + size)).iter_mut();
+                // Keep another block's access over one from this block: a later `__syncthreads` cannot order it.
+                let slots = self.displaced.split(&(start..start + size)).iter_mut();
                 slots
                     .filter(|slot| slot.op != access.op || slot.block == access.block || earlier.block != access.block)
                     .for_each(|slot| *slot = earlier);

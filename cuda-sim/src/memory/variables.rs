@@ -63,11 +63,11 @@ impl Variables {
         if let Some(copy) = variable.copies.get(if variable.is_managed { &0 } else { &device }) {
             return Some(copy.clone());
         }
-        let (kind, visitors) = match variable.is_managed {
+        let (kind, peers) = match variable.is_managed {
             true => (Kind::Managed, None),
             false => (Kind::Variable(variable.name.clone()), Some(Arc::new(AtomicU64::new(0)))),
         };
-        let copy = Region::new(kind, device, variable.size, visitors);
+        let copy = Region::new(kind, device, variable.size, peers);
         let copy = copy
             .unwrap_or_else(|| fatal(&format!("the host refused `{}`: {}", variable.name, why_refused())))
             .publish();

@@ -8,8 +8,8 @@ use crate::Error;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The bytes that nvcc allows a kernel's static shared memory, and a file's constant memory.
-const MOST_SHARED: u64 = 48 << 10;
-const MOST_CONSTANT: u64 = 64 << 10;
+const MAX_SHARED: u64 = 48 << 10;
+const MAX_CONSTANT: u64 = 64 << 10;
 
 #[derive(Default)]
 struct Function<'a> {
@@ -79,9 +79,9 @@ impl<'a> KernelTable<'a> {
     /// An overloaded kernel is launched through a wrapper that calls it, so a function that calls a kernel gets a row too.
     pub fn assembly(&self) -> Result<String, Error> {
         let constant: u64 = self.constants.iter().map(|(size, _)| size).sum();
-        if let Some((_, largest)) = self.constants.iter().max().filter(|_| constant > MOST_CONSTANT) {
+        if let Some((_, largest)) = self.constants.iter().max().filter(|_| constant > MAX_CONSTANT) {
             return Err(Error::Source(format!(
-                "{largest}: error: this file has {constant} bytes of constant memory, and a GPU has {MOST_CONSTANT}: \
+                "{largest}: error: this file has {constant} bytes of constant memory, and a GPU has {MAX_CONSTANT}: \
                  make this variable `__device__`"
             )));
         }
@@ -91,10 +91,10 @@ impl<'a> KernelTable<'a> {
             let kernel = candidates.find_map(|&name| Some((name, self.functions.get(name)?.bounds?)));
             if let Some((kernel, [threads, x, y, z])) = kernel {
                 let shared = self.shared_bytes(kernel);
-                if shared > MOST_SHARED {
+                if shared > MAX_SHARED {
                     return Err(Error::Source(format!(
                         "{}: error: this kernel has {shared} bytes of static shared memory, and a GPU allows \
-                         {MOST_SHARED}: for more, use `extern __shared__` and raise the kernel's limit",
+                         {MAX_SHARED}: for more, use `extern __shared__` and raise the kernel's limit",
                         self.functions[kernel].place
                     )));
                 }

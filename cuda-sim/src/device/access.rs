@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 const WINDOWS: usize = 16;
 
-/// Addresses that are known to be safe to touch.
+/// A range of addresses that the host has mapped, so that touching it cannot crash the process.
 #[derive(Clone, Copy, Default)]
 struct Window {
     start: usize,
@@ -39,8 +39,9 @@ impl Window {
     }
 }
 
+/// The running thread's stack, and the ranges that the block's latest accesses fell in.
 #[derive(Default)]
-pub struct View {
+pub struct AddressCache {
     stack: Cell<Window>,
     windows: [Cell<Window>; WINDOWS],
     /// Keeps each window's region mapped.
@@ -48,7 +49,7 @@ pub struct View {
     opened: Cell<usize>,
 }
 
-impl View {
+impl AddressCache {
     pub fn new(launch: &Launch) -> Self {
         shared::resize_dynamic(launch.shared);
         Self::default()
@@ -70,14 +71,14 @@ impl Block {
     /// Lets the running thread touch `size` bytes at `address`, or ends the kernel. Says whether they are shared memory.
     #[inline(always)]
     pub fn access(&self, address: usize, size: usize, class: Class, line: Line) -> bool {
-        let view = &self.view;
-        if view.stack.get().holds(address, size) {
+        let addresses = &self.addresses;
+        if addresses.stack.get().holds(address, size) {
             return false;
         }
         let allows = |window: Window| window.holds(address, size) && (window.is_writable || !class.writes());
-        let known = view.windows.iter().position(|window| allows(window.get()));
+        let known = addresses.windows.iter().position(|window| allows(window.get()));
         let slot = known.unwrap_or_else(|| self.look_up(address, size, class, line));
-        let window = view.windows[slot].get();
+        let window = addresses.windows[slot].get();
         if window.is_region && self.grid.task.op.is_some() {
             self.check(slot, address, size, class, line);
         }
@@ -86,10 +87,10 @@ impl Block {
 
     /// As [`access`](Self::access), for a volatile access.
     pub fn volatile_access(&self, address: usize, size: usize, class: Class, line: Line) {
-        if self.view.stack.get().holds(address, size) {
+        if self.addresses.stack.get().holds(address, size) {
             return;
         }
-        // Old code counts on a warp's lanes moving in step through volatile shared memory.
+        // Code from before Volta expects a warp's lanes to move in step, so they take turns at volatile shared memory.
         if self.access(address, size, Class::Probe, line) {
             self.stop(Stop::Yielded);
         } else if !class.writes() {
@@ -99,7 +100,7 @@ impl Block {
     }
 
     fn check(&self, slot: usize, address: usize, size: usize, class: Class, line: Line) {
-        if let (Some(region), Some(mut checker)) = (&*self.view.regions[slot].borrow(), self.checker())
+        if let (Some(region), Some(mut checker)) = (&*self.addresses.regions[slot].borrow(), self.checker())
             && class != Class::Probe
         {
             let is_allocated = !checker.op.finds_freed(region);
@@ -136,7 +137,7 @@ impl Block {
             }
             (_, Some(window)) if !window.holds(address, size) => report::OUT_OF_BOUNDS,
             (_, Some(window)) if class.writes() && !window.is_writable => report::READ_ONLY,
-            (_, Some(window)) => return self.view.open(window, region),
+            (_, Some(window)) => return self.addresses.open(window, region),
             _ if address < 1 << 16 => "null pointer used in a kernel",
             _ if is_host_memory(address) => "host pointer used in a kernel",
             _ => report::OUT_OF_BOUNDS,

@@ -14,14 +14,14 @@ static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(Mutex::default);
 static PROGRESS: Condvar = Condvar::new();
 
 /// Holds the runtime's lock. Other threads may change anything during a method that waits.
-pub struct Session {
+pub struct RuntimeGuard {
     /// Absent only during a wait.
     guard: Option<MutexGuard<'static, Runtime>>,
     /// Where CUDA C++ made the call.
     pub caller: Option<Line>,
 }
 
-impl Deref for Session {
+impl Deref for RuntimeGuard {
     type Target = Runtime;
 
     fn deref(&self) -> &Runtime {
@@ -29,13 +29,13 @@ impl Deref for Session {
     }
 }
 
-impl DerefMut for Session {
+impl DerefMut for RuntimeGuard {
     fn deref_mut(&mut self) -> &mut Runtime {
         self.guard.as_mut().expect("no wait is under way")
     }
 }
 
-impl Session {
+impl RuntimeGuard {
     pub fn open() -> Self {
         Self { guard: Some(lock(&RUNTIME)), caller: None }
     }
@@ -46,7 +46,7 @@ impl Session {
         PROGRESS.notify_all();
     }
 
-    /// Waits for work in a way that the program may not count on, so the checker learns nothing from it.
+    /// Waits for `point` for the simulator's own needs. CUDA promises no such wait, so it orders nothing for the checker.
     pub fn stall(&mut self, point: &Point) {
         self.want(point);
         let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(point.seq));
@@ -63,7 +63,7 @@ impl Session {
     /// Notes that the host has seen `point` reached.
     pub fn learn(&mut self, point: &Point) {
         self.order.learn(point);
-        self.tidy();
+        self.collect_garbage();
         output::flush();
     }
 
