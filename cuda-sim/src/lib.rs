@@ -16,8 +16,8 @@
 //! | `host` | the runtime's state: streams and their queues, events, capture, memory pools |
 //! | `api` | the runtime's C functions, and the checker's interface for `cuda-safe` |
 //!
-//! Two callbacks lead from a lower layer to a higher one. Shadow memory shows conflicts to the checker through the trait
-//! `Judge`, and a worker tells the streams that work has ended through `Task::on_finish`.
+//! Two callbacks lead from a lower layer to a higher one. Shadow memory shows conflicts to the checker through the
+//! trait `Judge`, and a worker tells the streams that work has ended through `Task::on_finish`.
 //!
 //! # Rules
 //!

@@ -1,11 +1,10 @@
 //! Copies and memsets.
 
 use super::{Out, call};
-use crate::base::Handle;
-use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
-use crate::host::ordinal;
 use crate::host::work::Work;
+use crate::host::{Runtime, ordinal};
 use crate::memory::region::{Kind, Region};
 use crate::memory::transfer::{Rows, Source, Transfer};
 use crate::memory::variables;
@@ -80,9 +79,7 @@ fn copy(runtime: &mut RuntimeGuard, to: End, from: End, extent: Extent, kind: u3
     let to = rows(runtime, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
     let from = rows(runtime, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
     // The calling thread makes a copy within the host's memory, whichever function asks for it.
-    let is_on_host = |rows: &Rows| rows.region.as_ref().is_none_or(|region| region.kind.is_host());
-    let is_by_host =
-        (kind == HOST_TO_HOST || is_on_host(&to) && is_on_host(&from)) && runtime.capture_of(queue).is_none();
+    let is_by_host = (kind == HOST_TO_HOST || to.is_host() && from.is_host()) && runtime.capture_of(queue).is_none();
     submit(runtime, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none() || is_by_host)
 }
 
@@ -205,7 +202,7 @@ extern "C" fn cudaMemset2DAsync(
     call("cudaMemset2DAsync", |runtime| set(runtime, (to, pitch), value, (width, height), Some(stream)))
 }
 
-fn variable(runtime: &mut RuntimeGuard, symbol: usize) -> Result<Arc<Region>> {
+fn variable(runtime: &mut Runtime, symbol: usize) -> Result<Arc<Region>> {
     variables::find(symbol, runtime.current_device()?).ok_or(Status::INVALID_SYMBOL)
 }
 
@@ -220,13 +217,7 @@ extern "C" fn cudaGetSymbolSize(out: Out<usize>, symbol: usize) -> Status {
 }
 
 /// The address of a part of a variable, for a copy whose `kind` may be anything but `wrong_kind` and host to host.
-fn part(
-    runtime: &mut RuntimeGuard,
-    symbol: usize,
-    (offset, size): (usize, usize),
-    kind: u32,
-    wrong_kind: u32,
-) -> Result<usize> {
+fn part(runtime: &mut Runtime, symbol: usize, offset: usize, size: usize, kind: u32, wrong_kind: u32) -> Result<usize> {
     let variable = variable(runtime, symbol)?;
     require(offset.checked_add(size).is_some_and(|end| end <= variable.capacity), Status::INVALID_VALUE)?;
     require(kind != HOST_TO_HOST && kind != wrong_kind, Status::INVALID_MEMCPY_DIRECTION)?;
@@ -236,7 +227,7 @@ fn part(
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyToSymbol(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) -> Status {
     call("cudaMemcpyToSymbol", |runtime| {
-        let to = part(runtime, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
         copy_line(runtime, to, from, size, kind, None)
     })
 }
@@ -251,7 +242,7 @@ extern "C" fn cudaMemcpyToSymbolAsync(
     stream: Handle,
 ) -> Status {
     call("cudaMemcpyToSymbolAsync", |runtime| {
-        let to = part(runtime, symbol, (offset, size), kind, DEVICE_TO_HOST)?;
+        let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
         copy_line(runtime, to, from, size, kind, Some(stream))
     })
 }
@@ -259,7 +250,7 @@ extern "C" fn cudaMemcpyToSymbolAsync(
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpyFromSymbol(to: usize, symbol: usize, size: usize, offset: usize, kind: u32) -> Status {
     call("cudaMemcpyFromSymbol", |runtime| {
-        let from = part(runtime, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
         copy_line(runtime, to, from, size, kind, None)
     })
 }
@@ -274,7 +265,7 @@ extern "C" fn cudaMemcpyFromSymbolAsync(
     stream: Handle,
 ) -> Status {
     call("cudaMemcpyFromSymbolAsync", |runtime| {
-        let from = part(runtime, symbol, (offset, size), kind, HOST_TO_DEVICE)?;
+        let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
         copy_line(runtime, to, from, size, kind, Some(stream))
     })
 }

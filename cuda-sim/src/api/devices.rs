@@ -1,8 +1,7 @@
 //! Choosing, waiting for and resetting devices, and peer access.
 
 use super::{Out, call};
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
+use crate::base::{CONFIG, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
 use crate::host::{CURRENT_DEVICE, ordinal};
 use crate::memory::variables;

@@ -1,8 +1,7 @@
 //! Events. A wait takes the event's latest record, so recording again does not disturb it.
 
 use super::{Out, call};
-use crate::base::Handle;
-use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
 use crate::host::order::Point;
 use crate::host::work::Work;

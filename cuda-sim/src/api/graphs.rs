@@ -1,9 +1,7 @@
 //! Graphs, made by capturing streams.
 
 use super::{Out, call, end};
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
-use crate::base::{Handle, thread_number};
+use crate::base::{CONFIG, Handle, Result, Status, require, thread_number};
 use crate::host::capture::{Capture, Frontier, RELAXED, THREAD_MODE};
 use crate::host::guard::RuntimeGuard;
 use crate::host::queue::Role;
@@ -63,8 +61,8 @@ extern "C" fn cudaStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status 
     })
 }
 
-/// It only sets a flag of the thread, so it is not counted and no failure is injected into it. As on a GPU, it starts the
-/// current device's context.
+/// It only sets a flag of the thread, so it is not counted and no failure is injected into it. As on a GPU, it starts
+/// the current device's context.
 #[unsafe(no_mangle)]
 extern "C" fn cudaThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Status {
     end(process::enter().and(CONFIG.init_error.map_or(Ok(()), Err)).and_then(|()| {

@@ -1,8 +1,7 @@
 //! Sharing device memory with another process, through a memory file that it opens under `/proc`.
 
 use super::{Out, call, memory};
-use crate::base::error::{Result, Status, require};
-use crate::base::lock;
+use crate::base::{Result, Status, lock, require};
 use crate::memory::region::{Kind, Region};
 use std::fs::File;
 use std::io::Write;

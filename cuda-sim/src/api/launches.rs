@@ -1,10 +1,8 @@
 //! Launching kernels, and asking about them.
 
 use super::{Out, call};
-use crate::base::Handle;
-use crate::base::error::{Result, Status, require};
-use crate::base::geometry::{Geometry, Shape};
 use crate::base::limits::*;
+use crate::base::{Geometry, Handle, Result, Shape, Status, require};
 use crate::check::arguments::Bounds;
 use crate::device::kernel::{KernelInfo, Launch, Signature};
 use crate::host::guard::RuntimeGuard;

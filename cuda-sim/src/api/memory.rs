@@ -1,14 +1,14 @@
 //! Allocating and freeing device, managed and pinned memory.
 
 use super::{Location, Out, call};
-use crate::base::Handle;
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
+use crate::base::{CONFIG, Handle, Result, Status, require};
 use crate::host::CURRENT_DEVICE;
 use crate::host::guard::RuntimeGuard;
+use crate::host::queue::Role;
 use crate::host::work::Work;
 use crate::memory::heap::{Place, UNIT};
 use crate::memory::region::{self, Kind, Region};
+use std::sync::atomic::Ordering::Relaxed;
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemGetInfo(mut free: Out<usize>, mut total: Out<usize>) -> Status {
@@ -77,13 +77,12 @@ pub(super) fn free(runtime: &mut RuntimeGuard, address: usize, frees: fn(&Kind) 
     let device = runtime.context(region.device).device.clone();
     if allocation.pool.is_some() {
         // This waits for nothing: the program must have seen the last use finish.
-        let (stream, caller) =
-            (runtime.new_stream(device.clone(), crate::host::queue::Role::NonBlocking), runtime.caller);
+        let (stream, caller) = (runtime.new_stream(device.clone(), Role::NonBlocking), runtime.caller);
         let freed = runtime.free_to_pool(allocation, stream, caller);
         runtime.close_stream(stream);
         runtime.synchronize(&[freed]);
     } else {
-        let is_private = region.peers.load(std::sync::atomic::Ordering::Relaxed) == 0;
+        let is_private = region.peers.load(Relaxed) == 0;
         runtime.synchronize_device(is_private.then_some(region.device));
         runtime.heap.release(&region);
     }

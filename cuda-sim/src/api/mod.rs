@@ -15,9 +15,8 @@ mod pools;
 mod properties;
 mod streams;
 
-use crate::base::Line;
 use crate::base::config::{CONFIG, VERSION};
-use crate::base::error::{Result, Status, require};
+use crate::base::{Line, Result, Status, require};
 use crate::device::workers;
 use crate::host::guard::RuntimeGuard;
 use crate::host::process;

@@ -1,9 +1,7 @@
 //! Memory pools and stream-ordered allocation.
 
 use super::{Location, Out, call};
-use crate::base::Handle;
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
+use crate::base::{CONFIG, Handle, Result, Status, log, require};
 use crate::host::guard::RuntimeGuard;
 use crate::host::ordinal;
 use crate::host::pool::Pool;
@@ -41,10 +39,8 @@ extern "C" fn cudaMemPoolCreate(out: Out<Handle>, properties: Option<&PoolProper
         let device = device.filter(|_| properties.handle_types == 0).ok_or(Status::NOT_SUPPORTED)?;
         out.with(|| {
             let handle = runtime.new_handle();
-            runtime.pools.insert(
-                handle,
-                Pool::new(device, if properties.max_size == 0 { usize::MAX } else { properties.max_size }),
-            );
+            let limit = if properties.max_size == 0 { usize::MAX } else { properties.max_size };
+            runtime.pools.insert(handle, Pool::new(device, limit));
             Ok(handle)
         })
     })
@@ -141,7 +137,7 @@ extern "C" fn cudaMemPoolTrimTo(pool: Handle, keep: usize) -> Status {
 fn uncaptured(runtime: &mut RuntimeGuard, stream: Handle) -> Result<Handle> {
     let stream = runtime.healthy_stream(stream)?;
     if runtime.capture_of(stream).is_some() {
-        crate::base::log("the simulator does not model allocating and freeing inside a captured graph");
+        log("the simulator does not model allocating and freeing inside a captured graph");
     }
     runtime.forbid_capture(stream)?;
     runtime.forbid_strict_capture().and(Ok(stream))

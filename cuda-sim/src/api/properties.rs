@@ -2,8 +2,8 @@
 
 use super::{Out, call};
 use crate::base::config::{self, CONFIG};
-use crate::base::error::{Result, Status, require};
 use crate::base::limits::*;
+use crate::base::{Result, Status, require};
 use crate::host::ordinal;
 
 /// The value of a `cudaDeviceAttr`.

@@ -1,8 +1,7 @@
 //! Streams, and host functions in them.
 
 use super::{Out, call};
-use crate::base::Handle;
-use crate::base::error::{Result, Status, require};
+use crate::base::{Handle, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
 use crate::host::order::Point;
 use crate::host::queue::Role;

@@ -1,11 +1,14 @@
 //! What every layer needs: configuration, status codes, limits, plain value types, and messages.
 
 pub mod config;
-pub mod error;
-pub mod geometry;
+mod error;
+mod geometry;
 pub mod limits;
 mod line;
 
+pub use config::CONFIG;
+pub use error::{Result, Status, require};
+pub use geometry::{Geometry, Scope, Shape};
 pub use line::Line;
 
 use std::cell::Cell;

@@ -1,4 +1,5 @@
-//! Which host thread some work belongs to. Each test runs on a thread of its own, so a report goes to the thread that queued the work.
+//! Which host thread some work belongs to. Each test runs on a thread of its own, so a report goes to the thread that
+//! queued the work.
 
 use crate::base::thread_number;
 use std::cell::Cell;

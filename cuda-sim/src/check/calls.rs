@@ -111,9 +111,8 @@ pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
             unset.iter().for_each(|run| shadow.mark(bytes.start + run.start..bytes.start + run.end, false));
         }
     }
-    let goes_to_host = transfer.to.region.as_ref().is_none_or(|region| region.kind.is_host());
     let rows = || (0..transfer.height).filter_map(|index| row(from?, index, transfer.width));
-    if let Some((region, bytes)) = rows().next().filter(|_| goes_to_host && !is_any_set)
+    if let Some((region, bytes)) = rows().next().filter(|_| transfer.to.is_host() && !is_any_set)
         && rows().all(|(region, bytes)| poison::is_intact(region, bytes))
     {
         report_access(report::UNSET, op, region, bytes.start, Class::Read);

@@ -2,15 +2,14 @@
 //!
 //! Within a kernel, an access is ordered after an earlier one by a barrier or a warp function that both threads took
 //! part in, or when the first thread has since fenced and the second has since read an atomic or volatile value.
-//! Atomics on one word also have an order of their own, which a thread learns by using an atomic's result: whoever draws
-//! the last ticket may reset the counter.
+//! Atomics on one word also have an order of their own, which a thread learns by using an atomic's result: whoever
+//! draws the last ticket may reset the counter.
 
 use super::op::{self, Op};
 use super::race::{Race, Side};
 use super::report;
-use crate::base::geometry::{Geometry, Scope};
 use crate::base::limits::WARP;
-use crate::base::{Line, lock};
+use crate::base::{Geometry, Line, Scope, lock};
 use crate::memory::poison;
 use crate::memory::region::{Kind, Region};
 use crate::memory::shadow::{Access, Class, Judge};
@@ -137,7 +136,8 @@ impl Judge for AccessCheck<'_> {
     fn follows(&self, earlier: &Access) -> bool {
         let (checker, thread, other) = (&*self.checker, usize::from(self.access.thread), usize::from(earlier.thread));
         if earlier.time == u32::MAX {
-            // The kernel's clock has saturated, so no order can be told. Better to miss a race than to report a false one.
+            // The kernel's clock has saturated, so no order can be told. Better to miss a race than to report a false
+            // one.
             return true;
         }
         if earlier.block != checker.block {

@@ -2,8 +2,7 @@
 
 use super::peeks::Peeks;
 use super::report::Origin;
-use crate::base::geometry::Geometry;
-use crate::base::{Handle, Line, Seq, lock};
+use crate::base::{Geometry, Handle, Line, Seq, lock};
 use crate::memory::region::Region;
 use crate::memory::shadow::Access;
 use std::collections::BTreeMap;
@@ -105,8 +104,8 @@ impl Op {
         other.id <= self.id && !self.concurrent.iter().any(is_concurrent)
     }
 
-    /// Whether a flag in host memory orders `other` before this. The host's reads have no hooks, so it is assumed to have
-    /// seen each flag that was set before it enqueued this.
+    /// Whether a flag in host memory orders `other` before this. The host's reads have no hooks, so it is assumed to
+    /// have seen each flag that was set before it enqueued this.
     fn follows_signal(&self, other: &Op) -> bool {
         lock(&SIGNALS).range(other.id..).any(|(_, (signal, last))| *last < self.id && signal.follows(other))
     }

@@ -1,8 +1,8 @@
 //! A peek is a plain read that only serves to skip an atomic: `if (!seen[v] && !atomicExch(&seen[v], 1))`.
 //!
-//! It races with other threads' atomics, but a stale value does no harm. Most threads that peek never reach the atomic, so
-//! a peek is recognised by its source line: some thread read a word there, and then used the result of an atomic on that
-//! word. That may happen late, so these races are decided at the kernel's end.
+//! It races with other threads' atomics, but a stale value does no harm. Most threads that peek never reach the atomic,
+//! so a peek is recognised by its source line: some thread read a word there, and then used the result of an atomic on
+//! that word. That may happen late, so these races are decided at the kernel's end.
 
 use super::race::Race;
 use crate::memory::shadow::Class;

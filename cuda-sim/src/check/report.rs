@@ -2,9 +2,7 @@
 //! fails the process. It holds no address and no time, so it is the same on every run.
 
 use super::caller::Caller;
-use crate::base::config::CONFIG;
-use crate::base::error::Status;
-use crate::base::{Handle, Line, Seq, lock, log};
+use crate::base::{CONFIG, Handle, Line, Seq, Status, lock, log};
 use crate::memory::region::Region;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -4,8 +4,7 @@ use super::block::Block;
 use super::fibers::Stop;
 use super::kernel::Launch;
 use super::shared;
-use crate::base::Line;
-use crate::base::error::Status;
+use crate::base::{Line, Status};
 use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::shadow::Class;
@@ -68,7 +67,8 @@ impl AddressCache {
 }
 
 impl Block {
-    /// Lets the running thread touch `size` bytes at `address`, or ends the kernel. Says whether they are shared memory.
+    /// Lets the running thread touch `size` bytes at `address`, or ends the kernel. Says whether they are shared
+    /// memory.
     #[inline(always)]
     pub fn access(&self, address: usize, size: usize, class: Class, line: Line) -> bool {
         let addresses = &self.addresses;

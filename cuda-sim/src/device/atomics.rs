@@ -2,8 +2,7 @@
 
 use super::block::current;
 use super::hooks::require_aligned;
-use crate::base::Line;
-use crate::base::geometry::Scope;
+use crate::base::{Line, Scope};
 use crate::check::kernel::Checker;
 use crate::memory::shadow::Class;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst, fence};

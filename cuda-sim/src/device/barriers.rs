@@ -3,10 +3,8 @@
 use super::block::{Block, current};
 use super::fibers::Stop;
 use super::warp::{Collective, Request, Warp, lanes};
-use crate::base::Line;
-use crate::base::error::Status;
-use crate::base::geometry::{Scope, Shape};
 use crate::base::limits::WARP;
+use crate::base::{Line, Scope, Shape, Status};
 use crate::check::report;
 use std::collections::VecDeque;
 
@@ -60,9 +58,7 @@ impl Block {
     fn barrier(&self, scope: Scope, vote: bool, line: Line) -> Tally {
         let (thread, launch) = (self.thread.get(), &self.grid.launch);
         if scope == Scope::Grid && !launch.is_cooperative {
-            let text = format!("a grid's barrier needs a cooperative launch\n  at {line} in {}", self.describe(thread));
-            report::fault(text);
-            self.fault(Status::LAUNCH_FAILURE);
+            self.trap("a grid's barrier needs a cooperative launch", line);
         }
         let mut waits = self.waits.borrow_mut();
         let first = waits.barrier.get_or_insert((scope, line)).1;

@@ -6,8 +6,8 @@ use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
 use super::shuffle::Shuffle;
-use crate::base::error::Status;
-use crate::check::kernel::Checker;
+use crate::base::{Line, Status};
+use crate::check::{kernel::Checker, report};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::ptr;
@@ -181,6 +181,12 @@ impl Block {
         loop {
             self.stop(Stop::Faulted);
         }
+    }
+
+    /// Ends the kernel as a trap does, and says why and where.
+    pub fn trap(&self, reason: &str, line: Line) -> ! {
+        report::fault(format!("{reason}\n  at {line} in {}", self.describe(self.thread.get())));
+        self.fault(Status::LAUNCH_FAILURE)
     }
 
     /// Names a thread of this block for a message.

@@ -1,13 +1,12 @@
-//! A running kernel: workers take its blocks one by one, and more join when blocks wait for blocks that have not started.
+//! A running kernel: workers take its blocks one by one, and more join when blocks wait for blocks that have not
+//! started.
 
 use super::block::Block;
 use super::kernel::Launch;
 use super::task::Task;
 use super::turn::{self, Ticket};
 use super::{output, shuffle, workers};
-use crate::base::error::Status;
-use crate::base::geometry::Scope;
-use crate::base::lock;
+use crate::base::{Scope, Status, lock};
 use crate::check::report;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};

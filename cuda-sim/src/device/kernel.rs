@@ -1,8 +1,7 @@
 //! Kernels as the compiled code registers them, and one launch of a kernel.
 
-use crate::base::error::{Result, Status, require};
-use crate::base::geometry::{Geometry, Shape};
 use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::base::{Geometry, Result, Shape, Status, require};
 use crate::check::arguments::Bounds;
 use std::collections::BTreeMap;
 use std::ffi::CStr;

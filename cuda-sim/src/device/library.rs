@@ -3,8 +3,7 @@
 use super::block::{Block, current};
 use super::shared;
 use super::workers;
-use crate::base::Line;
-use crate::base::error::Status;
+use crate::base::{Line, Status};
 use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::variables;
@@ -30,9 +29,7 @@ extern "C" fn cudaSimTrap() -> ! {
 unsafe extern "C" fn cudaSimRefuse(reason: *const c_char, line: Line) {
     let Some(block) = current() else { return };
     // SAFETY: the headers and the rewriter pass a string literal.
-    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    report::fault(format!("{reason}\n  at {line} in {}", block.describe(block.thread.get())));
-    block.fault(Status::LAUNCH_FAILURE)
+    block.trap(&unsafe { CStr::from_ptr(reason) }.to_string_lossy(), line)
 }
 
 #[unsafe(no_mangle)]
@@ -128,10 +125,6 @@ unsafe extern "C" fn cudaSimRelease(
         block.grid.task.device.malloc_room.fetch_add(region.capacity as u64, Relaxed);
         region.retire();
     } else if address != 0 {
-        report::fault(format!(
-            "a kernel freed what no kernel had allocated\n  at {line} in {}",
-            block.describe(block.thread.get())
-        ));
-        block.fault(Status::LAUNCH_FAILURE);
+        block.trap("a kernel freed what no kernel had allocated", line);
     }
 }

@@ -2,7 +2,7 @@
 //! merely by matching a loop on the CPU. The order depends only on the launch's shape and `CUDA_SIM_SEED`.
 
 use super::kernel::Launch;
-use crate::base::config::CONFIG;
+use crate::base::CONFIG;
 use crate::base::limits::WARP;
 
 /// A permutation of `0..count` that is its own inverse: numbers that differ in exactly the bits of `key` change places.

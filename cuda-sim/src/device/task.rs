@@ -1,7 +1,6 @@
 //! What a worker knows of the work that it runs, and of that work's device.
 
-use crate::base::error::{Result, Status};
-use crate::base::{Handle, Seq};
+use crate::base::{Handle, Result, Seq, Status};
 use crate::check::op::Op;
 use crate::memory::poison;
 use std::sync::Arc;

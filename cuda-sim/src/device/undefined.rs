@@ -4,8 +4,7 @@
 
 use super::block::{Block, current};
 use super::hooks::require_aligned;
-use crate::base::error::Status;
-use crate::base::{Line, lock, log};
+use crate::base::{Line, Status, lock, log};
 use crate::check::report::{self, OUT_OF_BOUNDS};
 use crate::memory::region;
 use crate::memory::shadow::Class;

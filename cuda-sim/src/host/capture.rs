@@ -3,8 +3,7 @@
 use super::Runtime;
 use super::queue::Role;
 use super::work::Work;
-use crate::base::error::{Result, Status, require};
-use crate::base::{Handle, thread_number};
+use crate::base::{Handle, Result, Status, require, thread_number};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 

@@ -1,8 +1,7 @@
 //! Counts of calls and live objects for `CUDA_SIM_REPORT`, and the failures that `CUDA_SIM_FAIL` injects.
 
 use super::Runtime;
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status};
+use crate::base::{CONFIG, Result, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]

@@ -3,8 +3,7 @@
 use super::Runtime;
 use super::order::Point;
 use super::work::Work;
-use crate::base::error::Result;
-use crate::base::{Handle, Line, Seq, lock};
+use crate::base::{Handle, Line, Result, Seq, lock};
 use crate::device::output;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -46,7 +45,8 @@ impl RuntimeGuard {
         PROGRESS.notify_all();
     }
 
-    /// Waits for `point` for the simulator's own needs. CUDA promises no such wait, so it orders nothing for the checker.
+    /// Waits for `point` for the simulator's own needs. CUDA promises no such wait, so it orders nothing for the
+    /// checker.
     pub fn stall(&mut self, point: &Point) {
         self.want(point);
         let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(point.seq));

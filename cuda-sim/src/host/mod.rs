@@ -9,9 +9,7 @@ pub mod process;
 pub mod queue;
 pub mod work;
 
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status};
-use crate::base::{Handle, Seq};
+use crate::base::{CONFIG, Handle, Result, Seq, Status};
 use crate::device::kernel::Kernels;
 use crate::device::task::Device;
 use crate::memory::heap::Heap;

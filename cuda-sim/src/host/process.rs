@@ -1,9 +1,7 @@
 //! The life of the process: the notice at the first call, forks, and the checker's exit status.
 
 use super::guard::RuntimeGuard;
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
-use crate::base::{exit_now, log};
+use crate::base::{CONFIG, Result, Status, exit_now, log, require};
 use crate::check;
 use crate::device::{output, workers};
 use std::path::Path;

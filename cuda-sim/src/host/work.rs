@@ -2,8 +2,7 @@
 
 use super::guard::RuntimeGuard;
 use super::order::Point;
-use crate::base::Seq;
-use crate::base::error::Status;
+use crate::base::{Seq, Status};
 use crate::check::op::Subject;
 use crate::check::{self, report};
 use crate::device::grid::Grid;

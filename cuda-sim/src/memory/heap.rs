@@ -2,9 +2,7 @@
 
 use super::mapping;
 use super::region::{self, Kind, Region};
-use crate::base::config::CONFIG;
-use crate::base::error::{Result, Status, require};
-use crate::base::{Handle, log};
+use crate::base::{CONFIG, Handle, Result, Status, log, require};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::atomic::AtomicU64;

@@ -1,7 +1,7 @@
 //! Fills new memory with a known byte, to confirm that what the shadow takes for unset really is.
 //!
-//! Some stores have no hook: a structure that a call returns straight to memory, and those inside the C library. So memory
-//! is reported as unset only while it still holds that byte.
+//! Some stores have no hook: a structure that a call returns straight to memory, and those inside the C library. So
+//! memory is reported as unset only while it still holds that byte.
 
 use super::region::Region;
 use std::ops::Range;

@@ -3,8 +3,7 @@
 use super::mapping::{MAX_PAGE, Mapping};
 use super::poison;
 use super::shadow::Shadow;
-use crate::base::config::CONFIG;
-use crate::base::lock;
+use crate::base::{CONFIG, lock};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};

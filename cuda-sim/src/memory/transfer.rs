@@ -1,7 +1,7 @@
 //! Copies and memsets, in rows.
 
 use super::region::Region;
-use crate::base::error::{Result, Status, require};
+use crate::base::{Result, Status, require};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -29,6 +29,11 @@ pub struct Transfer {
 }
 
 impl Rows {
+    /// Whether this is pageable, pinned or registered memory.
+    pub fn is_host(&self) -> bool {
+        self.region.as_ref().is_none_or(|region| region.kind.is_host())
+    }
+
     pub fn row(&self, row: usize, width: usize) -> Range<usize> {
         let start = self.address + row * self.pitch;
         start..start + width
@@ -37,11 +42,10 @@ impl Rows {
 
 impl Transfer {
     pub fn noun(&self) -> &'static str {
-        let on_device = |rows: &Rows| rows.region.as_ref().is_some_and(|region| !region.kind.is_host());
-        match (&self.from, on_device(&self.to)) {
+        match (&self.from, !self.to.is_host()) {
             (Source::Byte(_), _) => "a memset",
-            (Source::Rows(from), true) if on_device(from) => "a device-to-device copy",
-            (Source::Rows(from), false) if on_device(from) => "a device-to-host copy",
+            (Source::Rows(from), true) if !from.is_host() => "a device-to-device copy",
+            (Source::Rows(from), false) if !from.is_host() => "a device-to-host copy",
             (_, true) => "a host-to-device copy",
             (_, false) => "a host-to-host copy",
         }

@@ -69,11 +69,11 @@ pub struct Compiler {
 
 /// What [`Compiler::compile`] learned about a file.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Compiled {
     /// The source and each header of the user's that it includes, however deeply.
     pub dependencies: Vec<PathBuf>,
-    /// The functions with C linkage that only a device has: kernels, and `__device__` functions that are not `__host__`.
+    /// The functions with C linkage that only a device has: kernels, and `__device__` functions that are not
+    /// `__host__`.
     pub device_symbols: Vec<String>,
     /// The compiler's warnings, or nothing.
     pub warnings: String,
@@ -133,7 +133,8 @@ impl Compiler {
         Ok(Compiled { dependencies: sources.user_files(), device_symbols, warnings })
     }
 
-    /// Compiles a file of plain C++, or of C if it ends in `.c`, as nvcc hands it to the host's compiler. Returns warnings.
+    /// Compiles a file of plain C++, or of C if it ends in `.c`, as nvcc hands it to the host's compiler. Returns
+    /// warnings.
     ///
     /// C++ may include the runtime's headers. It has no kernels, and its accesses are not checked.
     ///

@@ -4,7 +4,6 @@ use std::{io, path::PathBuf};
 
 /// Why a file could not be compiled for the simulator. Its `Display` text is meant for the user.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The C++ compiler could not be started.
     #[error(
