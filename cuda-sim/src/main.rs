@@ -93,11 +93,8 @@ impl Scratch {
         let mut template = parent.join("cuda-sim-XXXXXX\0").into_os_string().into_vec();
         // SAFETY: the template is a writable C string.
         if unsafe { libc::mkdtemp(template.as_mut_ptr().cast()) }.is_null() {
-            return Err(format!(
-                "cannot make a folder in {} (set TMPDIR): {}",
-                parent.display(),
-                std::io::Error::last_os_error()
-            ));
+            let cause = std::io::Error::last_os_error();
+            return Err(format!("cannot make a folder in {} (set TMPDIR): {cause}", parent.display()));
         }
         template.pop();
         Ok(Self(OsString::from_vec(template).into()))
@@ -138,11 +135,8 @@ fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
         let program = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
         if program.is_null() {
             let reason = CStr::from_ptr(libc::dlerror()).to_string_lossy();
-            return Err(format!(
-                "cannot load the program: {}",
-                reason.rsplit("program.so: ").next().unwrap_or(&reason)
-            )
-            .into());
+            let reason = reason.rsplit("program.so: ").next().unwrap_or(&reason);
+            return Err(format!("cannot load the program: {reason}").into());
         }
         let main = std::mem::transmute::<*mut libc::c_void, Option<Main>>(libc::dlsym(program, c"main".as_ptr()));
         Ok(main.ok_or("the program has no `main` function")?)

@@ -46,10 +46,8 @@ extern "C" fn cudaEventDestroy(event: Handle) -> Status {
 extern "C" fn cudaEventRecord(event: Handle, stream: Handle) -> Status {
     call("cudaEventRecord", |runtime| {
         let stream = runtime.healthy_stream(stream)?;
-        require(
-            find(runtime, event)?.device == runtime.streams[&stream].device.ordinal,
-            Status::INVALID_RESOURCE_HANDLE,
-        )?;
+        let device = runtime.streams[&stream].device.ordinal;
+        require(find(runtime, event)?.device == device, Status::INVALID_RESOURCE_HANDLE)?;
         let record = match runtime.streams[&stream].capture.clone() {
             Some((id, _)) if runtime.captures[&id].is_invalidated => return Err(Status::STREAM_CAPTURE_INVALIDATED),
             Some((id, frontier)) => Record::Captured(id, frontier),

@@ -40,11 +40,8 @@ extern "C" fn cudaIpcGetMemHandle(out: Out<MemoryHandle>, address: usize) -> Sta
     call("cudaIpcGetMemHandle", |runtime| {
         out.with(|| {
             runtime.current()?;
-            let region = runtime
-                .heap
-                .locate(address, 1)?
-                .filter(|region| region.kind == Kind::Device)
-                .ok_or(Status::INVALID_VALUE)?;
+            let region = runtime.heap.locate(address, 1)?;
+            let region = region.filter(|region| region.kind == Kind::Device).ok_or(Status::INVALID_VALUE)?;
             for tail in runtime.tails(Some(region.device)) {
                 runtime.stall(&tail);
             }
@@ -52,13 +49,8 @@ extern "C" fn cudaIpcGetMemHandle(out: Out<MemoryHandle>, address: usize) -> Sta
             let file = allocation.export.take().or_else(|| export(&region)).ok_or(Status::OPERATING_SYSTEM)?;
             let file = allocation.export.insert(file);
             let inode = file.metadata().or(Err(Status::OPERATING_SYSTEM))?.ino();
-            Ok(MemoryHandle {
-                magic: MAGIC,
-                process: std::process::id(),
-                descriptor: file.as_raw_fd(),
-                inode,
-                unused: [0; 40],
-            })
+            let (process, descriptor) = (std::process::id(), file.as_raw_fd());
+            Ok(MemoryHandle { magic: MAGIC, process, descriptor, inode, unused: [0; 40] })
         })
     })
 }
@@ -72,10 +64,8 @@ fn import(handle: MemoryHandle, device: usize) -> Result<Region> {
     let size = metadata.ok_or(Status::INVALID_RESOURCE_HANDLE)?.len() as usize;
     let file = File::options().read(true).write(true).open(path).or(Err(Status::INVALID_RESOURCE_HANDLE))?;
     let region = Region::new(Kind::Imported, device, size, None).ok_or(Status::MEMORY_ALLOCATION)?;
-    require(
-        region.mapping.as_ref().is_some_and(|mapping| mapping.share(region.bytes(), &file)),
-        Status::MAP_BUFFER_OBJECT_FAILED,
-    )?;
+    let is_mapped = region.mapping.as_ref().is_some_and(|mapping| mapping.share(region.bytes(), &file));
+    require(is_mapped, Status::MAP_BUFFER_OBJECT_FAILED)?;
     Ok(region)
 }
 

@@ -91,14 +91,10 @@ pub(super) fn free(runtime: &mut RuntimeGuard, address: usize, frees: fn(&Kind) 
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFree(address: usize) -> Status {
+    let frees = |kind: &Kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed);
     call("cudaFree", |runtime| match address {
         0 => runtime.current().map(drop),
-        _ => free(
-            runtime,
-            address,
-            |kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed),
-            Status::INVALID_VALUE,
-        ),
+        _ => free(runtime, address, frees, Status::INVALID_VALUE),
     })
 }
 

@@ -1,8 +1,7 @@
 //! Checks a kernel that was launched from Rust against the bounds and mutability of its slices.
 //!
 //! An access carries no record of the pointer that it came from. So only allocations that hold a slice are judged, and
-//! only until the kernel gets another pointer into them: as a raw parameter, in a struct, or by reading one from
-//! memory.
+//! only until the kernel gets another pointer into them: as a raw parameter, in a struct, or read from memory.
 
 use super::report;
 use crate::memory::region::{self, Region};
@@ -139,8 +138,7 @@ impl Allocation {
 /// The bytes must stay readable while the iterator is in use.
 #[inline]
 unsafe fn words(bytes: Range<usize>) -> impl Iterator<Item = usize> {
-    // SAFETY: the caller's promise, and the word is aligned. Padding or a racing store gives some value, and any will
-    // do.
+    // SAFETY: the caller's promise, and the word is aligned. Any value will do, even from padding or a racing store.
     (bytes.start.div_ceil(WORD)..bytes.end / WORD)
         .map(|word| unsafe { ((word * WORD) as *const usize).read_volatile() })
 }

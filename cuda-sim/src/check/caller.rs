@@ -1,5 +1,4 @@
-//! Which host thread some work belongs to. Each test runs on a thread of its own, so a report goes to the thread that
-//! queued the work.
+//! Which host thread queued some work. Each test runs on a thread of its own, and must get only its own reports.
 
 use crate::base::thread_number;
 use std::cell::Cell;

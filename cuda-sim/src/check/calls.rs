@@ -41,13 +41,8 @@ impl Judge for Call<'_> {
 }
 
 fn record(op: &Arc<Op>, region: &Arc<Region>, range: Range<usize>, class: Class) {
-    lock(&region.shadow).record(
-        range,
-        op.access(),
-        class,
-        op.origin.stream,
-        &mut Call { op, region, class, last: (0, 0) },
-    );
+    let mut call = Call { op, region, class, last: (0, 0) };
+    lock(&region.shadow).record(range, op.access(), class, op.origin.stream, &mut call);
 }
 
 fn report_access(kind: &'static str, op: &Op, region: &Region, offset: usize, class: Class) {
@@ -96,12 +91,8 @@ pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
         let mut unset = Vec::new();
         if let Some((region, bytes)) = from.and_then(|from| row(from, index, transfer.width)) {
             record(op, region, bytes.clone(), Class::Read);
-            unset.extend(
-                lock(&region.shadow)
-                    .unset(bytes.clone())
-                    .iter()
-                    .map(|run| run.start - bytes.start..run.end - bytes.start),
-            );
+            let runs = lock(&region.shadow).unset(bytes.clone());
+            unset.extend(runs.iter().map(|run| run.start - bytes.start..run.end - bytes.start));
         }
         is_any_set |= unset.first() != Some(&(0..transfer.width));
         if let Some((region, bytes)) = row(&transfer.to, index, transfer.width) {

@@ -31,13 +31,8 @@ fn check(address: usize, class: Class, line: Line) {
         None => region::gap(address),
         Some(region) if region.kind.is_host() || region.kind == Kind::Managed => region.reach(),
         Some(region) => {
-            let details = || {
-                format!(
-                    "{}\n  {} at {line}",
-                    report::place(&region, address.wrapping_sub(region.start) as isize),
-                    class.noun()
-                )
-            };
+            let place = || report::place(&region, address.wrapping_sub(region.start) as isize);
+            let details = || format!("{}\n  {} at {line}", place(), class.noun());
             return report::error("device pointer used on the host", [Some(line), None], details);
         }
     };

@@ -14,6 +14,7 @@ use crate::memory::poison;
 use crate::memory::region::{Kind, Region};
 use crate::memory::shadow::{Access, Class, Judge};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A write that races with another thread's, unless it turns out to store the same value.
@@ -123,11 +124,8 @@ impl Judge for AccessCheck<'_> {
             return;
         }
         // Two writes of one kernel may turn out to store the same value, so any other race is reported in preference.
-        if self
-            .found
-            .as_ref()
-            .is_none_or(|(_, side)| side.class == Class::Write && side.op.id == self.access.op && class != Class::Write)
-        {
+        let may_be_excused = |side: &Side| side.class == Class::Write && side.op.id == self.access.op;
+        if self.found.as_ref().is_none_or(|(_, side)| may_be_excused(side) && class != Class::Write) {
             self.found = Some((offset, Side { op, access: *earlier, class }));
         }
     }
@@ -136,8 +134,7 @@ impl Judge for AccessCheck<'_> {
     fn follows(&self, earlier: &Access) -> bool {
         let (checker, thread, other) = (&*self.checker, usize::from(self.access.thread), usize::from(earlier.thread));
         if earlier.time == u32::MAX {
-            // The kernel's clock has saturated, so no order can be told. Better to miss a race than to report a false
-            // one.
+            // The kernel's clock has saturated. Assume order, so as not to report a false race.
             return true;
         }
         if earlier.block != checker.block {
@@ -210,16 +207,8 @@ impl Checker {
         slot.get_or_insert_with(|| (line, line.id())).1
     }
 
-    /// Checks an access that lies within its region.
-    pub fn access(
-        &mut self,
-        region: &Arc<Region>,
-        offset: usize,
-        size: usize,
-        class: Class,
-        thread: usize,
-        line: Line,
-    ) {
+    /// Checks an access to the offsets `bytes`, which lie within `region`.
+    pub fn access(&mut self, region: &Arc<Region>, bytes: Range<usize>, class: Class, thread: usize, line: Line) {
         if class.is_sync() {
             (self.synced[thread].acquired, self.peeked_at[thread]) = (self.op.tick(), 0);
             if class.writes() && region.kind.is_host() {
@@ -233,7 +222,7 @@ impl Checker {
             thread: thread as u16,
             line: self.line_id(line),
         };
-        let (bytes, stream) = (offset..offset + size, self.op.origin.stream);
+        let (offset, size, stream) = (bytes.start, bytes.end - bytes.start, self.op.origin.stream);
         let mut shadow = lock(&region.shadow);
         if matches!(region.kind, Kind::Shared(_)) && shadow.claim(&access) {
             self.shared.push(region.clone());
@@ -310,10 +299,8 @@ impl Checker {
         let mut fences = lock(&self.op.fences);
         for (thread, time) in own.into_iter().chain(lanes).filter(|entry| entry.1 > 0) {
             let times = fences.entry((self.block, thread.map(|thread| thread as u16))).or_default();
-            times
-                .iter_mut()
-                .take(if scope == Scope::Block { 1 } else { 2 })
-                .for_each(|known| *known = time.max(*known));
+            let reached = if scope == Scope::Block { 1 } else { 2 };
+            times[..reached].iter_mut().for_each(|known| *known = time.max(*known));
         }
     }
 }

@@ -67,8 +67,7 @@ impl AddressCache {
 }
 
 impl Block {
-    /// Lets the running thread touch `size` bytes at `address`, or ends the kernel. Says whether they are shared
-    /// memory.
+    /// Allows the running thread an access, or ends the kernel. Says whether the bytes are shared memory.
     #[inline(always)]
     pub fn access(&self, address: usize, size: usize, class: Class, line: Line) -> bool {
         let addresses = &self.addresses;
@@ -109,11 +108,12 @@ impl Block {
                 let kind = if is_allocated { report::OUT_OF_BOUNDS } else { report::FREED };
                 return self.report(kind, Some(region), address, size, class, line);
             }
+            let offset = address - region.start;
             let bounds = self.grid.launch.bounds.as_ref().filter(|_| !matches!(region.kind, Kind::Shared(_)));
             // SAFETY: the bytes have just been found to lie in the region, which is allocated.
             match bounds.and_then(|bounds| unsafe { bounds.judge(region, address..address + size, class) }) {
                 Some((kind, place)) => self.report_at(kind, || place, size, class, line),
-                None => checker.access(region, address - region.start, size, class, self.thread.get(), line),
+                None => checker.access(region, offset..offset + size, class, self.thread.get(), line),
             }
         }
     }
@@ -142,7 +142,7 @@ impl Block {
             _ if is_host_memory(address) => "host pointer used in a kernel",
             _ => report::OUT_OF_BOUNDS,
         };
-        self.report(kind, region.as_ref(), address, size, class, line);
+        self.report(kind, region.as_deref(), address, size, class, line);
         drop(region);
         self.fault(Status::ILLEGAL_ADDRESS)
     }
@@ -150,22 +150,14 @@ impl Block {
     /// Ends the kernel for an access that is not aligned as its type requires.
     pub fn misaligned(&self, address: usize, alignment: usize, class: Class, line: Line) -> ! {
         let region = shared::find(address).or_else(|| region::find(address));
-        self.report("misaligned access", region.as_ref(), address, alignment, class, line);
+        self.report("misaligned access", region.as_deref(), address, alignment, class, line);
         drop(region);
         self.fault(Status::MISALIGNED_ADDRESS)
     }
 
     /// Without checking, a fault is only an error code, as on a GPU.
-    fn report(
-        &self,
-        kind: &'static str,
-        region: Option<&Arc<Region>>,
-        address: usize,
-        size: usize,
-        class: Class,
-        line: Line,
-    ) {
-        let place = |region: &Arc<Region>| report::place(region, address.wrapping_sub(region.start) as isize);
+    fn report(&self, kind: &'static str, region: Option<&Region>, at: usize, size: usize, class: Class, line: Line) {
+        let place = |region: &Region| report::place(region, at.wrapping_sub(region.start) as isize);
         if self.grid.task.op.is_some() {
             self.report_at(kind, || region.map_or_else(String::new, place), size, class, line);
         }

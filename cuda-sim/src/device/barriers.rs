@@ -16,6 +16,8 @@ pub struct Tally {
     votes: u32,
 }
 
+/// Which of a block's threads wait, and for what.
+#[derive(Default)]
 pub struct Waits {
     /// Threads that can go on.
     pub woken: VecDeque<usize>,
@@ -33,17 +35,7 @@ pub struct Waits {
 
 impl Waits {
     pub fn new(size: usize) -> Self {
-        Self {
-            woken: VecDeque::new(),
-            size,
-            live: 0,
-            warps: (0..size.div_ceil(WARP)).map(|_| Warp::default()).collect(),
-            at_barrier: Vec::new(),
-            barrier: None,
-            votes: 0,
-            last_tally: Tally::default(),
-            finisher: None,
-        }
+        Self { size, warps: (0..size.div_ceil(WARP)).map(|_| Warp::default()).collect(), ..Self::default() }
     }
 
     pub fn reset(&mut self) {

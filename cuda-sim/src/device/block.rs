@@ -6,7 +6,7 @@ use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
 use super::shuffle::Shuffle;
-use crate::base::{Line, Status};
+use crate::base::{Geometry, Line, Status};
 use crate::check::{kernel::Checker, report};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
@@ -85,17 +85,10 @@ impl Block {
     }
 
     fn begin(&self, number: u64) {
-        let launch = &self.grid.launch;
-        let (block_shape, grid_shape) = (launch.geometry.block, launch.geometry.grid);
+        let geometry @ Geometry { block: block_shape, grid: grid_shape, .. } = self.grid.launch.geometry;
+        let (thread, block) = (block_shape.index(0), geometry.block_index(number));
         // SAFETY: these are this host thread's own variables, and no thread of the kernel is running.
-        unsafe {
-            self.indices.write(Indices {
-                thread: block_shape.index(0),
-                block: launch.geometry.block_index(number),
-                block_shape,
-                grid_shape,
-            })
-        };
+        unsafe { self.indices.write(Indices { thread, block, block_shape, grid_shape }) };
         self.number.set(number);
         self.order.set(Shuffle::of_threads(self.size, number));
         self.started.set(0);

@@ -1,5 +1,4 @@
-//! A running kernel: workers take its blocks one by one, and more join when blocks wait for blocks that have not
-//! started.
+//! A running kernel. Workers take its blocks one by one, and more join when a block waits for a later one.
 
 use super::block::Block;
 use super::kernel::Launch;

@@ -120,12 +120,9 @@ impl Kernels {
             end - size..end
         };
         // SAFETY: `launch.h` points to a static array of `count` parameters.
-        let layout = unsafe { std::slice::from_raw_parts(signature.parameters as *const _, signature.count) }
-            .iter()
-            .map(place)
-            .collect();
-        self.registered
-            .insert(address, Arc::new(Kernel { address, name: name.to_string_lossy().into(), signature, layout }));
+        let parameters = unsafe { std::slice::from_raw_parts(signature.parameters as *const _, signature.count) };
+        let (name, layout) = (name.to_string_lossy().into(), parameters.iter().map(place).collect());
+        self.registered.insert(address, Arc::new(Kernel { address, name, signature, layout }));
     }
 
     pub fn learn(&mut self, rows: impl Iterator<Item = KernelInfo>) {

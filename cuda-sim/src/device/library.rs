@@ -54,10 +54,8 @@ unsafe extern "C" fn cudaSimAssertFail(
     let [condition, file, function] =
         [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
     if block.grid.contains_faults() {
-        report::fault(format!(
-            "failed assertion `{condition}`\n  at {file}:{line} in {}",
-            block.describe(block.thread.get())
-        ));
+        let thread = block.describe(block.thread.get());
+        report::fault(format!("failed assertion `{condition}`\n  at {file}:{line} in {thread}"));
     } else if block.grid.fault(Status::ASSERT) {
         let launch = &block.grid.launch;
         let [[bx, by, bz], [x, y, z]] = [

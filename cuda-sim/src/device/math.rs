@@ -15,8 +15,7 @@ fn saturated(whole: f64) -> i64 {
 }
 
 trait Inexact {
-    /// In a kernel, moves one result in eight a step toward zero. Round results stay exact, and no two change their
-    /// order.
+    /// In a kernel, moves one result in eight a step toward zero. Round results stay exact, and order is kept.
     fn inexact(self, argument: Self) -> Self;
 }
 

@@ -66,8 +66,7 @@ unsafe extern "C" fn cudaSimPrintf(format: *const c_char, arguments: Arguments, 
         });
     }
     let (known, mut text) = (CString::new(known).expect("part of a C string has no zero"), std::ptr::null_mut());
-    // SAFETY: the arguments are the program's own, for a format that starts as this one. The text is used only if it
-    // was made.
+    // SAFETY: the program passed these arguments for a format that starts as this one. `text` is read only on success.
     unsafe {
         let Ok(length) = usize::try_from(vasprintf(&mut text, known.as_ptr(), arguments)) else { return -2 };
         block.grid.print(block.number.get(), &[std::slice::from_raw_parts(text.cast(), length), rest].concat());

@@ -74,11 +74,8 @@ impl Block {
 extern "C" fn cudaSimBadShift(shift: &Operation, _: usize, count: usize, _: usize, line: Line) {
     let Some(block) = current() else { return };
     block.report_undefined("shift out of range", line, || {
-        format!(
-            "of {} by {} bits: a GPU shifts every bit out, and the host does not",
-            shift.name(0),
-            shift.integer(1, count)
-        )
+        let (operand, count) = (shift.name(0), shift.integer(1, count));
+        format!("of {operand} by {count} bits: a GPU shifts every bit out, and the host does not")
     });
 }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub type Frontier = BTreeMap<Handle, usize>;
 
 /// `cudaStreamCaptureMode`.
-pub const GLOBAL: u32 = 0;
+const GLOBAL: u32 = 0;
 pub const RELAXED: u32 = 2;
 
 thread_local! {

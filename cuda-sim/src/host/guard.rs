@@ -45,8 +45,7 @@ impl RuntimeGuard {
         PROGRESS.notify_all();
     }
 
-    /// Waits for `point` for the simulator's own needs. CUDA promises no such wait, so it orders nothing for the
-    /// checker.
+    /// Waits where CUDA promises no wait, so this orders nothing for the checker.
     pub fn stall(&mut self, point: &Point) {
         self.want(point);
         let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(point.seq));

@@ -99,10 +99,8 @@ impl Runtime {
             let default_pool = self.new_handle();
             self.pools.insert(default_pool, Pool::new(ordinal, usize::MAX));
             let thread_streams = BTreeMap::new();
-            self.contexts.insert(
-                ordinal,
-                Context { device, default_stream, default_pool, thread_streams, flags: 0, limits: LIMITS },
-            );
+            let context = Context { device, default_stream, default_pool, thread_streams, flags: 0, limits: LIMITS };
+            self.contexts.insert(ordinal, context);
             self.counts.contexts.insert(ordinal);
         }
         self.contexts.get_mut(&ordinal).expect("it was just made")

@@ -120,11 +120,8 @@ impl Runtime {
         match own.role {
             Role::NonBlocking => Vec::new(),
             Role::Default => {
-                let blocking = self
-                    .streams
-                    .iter()
-                    .filter(|(_, other)| other.is_blocking() && Arc::ptr_eq(&other.device, &own.device));
-                blocking.filter_map(tails).collect()
+                let blocks = |other: &Stream| other.is_blocking() && Arc::ptr_eq(&other.device, &own.device);
+                self.streams.iter().filter(|(_, other)| blocks(other)).filter_map(tails).collect()
             }
             Role::Blocking | Role::PerThread => {
                 let default = self.contexts.get(&own.device.ordinal).map(|context| &context.default_stream);

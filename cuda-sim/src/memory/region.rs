@@ -76,12 +76,8 @@ pub fn find(address: usize) -> Option<Arc<Region>> {
 /// A region whose bytes or margins meet `range`.
 pub fn overlapping(range: Range<usize>) -> Option<Arc<Region>> {
     let map = lock(&MAP);
-    map.regions
-        .range(..range.end)
-        .next_back()
-        .map(|(_, region)| region)
-        .filter(|region| range.start < region.reach().end)
-        .cloned()
+    let (_, region) = map.regions.range(..range.end).next_back()?;
+    (range.start < region.reach().end).then(|| region.clone())
 }
 
 /// Changes whenever a region is added.

@@ -276,21 +276,13 @@ impl Shadow {
 
 impl Page {
     fn history(&mut self, stream: Handle, class: Class, is_live: impl Fn(u32) -> bool) -> &mut History {
-        let index = self
-            .histories
-            .iter()
-            .position(|history| history.stream == stream && history.class == class)
-            .unwrap_or_else(|| {
-                self.histories.retain(|history| is_live(history.newest));
-                self.histories.push(History {
-                    stream,
-                    class,
-                    newest: 0,
-                    latest: AccessMap::default(),
-                    displaced: AccessMap::default(),
-                });
-                self.histories.len() - 1
-            });
+        let found = self.histories.iter().position(|history| history.stream == stream && history.class == class);
+        let index = found.unwrap_or_else(|| {
+            self.histories.retain(|history| is_live(history.newest));
+            let (latest, displaced) = Default::default();
+            self.histories.push(History { stream, class, newest: 0, latest, displaced });
+            self.histories.len() - 1
+        });
         &mut self.histories[index]
     }
 }

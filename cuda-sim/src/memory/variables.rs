@@ -28,12 +28,8 @@ static VARIABLES: Mutex<Variables> = Mutex::new(Variables(BTreeMap::new()));
 /// `image` must be readable for `size` bytes for the rest of the process.
 pub unsafe fn bind(image: usize, size: usize, name: &str, is_managed: bool, device: Option<usize>) -> usize {
     let mut variables = lock(&VARIABLES);
-    variables.0.entry(image).or_insert_with(|| Variable {
-        size,
-        name: name.into(),
-        is_managed,
-        copies: BTreeMap::new(),
-    });
+    let new = || Variable { size, name: name.into(), is_managed, copies: BTreeMap::new() };
+    variables.0.entry(image).or_insert_with(new);
     let device = if is_managed { Some(0) } else { device };
     device.and_then(|device| variables.copy(image, device)).map_or(image, |copy| copy.start)
 }

@@ -16,6 +16,11 @@ fn run_in(files: &[(&str, &[u8])], arguments: &[&str]) -> Run {
     run
 }
 
+/// Runs a program of one file, `a.cu`.
+fn run_source(code: impl AsRef<[u8]>) -> Run {
+    run_in(&[("a.cu", code.as_ref())], &["a.cu"])
+}
+
 fn fails_with(run: &Run, status: i32, words: &[&str]) {
     assert!(run.status == status && words.iter().all(|word| run.output.contains(word)), "{}", run.output);
 }
@@ -50,7 +55,7 @@ fn a_latin_1_comment_builds_and_each_literal_keeps_its_bytes() {
 #[test]
 fn a_latin_1_literal_that_the_rewriter_would_repeat_is_refused() {
     let code = b"template <char> __global__ void k() {}\nint main() { k<'\xe9'><<<1, 1>>>(); }";
-    fails_with(&run_in(&[("a.cu", code)], &["a.cu"]), 1, &["a.cu:2:", "a literal that is not UTF-8"]);
+    fails_with(&run_source(code), 1, &["a.cu:2:", "a literal that is not UTF-8"]);
 }
 
 #[test]
@@ -69,28 +74,18 @@ fn mistakes_in_the_command_line_are_explained() {
     fails_with(&run_in(&[], &["--chek"]), 2, &["unknown option --chek"]);
     fails_with(&run_in(&[], &["-I"]), 2, &["-I needs a value"]);
     fails_with(&run_in(&[], &["--help"]), 0, &["usage:", "--check"]);
-    fails_with(
-        &run(cuda_sim().env("CXX", "no-such-compiler").arg("conformance/threads.cu")),
-        1,
-        &["`no-such-compiler`", "Install g++"],
-    );
+    let no_compiler = run(cuda_sim().env("CXX", "no-such-compiler").arg("conformance/threads.cu"));
+    fails_with(&no_compiler, 1, &["`no-such-compiler`", "Install g++"]);
 }
 
 #[test]
 fn mistakes_in_the_program_are_explained() {
-    let build = |source: &str| run_in(&[("a.cu", source.as_bytes())], &["a.cu"]);
-    fails_with(
-        &build("__global__ void k() {}\nint main() {\n k<<<1,\n 1>>>();\n undeclared(); }"),
-        1,
-        &["a.cu:5:", "undeclared"],
-    );
-    fails_with(&build("\nint main() { k<<<1, 1>>(); }"), 1, &["a.cu:2: error: expected `>>>(`"]);
-    fails_with(&build("__global__ void k() {}"), 1, &["no `main`"]);
-    fails_with(
-        &build("extern \"C\" int elsewhere(); int main() { return elsewhere(); }"),
-        1,
-        &["undefined symbol: elsewhere"],
-    );
+    let undeclared = "__global__ void k() {}\nint main() {\n k<<<1,\n 1>>>();\n undeclared(); }";
+    fails_with(&run_source(undeclared), 1, &["a.cu:5:", "undeclared"]);
+    fails_with(&run_source("\nint main() { k<<<1, 1>>(); }"), 1, &["a.cu:2: error: expected `>>>(`"]);
+    fails_with(&run_source("__global__ void k() {}"), 1, &["no `main`"]);
+    let undefined = "extern \"C\" int elsewhere(); int main() { return elsewhere(); }";
+    fails_with(&run_source(undefined), 1, &["undefined symbol: elsewhere"]);
 }
 
 #[test]
@@ -105,16 +100,12 @@ fn what_is_not_modelled_is_named_and_can_be_marked_gpu_only() {
         ("__global__ void k() {}\n__device__ void spawn() { k<<<1, 1>>>(); }", "dynamic parallelism"),
     ];
     for (code, feature) in features {
-        fails_with(
-            &run_in(&[("a.cu", code.as_bytes())], &["a.cu"]),
-            1,
-            &["does not model", feature, "#ifndef __CUDA_SIM__", "a.cu:"],
-        );
+        fails_with(&run_source(code), 1, &["does not model", feature, "#ifndef __CUDA_SIM__", "a.cu:"]);
     }
     let marked = format!(
         "#ifndef __CUDA_SIM__\n{ptx}\n#endif\ninline __device__ void unused() {{ asm(\"exit;\"); }}\nint main() {{ asm(\"nop\"); }}"
     );
-    assert_eq!(run_in(&[("a.cu", marked.as_bytes())], &["a.cu"]), Run { status: 0, output: String::new() });
+    assert_eq!(run_source(marked), Run { status: 0, output: String::new() });
 }
 
 #[test]
@@ -136,30 +127,26 @@ fn what_nvcc_refuses_is_refused() {
         ),
     ];
     for (code, words) in programs {
-        fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 1, &words);
+        fails_with(&run_source(code), 1, &words);
     }
     let at_the_limits =
         "__constant__ int c[16384]; __shared__ char a[30000], unused[30000]; struct S { char a[32760]; };
         __global__ void k(int n, S) { __shared__ char b[19152]; char unused = b[n] = c[n]; a[n] = unused; }
         int main() { k<<<1, 1>>>(0, S()); return cudaGetLastError() | cudaDeviceSynchronize(); }";
-    assert_eq!(run_in(&[("a.cu", at_the_limits.as_bytes())], &["a.cu"]), Run { status: 0, output: String::new() });
+    assert_eq!(run_source(at_the_limits), Run { status: 0, output: String::new() });
 }
 
 #[test]
 fn a_destructor_that_would_run_in_every_thread_is_refused() {
     let code =
         "struct S { ~S(); }; template <class T> __global__ void k(T, long) {} int main() { k<<<1, 1>>>(S(), 1); }";
-    fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 1, &["an argument with a destructor"]);
+    fails_with(&run_source(code), 1, &["an argument with a destructor"]);
 }
 
 #[test]
 fn an_unknown_name_may_be_the_simulators_lack() {
     let code = "__global__ void k(int* p) { *p = __vimax3_s32(1, 2, 3); }";
-    fails_with(
-        &run_in(&[("a.cu", code.as_bytes())], &["a.cu"]),
-        1,
-        &["simulator, which may lack", "#ifndef __CUDA_SIM__"],
-    );
+    fails_with(&run_source(code), 1, &["simulator, which may lack", "#ifndef __CUDA_SIM__"]);
 }
 
 #[test]
@@ -184,7 +171,7 @@ fn a_limit_on_address_space_is_named() {
     let code = "#include <sys/resource.h>
         int main() { const rlimit limit = {1 << 30, 1 << 30}; setrlimit(RLIMIT_AS, &limit); void* p; size_t free, all;
                      return cudaMalloc(&p, 2ul << 30) + cudaMemGetInfo(&free, &all); }";
-    fails_with(&run_in(&[("a.cu", code.as_bytes())], &["a.cu"]), 2, &["limit on address space", "ulimit -v"]);
+    fails_with(&run_source(code), 2, &["limit on address space", "ulimit -v"]);
 }
 
 #[test]

@@ -12,7 +12,8 @@ use std::process::Command;
 /// `-O1` keeps each access on its own source line. A higher level would gain little, since the hooks dominate the time.
 const CODE_FLAGS: &[&str] = &[
     "-O1",
-    "-g1",
+    // The hooks get their lines from the debug information, and `cuda-build` reads parameter names there.
+    "-g2",
     "-gdwarf-4",
     "-fPIC",
     "-fplt",
@@ -34,6 +35,8 @@ const GCC_FLAGS: &[&str] = &[
     "--param=tsan-distinguish-volatile=1",
     "--param=tsan-instrument-func-entry-exit=0",
     "-fsanitize=bounds,object-size",
+    // Tracking where variables live, which only a debugger needs, can take half the time of a large kernel's build.
+    "-fno-var-tracking",
     // g++ fuses a multiply and an add at `-O1` only with both of these.
     "-ffp-contract=fast",
     "-fexpensive-optimizations",
@@ -72,8 +75,7 @@ pub struct Compiler {
 pub struct Compiled {
     /// The source and each header of the user's that it includes, however deeply.
     pub dependencies: Vec<PathBuf>,
-    /// The functions with C linkage that only a device has: kernels, and `__device__` functions that are not
-    /// `__host__`.
+    /// The `extern "C"` functions that only a device has: kernels, and `__device__` functions without `__host__`.
     pub device_symbols: Vec<String>,
     /// The compiler's warnings, or nothing.
     pub warnings: String,
@@ -133,8 +135,7 @@ impl Compiler {
         Ok(Compiled { dependencies: sources.user_files(), device_symbols, warnings })
     }
 
-    /// Compiles a file of plain C++, or of C if it ends in `.c`, as nvcc hands it to the host's compiler. Returns
-    /// warnings.
+    /// Compiles plain C++, or C if the file ends in `.c`, as nvcc hands it to the host's compiler. Returns warnings.
     ///
     /// C++ may include the runtime's headers. It has no kernels, and its accesses are not checked.
     ///
@@ -149,10 +150,8 @@ impl Compiler {
             compile.arg("-I").arg(&headers).args(self.flags.iter().filter(|flag| !is_for_cpp(flag))).args(["-x", "c"]);
         }
         let mut warnings = String::new();
-        self.run(
-            compile.args(["-D__CUDA_SIM__", "-O1", "-fPIC", "-c"]).arg(source).arg("-o").arg(object),
-            &mut warnings,
-        )?;
+        compile.args(["-D__CUDA_SIM__", "-O1", "-fPIC", "-c"]).arg(source).arg("-o").arg(object);
+        self.run(&mut compile, &mut warnings)?;
         Ok(warnings)
     }
 
@@ -175,7 +174,7 @@ impl Compiler {
 
     /// Runs the compiler, and returns its stdout.
     fn run(&self, command: &mut Command, warnings: &mut String) -> Result<Vec<u8>, Error> {
-        let output = command.output().map_err(|cause| Error::NoCompiler { program: self.program.clone(), cause })?;
+        let output = command.output().map_err(|cause| Error::NoCompiler(self.program.clone(), cause))?;
         let diagnostics = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
             let outcome = format!("`{}` failed ({})", self.program.display(), output.status);
@@ -195,5 +194,5 @@ fn has_fma() -> bool {
 }
 
 fn write(path: &Path, text: &[u8]) -> Result<(), Error> {
-    fs::write(path, text).map_err(Error::file(path))
+    fs::write(path, text).map_err(|cause| Error::File(path.into(), cause))
 }

@@ -63,9 +63,8 @@ pub(crate) fn write(work_dir: &Path) -> Result<PathBuf, Error> {
         if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
             continue;
         }
-        let dir = path.parent().unwrap_or(&root);
-        fs::create_dir_all(dir).map_err(Error::file(dir))?;
-        fs::write(&path, text).map_err(Error::file(&path))?;
+        let written = fs::create_dir_all(path.parent().unwrap_or(&root)).and_then(|()| fs::write(&path, text));
+        written.map_err(|cause| Error::File(path, cause))?;
     }
     Ok(root)
 }

@@ -76,8 +76,7 @@ impl<'a> KernelTable<'a> {
 
     /// The table that `launch.h` hands to the runtime, whose `KernelInfo` describes a row.
     ///
-    /// An overloaded kernel is launched through a wrapper that calls it, so a function that calls a kernel gets a row
-    /// too.
+    /// A function that calls a kernel gets a row too: it is the wrapper that launches an overloaded kernel.
     pub fn assembly(&self) -> Result<String, Error> {
         let constant: u64 = self.constants.iter().map(|(size, _)| size).sum();
         if let Some((_, largest)) = self.constants.iter().max().filter(|_| constant > MAX_CONSTANT) {

@@ -8,7 +8,7 @@
 //!    an operation that is about to be undefined.
 //! 4. Those calls are pointed at the simulator and given their file and line, and the result is assembled.
 //!
-//! No sanitizer library is linked, and reports need no debug information.
+//! No sanitizer library is linked, and reports need no debug information at run time.
 
 mod assembly;
 mod compiler;

@@ -112,8 +112,7 @@ impl Rewriter<'_> {
         let name = tokens.text(last);
         let is_launched = tokens.before(cast) == "(" && tokens.before(cast - 1).starts_with("cudaLaunch");
         if (self.kernels.contains(name) || is_launched) && tokens.is_name(last) {
-            // `->*` binds just less tightly than a cast, so it takes the cast's place without finding the operand's
-            // end.
+            // `->*` binds just less tightly than a cast, so it can replace one without knowing where the operand ends.
             if tokens.text(open) == "(" {
                 self.erase(open..operand);
             }

@@ -145,7 +145,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// Whether nothing stands between a token and the next.
-    pub fn touches_next(&self, index: usize) -> bool {
+    fn touches_next(&self, index: usize) -> bool {
         self.spans.get(index + 1).is_some_and(|next| next.start == self.spans[index].end)
     }
 

@@ -83,10 +83,8 @@ impl Rewriter<'_> {
             let image = format!("cuda_sim_image_{name}");
             let value = format!(" = ::cuda_sim::variable({image}, \"{name}\", {is_managed})");
             let value = if is_definition { &value } else { "" };
-            self.insert_after(
-                declaration.semicolon,
-                format!(" {storage} thread_local decltype({image})& {name}{value};"),
-            );
+            let reference = format!(" {storage} thread_local decltype({image})& {name}{value};");
+            self.insert_after(declaration.semicolon, reference);
             self.replace(at, image);
         }
     }
@@ -122,12 +120,8 @@ impl Rewriter<'_> {
                     names.push(name.take()?);
                     is_named = false;
                     if end == ";" {
-                        return Some(Declaration {
-                            specifiers: start..names[0],
-                            names,
-                            has_initializer,
-                            semicolon: at,
-                        });
+                        let specifiers = start..names[0];
+                        return Some(Declaration { specifiers, names, has_initializer, semicolon: at });
                     }
                 }
                 _ if is_named && tokens.text(at) != "=" => {}
