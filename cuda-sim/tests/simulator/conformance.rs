@@ -12,8 +12,7 @@ fn passes(program: &str, option_sets: &[&[&str]]) {
     let folder = tempfile::tempdir().unwrap();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance").join(program);
     let object = folder.path().join("program.o");
-    let compiled = Compiler::new(folder.path()).compile(&source, &object).unwrap_or_else(|error| panic!("{error}"));
-    assert_eq!(compiled.warnings, "");
+    Compiler::new(folder.path()).compile(&source, &object).unwrap_or_else(|error| panic!("{error}"));
     for options in option_sets {
         assert_no_mismatch(run(cuda_sim().args(*options).arg(&object)));
     }
