@@ -1,14 +1,9 @@
 //! What the checker finds. A report is printed at once, and kept until the program takes it; one that is never taken
 //! fails the process. It holds no address and no time, so it is the same on every run.
 
-use super::Line;
 use super::caller::Caller;
-use crate::config::CONFIG;
-use crate::error::Status;
-use crate::host::Handle;
-use crate::host::order::Seq;
+use crate::base::{CONFIG, Handle, Line, Seq, Status, lock, log};
 use crate::memory::region::Region;
-use crate::{lock, say};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -18,7 +13,7 @@ pub const OUT_OF_BOUNDS: &str = "out-of-bounds access";
 pub const READ_ONLY: &str = "write to read-only memory";
 pub const UNSET: &str = "read of unset memory";
 
-const MOST_PRINTED: usize = 20;
+const MAX_PRINTED: usize = 20;
 
 /// Each kind of error with its lines, which is reported only once however many threads repeat it.
 type Key = (&'static str, [Option<Line>; 2]);
@@ -69,8 +64,8 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
     let Reports { printed, untaken } = &mut *lock(&REPORTS);
     untaken.entry((origin.caller.thread, origin.stream, (kind, lines))).or_insert_with(|| {
         let text = format!("{kind}{}", details());
-        if !origin.caller.expects_report && printed.len() < MOST_PRINTED && printed.insert((kind, lines)) {
-            say(&format!("error: {text}"));
+        if !origin.caller.expects_report && printed.len() < MAX_PRINTED && printed.insert((kind, lines)) {
+            log(&format!("error: {text}"));
         }
         Report { origin, text, fault: None }
     });
@@ -79,10 +74,10 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
 /// Says why a kernel was ended, where the error code alone would leave the user guessing.
 pub fn fault(text: String) {
     // There is one for each kernel that is ended, so the leak is small.
-    if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { say(&text) }
+    if CONFIG.check { error(text.leak(), [None; 2], String::new) } else { log(&text) }
 }
 
-/// Notes that the running kernel was ended with `status`, and its device was not. `kernel` is its name.
+/// Notes that `status` ended the running kernel, and left its device usable. `kernel` is its name.
 pub fn contained_fault(status: Status, kernel: &str) {
     let mark = || {
         let (seq, mut reports) = (RUNNING.get().map(|origin| origin.seq), lock(&REPORTS));
@@ -90,7 +85,7 @@ pub fn contained_fault(status: Status, kernel: &str) {
         own.map(|report| report.fault = Some(status)).count()
     };
     if mark() == 0 {
-        error("fault", [None; 2], || format!(" in kernel `{kernel}`: {}", status.words().1.to_string_lossy()));
+        error("fault", [None; 2], || format!(" in kernel `{kernel}`: {}", status.name_and_text().1.to_string_lossy()));
         mark();
     }
 }

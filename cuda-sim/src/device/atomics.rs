@@ -1,11 +1,10 @@
 //! Atomic operations and fences: CUDA's own, and the compiler's built-in ones, which host code uses too.
 
-use super::Scope;
 use super::block::current;
 use super::hooks::require_aligned;
-use crate::check::Line;
+use crate::base::{Line, Scope};
 use crate::check::kernel::Checker;
-use crate::check::shadow::Class;
+use crate::memory::shadow::Class;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 
 /// An aligned integer of 1, 2, 4 or 8 bytes that may be read and written.
@@ -67,7 +66,9 @@ impl Word {
 #[repr(u32)]
 #[expect(dead_code, reason = "`atomics.h` makes the values")]
 enum Update {
+    /// An addition, or another update that must happen exactly once.
     Combine,
+    /// Compare-and-swap.
     Swap,
     /// A minimum or a maximum.
     Bound,
@@ -88,7 +89,7 @@ unsafe extern "C" fn cudaSimAtomicBegin(address: usize, size: usize, update: Upd
         Update::Swap | Update::Bound => Class::Retry,
     };
     let word = Word::checked(address, size, class, line);
-    // Doing any of the others once too often does no harm.
+    // These updates can be repeated without harm, so a stale plain read that led to one is harmless too.
     if update != Update::Combine {
         tell_checker(Checker::accept_peek);
     }
@@ -102,11 +103,11 @@ extern "C" fn cudaSimAtomicResult(old: u64) -> u64 {
     old
 }
 
-fn tell_checker(news: fn(&mut Checker, usize)) {
+fn tell_checker(event: fn(&mut Checker, usize)) {
     if let Some(block) = current()
         && let Some(mut checker) = block.checker()
     {
-        news(&mut checker, block.thread.get());
+        event(&mut checker, block.thread.get());
     }
 }
 

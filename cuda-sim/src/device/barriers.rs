@@ -2,20 +2,11 @@
 
 use super::block::{Block, current};
 use super::fibers::Stop;
-use super::limits::WARP;
 use super::warp::{Collective, Request, Warp, lanes};
-use crate::check::{Line, report};
-use crate::error::Status;
+use crate::base::limits::WARP;
+use crate::base::{Line, Scope, Shape, Status};
+use crate::check::report;
 use std::collections::VecDeque;
-
-/// Which threads a barrier or a fence concerns.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u32)]
-pub enum Scope {
-    Block,
-    Cluster,
-    Grid,
-}
 
 /// How many threads met at a barrier, and how many voted yes.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +16,8 @@ pub struct Tally {
     votes: u32,
 }
 
+/// Which of a block's threads wait, and for what.
+#[derive(Default)]
 pub struct Waits {
     /// Threads that can go on.
     pub woken: VecDeque<usize>,
@@ -42,17 +35,7 @@ pub struct Waits {
 
 impl Waits {
     pub fn new(size: usize) -> Self {
-        Self {
-            woken: VecDeque::new(),
-            size,
-            live: 0,
-            warps: (0..size.div_ceil(WARP)).map(|_| Warp::default()).collect(),
-            at_barrier: Vec::new(),
-            barrier: None,
-            votes: 0,
-            last_tally: Tally::default(),
-            finisher: None,
-        }
+        Self { size, warps: (0..size.div_ceil(WARP)).map(|_| Warp::default()).collect(), ..Self::default() }
     }
 
     pub fn reset(&mut self) {
@@ -67,9 +50,7 @@ impl Block {
     fn barrier(&self, scope: Scope, vote: bool, line: Line) -> Tally {
         let (thread, launch) = (self.thread.get(), &self.grid.launch);
         if scope == Scope::Grid && !launch.is_cooperative {
-            let text = format!("a grid's barrier needs a cooperative launch\n  at {line} in {}", self.describe(thread));
-            report::fault(text);
-            self.fault(Status::LAUNCH_FAILURE);
+            self.trap("a grid's barrier needs a cooperative launch", line);
         }
         let mut waits = self.waits.borrow_mut();
         let first = waits.barrier.get_or_insert((scope, line)).1;
@@ -105,11 +86,11 @@ impl Block {
                 Some(_) => self.report_divergence(thread, line, &other, None),
                 None => report::fault(format!("deadlock\n  {} waits at {line}\n  {other}", self.describe(thread))),
             }
-            self.grid.task.fault(Status::LAUNCH_FAILURE);
+            self.grid.fault(Status::LAUNCH_FAILURE);
             return false;
         }
         let Some((scope, line)) = waits.barrier.take() else { return false };
-        let is_wide = scope == Scope::Grid || scope == Scope::Cluster && self.grid.launch.cluster.volume() > 1;
+        let is_wide = scope == Scope::Grid || scope == Scope::Cluster && self.grid.launch.geometry.cluster.volume() > 1;
         if is_wide {
             self.grid.meet(scope, self.number.get());
         }
@@ -197,8 +178,8 @@ extern "C" fn cudaSimReachedEnd() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cudaSimClusterShape() -> super::kernel::Shape {
-    current().map_or(super::kernel::Shape([1; 3]), |block| block.grid.launch.cluster)
+extern "C" fn cudaSimClusterShape() -> Shape {
+    current().map_or(Shape([1; 3]), |block| block.grid.launch.geometry.cluster)
 }
 
 #[unsafe(no_mangle)]

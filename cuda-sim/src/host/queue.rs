@@ -1,18 +1,21 @@
 //! Streams: each runs its work in order, once what that work waits for has finished.
 
+use super::Runtime;
 use super::capture::Frontier;
-use super::order::{Point, Seq};
-use super::work::{Task, Work};
-use super::{Device, Handle, Runtime, thread_number};
-use crate::check::{Line, op::Op};
-use crate::config::CONFIG;
-use crate::error::{Result, Status};
+use super::guard::RuntimeGuard;
+use super::order::Point;
+use super::work::{Queued, Work};
+use crate::base::{CONFIG, Handle, Line, Result, Seq, Status, thread_number};
+use crate::check::caller::Caller;
+use crate::check::op::Op;
+use crate::check::report::Origin;
+use crate::device::task::{Device, Task};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// The legacy default stream, which takes turns with every blocking stream of its device.
+    /// The legacy default stream, which synchronises with every blocking stream of its device.
     Default,
     PerThread,
     Blocking,
@@ -35,11 +38,6 @@ pub struct Stream {
     wanted: Seq,
 }
 
-struct Queued {
-    waits: Vec<Seq>,
-    task: Task,
-}
-
 impl Stream {
     pub fn is_blocking(&self) -> bool {
         matches!(self.role, Role::Blocking | Role::PerThread)
@@ -52,7 +50,7 @@ impl Stream {
     /// The work that must finish before more is enqueued, if the queue is full.
     pub fn backlog(&self) -> Option<Point> {
         const DEPTH: usize = 4096;
-        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].task.end.clone())
+        (self.queue.len() >= DEPTH).then(|| self.queue[DEPTH / 2].end.clone())
     }
 }
 
@@ -110,7 +108,7 @@ impl Runtime {
     pub fn close_stream(&mut self, stream: Handle) {
         self.stream_mut(stream).is_destroyed = true;
         self.closing.push(stream);
-        self.tidy();
+        self.collect_garbage();
     }
 
     /// The ends of the other streams that new work on `stream` waits for, by the default stream's rules.
@@ -122,11 +120,8 @@ impl Runtime {
         match own.role {
             Role::NonBlocking => Vec::new(),
             Role::Default => {
-                let blocking = self
-                    .streams
-                    .iter()
-                    .filter(|(_, other)| other.is_blocking() && Arc::ptr_eq(&other.device, &own.device));
-                blocking.filter_map(tails).collect()
+                let blocks = |other: &Stream| other.is_blocking() && Arc::ptr_eq(&other.device, &own.device);
+                self.streams.iter().filter(|(_, other)| blocks(other)).filter_map(tails).collect()
             }
             Role::Blocking | Role::PerThread => {
                 let default = self.contexts.get(&own.device.ordinal).map(|context| &context.default_stream);
@@ -143,11 +138,21 @@ impl Runtime {
         self.order.issue(handle, &mut stream.tail);
         let end = stream.tail.clone();
         let subject = if CONFIG.check { work.subject() } else { None };
-        let op = subject.map(|subject| Op::new(end.seq, handle, stream, subject, caller, self.order.rivals(&end)));
-        // The program may be waiting for a host function in some way of its own.
+        let op = subject.map(|subject| {
+            let origin = Origin { caller: Caller::current(), stream: handle, seq: end.seq };
+            Op::new(origin, stream.number, stream.device.ordinal, subject, caller, self.order.concurrent(&end))
+        });
+        // A lazy stream runs a host function at once, since the program may wait for it without calling the runtime.
         let is_awaited = matches!(work, Work::Host(_));
-        let task = Task { seq: end.seq, stream: handle, device: stream.device.clone(), end: end.clone(), work, op };
-        stream.queue.push_back(Queued { waits: waits.iter().map(|point| point.seq).collect(), task });
+        let task = Task {
+            stream: handle,
+            seq: end.seq,
+            device: stream.device.clone(),
+            op,
+            on_finish: RuntimeGuard::finish_work,
+        };
+        let waits = waits.iter().map(|point| point.seq).collect();
+        stream.queue.push_back(Queued { work, task, waits, end: end.clone() });
         self.unfinished.insert(end.seq, Vec::new());
         self.advance(vec![handle]);
         if is_awaited {
@@ -164,7 +169,7 @@ impl Runtime {
         }
     }
 
-    /// Whether `point` has been reached. Asking makes sure that it will be.
+    /// Whether `point` has been reached. A lazy stream starts to run towards it.
     pub fn poll(&mut self, point: &Point) -> bool {
         self.want(point);
         self.is_finished(point.seq)
@@ -178,7 +183,7 @@ impl Runtime {
         self.unfinished.is_empty()
     }
 
-    /// Takes back a stream whose work a worker has finished.
+    /// Notes that a worker has finished some work, and starts the work that waited for it.
     pub fn finish(&mut self, stream: Handle, seq: Seq) {
         let woken = self.mark_finished(stream, seq);
         self.advance(woken);
@@ -212,15 +217,15 @@ impl Runtime {
             }
             stream.is_running = true;
             let seq = next.task.seq;
-            if next.task.start().is_done() {
+            if next.start() {
                 streams.extend(self.mark_finished(handle, seq));
             }
         }
-        self.tidy();
+        self.collect_garbage();
     }
 
     /// Drops what is kept only for work that is now finished and known.
-    pub fn tidy(&mut self) {
+    pub fn collect_garbage(&mut self) {
         self.order.retire(self.unfinished.first_key_value().map_or(Seq::MAX, |(&seq, _)| seq));
         self.closing.retain(|handle| {
             let seq = self.streams[handle].tail.seq;

@@ -1,12 +1,10 @@
 //! The runtime's lock, and the waits that let it go.
 
-use super::order::{Point, Seq};
+use super::Runtime;
+use super::order::Point;
 use super::work::Work;
-use super::{Handle, Runtime};
-use crate::check::Line;
+use crate::base::{Handle, Line, Result, Seq, lock};
 use crate::device::output;
-use crate::error::Result;
-use crate::lock;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,14 +13,14 @@ static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(Mutex::default);
 static PROGRESS: Condvar = Condvar::new();
 
 /// Holds the runtime's lock. Other threads may change anything during a method that waits.
-pub struct Session {
+pub struct RuntimeGuard {
     /// Absent only during a wait.
     guard: Option<MutexGuard<'static, Runtime>>,
     /// Where CUDA C++ made the call.
     pub caller: Option<Line>,
 }
 
-impl Deref for Session {
+impl Deref for RuntimeGuard {
     type Target = Runtime;
 
     fn deref(&self) -> &Runtime {
@@ -30,24 +28,24 @@ impl Deref for Session {
     }
 }
 
-impl DerefMut for Session {
+impl DerefMut for RuntimeGuard {
     fn deref_mut(&mut self) -> &mut Runtime {
         self.guard.as_mut().expect("no wait is under way")
     }
 }
 
-impl Session {
+impl RuntimeGuard {
     pub fn open() -> Self {
         Self { guard: Some(lock(&RUNTIME)), caller: None }
     }
 
-    pub fn finish_work(mut self, stream: Handle, seq: Seq) {
-        self.finish(stream, seq);
-        drop(self);
+    /// Notes that a worker has finished some work, and wakes the host threads that wait.
+    pub fn finish_work(stream: Handle, seq: Seq) {
+        Self::open().finish(stream, seq);
         PROGRESS.notify_all();
     }
 
-    /// Waits for work in a way that the program may not count on, so the checker learns nothing from it.
+    /// Waits where CUDA promises no wait, so this orders nothing for the checker.
     pub fn stall(&mut self, point: &Point) {
         self.want(point);
         let wait = |guard| PROGRESS.wait_while(guard, |runtime: &mut Runtime| !runtime.is_finished(point.seq));
@@ -64,7 +62,7 @@ impl Session {
     /// Notes that the host has seen `point` reached.
     pub fn learn(&mut self, point: &Point) {
         self.order.learn(point);
-        self.tidy();
+        self.collect_garbage();
         output::flush();
     }
 

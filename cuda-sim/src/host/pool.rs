@@ -1,12 +1,12 @@
 //! Memory pools: they keep freed blocks, and reuse each once its freeing is ordered before the new allocation.
 
-use super::heap::{Allocation, Heap, UNIT};
-use super::region::{Kind, Region};
-use crate::error::{Result, Status, require};
-use crate::host::order::{Order, Point, Seq};
-use crate::host::session::Session;
-use crate::host::work::Work;
-use crate::host::{Handle, Runtime};
+use super::Runtime;
+use super::guard::RuntimeGuard;
+use super::order::{Order, Point};
+use super::work::Work;
+use crate::base::{Handle, Line, Result, Seq, Status, require};
+use crate::memory::heap::{Allocation, Heap, UNIT};
+use crate::memory::region::{Kind, Region};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -40,10 +40,10 @@ pub struct Pool {
     pub policies: [i32; 3],
     pub reserved: Gauge,
     pub used: Gauge,
-    pub visitors: Arc<AtomicU64>,
+    pub peers: Arc<AtomicU64>,
     /// A destroyed pool stays until its last allocation is freed.
     pub is_destroyed: bool,
-    /// The last work enqueued before the last synchronising call. As on a GPU, a query does not let a block go.
+    /// The last work enqueued before the last synchronising call. As on a GPU, a query does not release a block.
     synchronized_to: Seq,
     /// By capacity, then age.
     free: BTreeMap<(usize, Seq), FreeBlock>,
@@ -78,7 +78,7 @@ impl Pool {
 
     fn grow(&mut self, capacity: usize, heap: &mut Heap) -> Result<Arc<Region>> {
         require(capacity <= self.limit - self.reserved.now, Status::MEMORY_ALLOCATION)?;
-        let region = heap.reserve(Kind::Pooled, self.device, capacity, self.visitors.clone())?;
+        let region = heap.reserve(Kind::Pooled, self.device, capacity, self.peers.clone())?;
         self.reserved.add(capacity);
         Ok(region)
     }
@@ -107,12 +107,7 @@ impl Runtime {
     }
 
     /// Returns a pool's allocation to it, in `stream`'s order.
-    pub fn free_to_pool(
-        &mut self,
-        allocation: Allocation,
-        stream: Handle,
-        caller: Option<crate::check::Line>,
-    ) -> Point {
+    pub fn free_to_pool(&mut self, allocation: Allocation, stream: Handle, caller: Option<Line>) -> Point {
         let freed = self.push(stream, Work::Release(allocation.region.clone()), None, caller);
         if let Some(pool) = allocation.pool.and_then(|pool| self.pools.get_mut(&pool)) {
             pool.used.now -= allocation.size;
@@ -136,7 +131,7 @@ impl Runtime {
     }
 }
 
-impl Session {
+impl RuntimeGuard {
     pub fn allocate_from_pool(&mut self, handle: Handle, size: usize, stream: Handle) -> Result<usize> {
         let capacity = size.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
         let (region, after) = match self.find_block(handle, capacity, stream) {

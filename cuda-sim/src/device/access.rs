@@ -4,10 +4,10 @@ use super::block::Block;
 use super::fibers::Stop;
 use super::kernel::Launch;
 use super::shared;
-use crate::check::shadow::Class;
-use crate::check::{Line, report};
-use crate::error::Status;
+use crate::base::{Line, Status};
+use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
+use crate::memory::shadow::Class;
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 const WINDOWS: usize = 16;
 
-/// Addresses that are known to be safe to touch.
+/// A range of addresses that the host has mapped, so that touching it cannot crash the process.
 #[derive(Clone, Copy, Default)]
 struct Window {
     start: usize,
@@ -38,8 +38,9 @@ impl Window {
     }
 }
 
+/// The running thread's stack, and the ranges that the block's latest accesses fell in.
 #[derive(Default)]
-pub struct View {
+pub struct AddressCache {
     stack: Cell<Window>,
     windows: [Cell<Window>; WINDOWS],
     /// Keeps each window's region mapped.
@@ -47,7 +48,7 @@ pub struct View {
     opened: Cell<usize>,
 }
 
-impl View {
+impl AddressCache {
     pub fn new(launch: &Launch) -> Self {
         shared::resize_dynamic(launch.shared);
         Self::default()
@@ -66,17 +67,17 @@ impl View {
 }
 
 impl Block {
-    /// Lets the running thread touch `size` bytes at `address`, or ends the kernel. Says whether they are shared memory.
+    /// Allows the running thread an access, or ends the kernel. Says whether the bytes are shared memory.
     #[inline(always)]
     pub fn access(&self, address: usize, size: usize, class: Class, line: Line) -> bool {
-        let view = &self.view;
-        if view.stack.get().holds(address, size) {
+        let addresses = &self.addresses;
+        if addresses.stack.get().holds(address, size) {
             return false;
         }
         let allows = |window: Window| window.holds(address, size) && (window.is_writable || !class.writes());
-        let known = view.windows.iter().position(|window| allows(window.get()));
+        let known = addresses.windows.iter().position(|window| allows(window.get()));
         let slot = known.unwrap_or_else(|| self.look_up(address, size, class, line));
-        let window = view.windows[slot].get();
+        let window = addresses.windows[slot].get();
         if window.is_region && self.grid.task.op.is_some() {
             self.check(slot, address, size, class, line);
         }
@@ -85,10 +86,10 @@ impl Block {
 
     /// As [`access`](Self::access), for a volatile access.
     pub fn volatile_access(&self, address: usize, size: usize, class: Class, line: Line) {
-        if self.view.stack.get().holds(address, size) {
+        if self.addresses.stack.get().holds(address, size) {
             return;
         }
-        // Old code counts on a warp's lanes moving in step through volatile shared memory.
+        // Code from before Volta expects a warp's lanes to move in step, so they take turns at volatile shared memory.
         if self.access(address, size, Class::Probe, line) {
             self.stop(Stop::Yielded);
         } else if !class.writes() {
@@ -98,7 +99,7 @@ impl Block {
     }
 
     fn check(&self, slot: usize, address: usize, size: usize, class: Class, line: Line) {
-        if let (Some(region), Some(mut checker)) = (&*self.view.regions[slot].borrow(), self.checker())
+        if let (Some(region), Some(mut checker)) = (&*self.addresses.regions[slot].borrow(), self.checker())
             && class != Class::Probe
         {
             let is_allocated = !checker.op.finds_freed(region);
@@ -107,11 +108,12 @@ impl Block {
                 let kind = if is_allocated { report::OUT_OF_BOUNDS } else { report::FREED };
                 return self.report(kind, Some(region), address, size, class, line);
             }
+            let offset = address - region.start;
             let bounds = self.grid.launch.bounds.as_ref().filter(|_| !matches!(region.kind, Kind::Shared(_)));
             // SAFETY: the bytes have just been found to lie in the region, which is allocated.
             match bounds.and_then(|bounds| unsafe { bounds.judge(region, address..address + size, class) }) {
                 Some((kind, place)) => self.report_at(kind, || place, size, class, line),
-                None => checker.access(region, address - region.start, size, class, self.thread.get(), line),
+                None => checker.access(region, offset..offset + size, class, self.thread.get(), line),
             }
         }
     }
@@ -135,12 +137,12 @@ impl Block {
             }
             (_, Some(window)) if !window.holds(address, size) => report::OUT_OF_BOUNDS,
             (_, Some(window)) if class.writes() && !window.is_writable => report::READ_ONLY,
-            (_, Some(window)) => return self.view.open(window, region),
+            (_, Some(window)) => return self.addresses.open(window, region),
             _ if address < 1 << 16 => "null pointer used in a kernel",
             _ if is_host_memory(address) => "host pointer used in a kernel",
             _ => report::OUT_OF_BOUNDS,
         };
-        self.report(kind, region.as_ref(), address, size, class, line);
+        self.report(kind, region.as_deref(), address, size, class, line);
         drop(region);
         self.fault(Status::ILLEGAL_ADDRESS)
     }
@@ -148,22 +150,14 @@ impl Block {
     /// Ends the kernel for an access that is not aligned as its type requires.
     pub fn misaligned(&self, address: usize, alignment: usize, class: Class, line: Line) -> ! {
         let region = shared::find(address).or_else(|| region::find(address));
-        self.report("misaligned access", region.as_ref(), address, alignment, class, line);
+        self.report("misaligned access", region.as_deref(), address, alignment, class, line);
         drop(region);
         self.fault(Status::MISALIGNED_ADDRESS)
     }
 
     /// Without checking, a fault is only an error code, as on a GPU.
-    fn report(
-        &self,
-        kind: &'static str,
-        region: Option<&Arc<Region>>,
-        address: usize,
-        size: usize,
-        class: Class,
-        line: Line,
-    ) {
-        let place = |region: &Arc<Region>| report::place(region, address.wrapping_sub(region.start) as isize);
+    fn report(&self, kind: &'static str, region: Option<&Region>, at: usize, size: usize, class: Class, line: Line) {
+        let place = |region: &Region| report::place(region, at.wrapping_sub(region.start) as isize);
         if self.grid.task.op.is_some() {
             self.report_at(kind, || region.map_or_else(String::new, place), size, class, line);
         }
