@@ -7,18 +7,6 @@ use clap::Parser;
 use common::{Outcome, check, say};
 use cuda_safe::{Device, DeviceBuffer, Stream};
 
-/// Adds two arrays of five integers on the GPU.
-#[derive(Parser)]
-struct Args {
-    /// Which arrays to add: 1 for 1..5 and 10..50, or 2 for 11..15 and 100..500
-    #[arg(default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2), allow_negative_numbers = true)]
-    set: u8,
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args { set }: Args) -> Outcome {
     let (a, b) = match set {
         1 => ([1, 2, 3, 4, 5], [10, 20, 30, 40, 50]),
@@ -42,4 +30,16 @@ fn run(Args { set }: Args) -> Outcome {
     let sums: Vec<_> = c.iter().map(i32::to_string).collect();
     say!("Addition of two arrays = {{{}}}", sums.join(", "));
     Ok(())
+}
+
+/// Adds two arrays of five integers on the GPU.
+#[derive(Parser)]
+struct Args {
+    /// Which arrays to add: 1 for 1..5 and 10..50, or 2 for 11..15 and 100..500
+    #[arg(default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2), allow_negative_numbers = true)]
+    set: u8,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

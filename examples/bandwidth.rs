@@ -7,18 +7,6 @@ use clap::Parser;
 use common::{Outcome, check, say, timed};
 use cuda_safe::{Device, DeviceBuffer, PinnedBuffer, Stream, host_vec};
 
-/// Measures copies to, from and within the GPU.
-#[derive(Parser)]
-struct Args {
-    /// The bytes in a copy, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "64M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    bytes: usize,
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args { bytes }: Args) -> Outcome {
     if bytes == 0 {
         return Err("a copy of 0 bytes has no rate: give at least 1".into());
@@ -47,9 +35,7 @@ fn run(Args { bytes }: Args) -> Outcome {
     measure(&stream, bytes, "device to pinned", || stream.copy(&second, &mut pinned))?;
 
     check(&pinned.read()?, pattern)?;
-    say!("All {bytes} bytes are right.");
-    common::disclaim_simulated_times();
-    Ok(())
+    common::conclude(bytes, "bytes")
 }
 
 /// Prints the median rate of five copies.
@@ -59,4 +45,16 @@ fn measure(stream: &Stream, bytes: usize, name: &str, mut copy: impl FnMut() -> 
     times.sort();
     say!("{name:<36} {:8.1} GB/s", bytes as f64 / times[2].as_secs_f64() / 1e9);
     Ok(())
+}
+
+/// Measures copies to, from and within the GPU.
+#[derive(Parser)]
+struct Args {
+    /// The bytes in a copy, such as 1000000, 1e6 or 1M
+    #[arg(default_value = "64M", value_parser = common::parse_size, allow_negative_numbers = true)]
+    bytes: usize,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

@@ -7,14 +7,6 @@ use clap::Parser;
 use common::{Outcome, say};
 use cuda_safe::{Device, Stream};
 
-/// Prints a line from each of 2 blocks of 4 GPU threads.
-#[derive(Parser)]
-struct Args {}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args {}: Args) -> Outcome {
     let device = Device::new(0)?;
     let stream = Stream::new(device)?;
@@ -24,4 +16,12 @@ fn run(Args {}: Args) -> Outcome {
     // The launch only queued the kernel. Its lines appear during this wait.
     device.synchronize()?;
     Ok(())
+}
+
+/// Prints a line from each of 2 blocks of 4 GPU threads.
+#[derive(Parser)]
+struct Args {}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

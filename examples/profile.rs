@@ -10,23 +10,6 @@ use common::{Outcome, check, say, timed};
 use cuda_safe::profile::{Profiler, range};
 use cuda_safe::{Device, DeviceBuffer, Graph, Stream};
 
-/// Launches a tiny kernel many times, with the profiler off and on, and prints the profile.
-#[derive(Parser)]
-struct Args {
-    /// The number of launches, such as 1000, 1e3 or 1k
-    #[arg(default_value = "2000", value_parser = parse_launches, allow_negative_numbers = true)]
-    launches: usize,
-}
-
-fn parse_launches(text: &str) -> Result<usize, String> {
-    let launches = Some(common::parse_size(text)?).filter(|launches| (1..=100_000).contains(launches));
-    launches.ok_or_else(|| "expected from 1 to 100000 launches".into())
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args { launches }: Args) -> Outcome {
     let device = Device::new(0)?;
     let stream = Stream::new(device)?;
@@ -61,4 +44,21 @@ fn median_of_five(mut work: impl FnMut() -> cuda_safe::Result<()>) -> Outcome<Du
     let mut times = (0..5).map(|_| timed(&mut work)).collect::<Outcome<Vec<_>>>()?;
     times.sort();
     Ok(times[2])
+}
+
+/// Launches a tiny kernel many times, with the profiler off and on, and prints the profile.
+#[derive(Parser)]
+struct Args {
+    /// The number of launches, such as 1000, 1e3 or 1k
+    #[arg(default_value = "2000", value_parser = parse_launches, allow_negative_numbers = true)]
+    launches: usize,
+}
+
+fn parse_launches(text: &str) -> Result<usize, String> {
+    let launches = Some(common::parse_size(text)?).filter(|launches| (1..=100_000).contains(launches));
+    launches.ok_or_else(|| "expected from 1 to 100000 launches".into())
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

@@ -4,21 +4,9 @@
 mod common;
 
 use clap::Parser;
-use common::{Outcome, ms, say};
+use common::{Outcome, ms, say, timed_on_gpu};
 use cuda_kernels::{Reduction, reduce, reduce_into};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
-
-/// Finds the sum, minimum and maximum of seeded random floats from 0 to 1 on the GPU.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
 
 fn run(Args { n }: Args) -> Outcome {
     let stream = Stream::new(Device::new(0)?)?;
@@ -44,11 +32,21 @@ fn run(Args { n }: Args) -> Outcome {
 
     // This form leaves the result on the device, so the host need not wait.
     let mut gpu_sum = DeviceBuffer::zeros(&stream, 1)?;
-    let start = stream.record()?;
-    reduce_into(&stream, Reduction::Sum, &gpu_numbers, &mut gpu_sum)?;
-    let time = stream.record()?.elapsed_since(&start)?;
+    let time = timed_on_gpu(&stream, || reduce_into(&stream, Reduction::Sum, &gpu_numbers, &mut gpu_sum))?;
     common::check(&stream.to_vec(&gpu_sum)?, |_| sum)?;
     say!("A second sum has the same bits, and took {:.3} ms.", ms(time));
     common::disclaim_simulated_times();
     Ok(())
+}
+
+/// Finds the sum, minimum and maximum of seeded random floats from 0 to 1 on the GPU.
+#[derive(Parser)]
+struct Args {
+    /// The number of elements, such as 1000000, 1e6 or 1M
+    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
+    n: usize,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

@@ -4,8 +4,25 @@
 mod common;
 
 use clap::Parser;
-use common::{Outcome, check, ms, say};
+use common::{Outcome, check, ms, say, timed_on_gpu};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
+
+fn run(Args { n }: Args) -> Outcome {
+    let stream = Stream::new(Device::new(0)?)?;
+    let mut gpu_x = DeviceBuffer::zeros(&stream, n)?;
+    let mut gpu_y = DeviceBuffer::filled(&stream, n, 1.0)?;
+    let mut host = host_vec(n)?;
+    host.iter_mut().enumerate().for_each(|(i, x)| *x = i as f32);
+    stream.upload(&host, &mut gpu_x)?;
+    cuda_kernels::saxpy(&stream, 2.0, &gpu_x, &mut gpu_y)?;
+    stream.download(&gpu_y, &mut host)?;
+    check(&host, |i| 2f32.mul_add(i as f32, 1.0))?;
+    say!("y starts with {:?}", &host[..n.min(5)]);
+
+    // The first launch also loaded the kernel, so time a second one.
+    say!("kernel {:.3} ms", ms(timed_on_gpu(&stream, || cuda_kernels::saxpy(&stream, 2.0, &gpu_x, &mut gpu_y))?));
+    common::conclude(n, "elements")
+}
 
 /// Computes y = 2x + y on the GPU, with x[i] = i and y[i] = 1.
 #[derive(Parser)]
@@ -17,27 +34,4 @@ struct Args {
 
 fn main() -> std::process::ExitCode {
     common::report(run(Args::parse()))
-}
-
-fn run(Args { n }: Args) -> Outcome {
-    let stream = Stream::new(Device::new(0)?)?;
-    let mut gpu_x = DeviceBuffer::zeros(&stream, n)?;
-    let mut gpu_y = DeviceBuffer::filled(&stream, n, 1.0)?;
-    let mut host = host_vec(n)?;
-    host.iter_mut().enumerate().for_each(|(i, x)| *x = i as f32);
-    stream.upload(&host, &mut gpu_x)?;
-
-    // The first launch loads the kernel, so keep it out of the time. With a = 0 it changes nothing.
-    cuda_kernels::saxpy(&stream, 0.0, &gpu_x, &mut gpu_y)?;
-    let start = stream.record()?;
-    cuda_kernels::saxpy(&stream, 2.0, &gpu_x, &mut gpu_y)?;
-    let time = stream.record()?.elapsed_since(&start)?;
-
-    stream.download(&gpu_y, &mut host)?;
-    check(&host, |i| 2f32.mul_add(i as f32, 1.0))?;
-    say!("y starts with {:?}", &host[..n.min(5)]);
-    say!("kernel {:.3} ms", ms(time));
-    say!("All {n} elements are right.");
-    common::disclaim_simulated_times();
-    Ok(())
 }

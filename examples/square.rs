@@ -7,21 +7,6 @@ use clap::Parser;
 use common::{Outcome, check, say};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
 
-/// Squares a matrix whose cell in row i and column j is i + j.
-#[derive(Parser)]
-struct Args {
-    /// The number of rows
-    #[arg(default_value = "1000", value_parser = common::parse_size, allow_negative_numbers = true)]
-    rows: usize,
-    /// The number of columns [default: as many as rows]
-    #[arg(value_parser = common::parse_size, allow_negative_numbers = true)]
-    columns: Option<usize>,
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args { rows, columns }: Args) -> Outcome {
     let columns = columns.unwrap_or(rows);
     let cells = rows.checked_mul(columns).ok_or_else(|| format!("{rows} x {columns} is too large for any memory"))?;
@@ -42,4 +27,19 @@ fn run(Args { rows, columns }: Args) -> Outcome {
     }
     say!("All {rows} x {columns} cells are right.");
     Ok(())
+}
+
+/// Squares a matrix whose cell in row i and column j is i + j.
+#[derive(Parser)]
+struct Args {
+    /// The number of rows
+    #[arg(default_value = "1000", value_parser = common::parse_size, allow_negative_numbers = true)]
+    rows: usize,
+    /// The number of columns [default: as many as rows]
+    #[arg(value_parser = common::parse_size, allow_negative_numbers = true)]
+    columns: Option<usize>,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

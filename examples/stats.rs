@@ -7,6 +7,18 @@ use clap::Parser;
 use common::{Outcome, say};
 use cuda_safe::report::Report;
 
+// For the values themselves, call `Device::props`, `Device::usage` or `Environment::detect`.
+fn run(args: Args) -> Outcome {
+    let report = match args {
+        Args { all: true, .. } => Report::properties()?,
+        Args { usage: true, .. } => Report::usage()?,
+        Args { env: true, .. } => Report::environment(),
+        _ => Report::summary()?,
+    };
+    say!("{}", if args.json { report.to_json() } else { report.to_string() });
+    Ok(())
+}
+
 /// Lists the GPUs and their main properties.
 #[derive(Parser)]
 struct Args {
@@ -26,16 +38,4 @@ struct Args {
 
 fn main() -> std::process::ExitCode {
     common::report(run(Args::parse()))
-}
-
-// For the values themselves, call `Device::props`, `Device::usage` or `Environment::detect`.
-fn run(args: Args) -> Outcome {
-    let report = match args {
-        Args { all: true, .. } => Report::properties()?,
-        Args { usage: true, .. } => Report::usage()?,
-        Args { env: true, .. } => Report::environment(),
-        _ => Report::summary()?,
-    };
-    say!("{}", if args.json { report.to_json() } else { report.to_string() });
-    Ok(())
 }

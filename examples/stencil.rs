@@ -7,18 +7,6 @@ use clap::Parser;
 use common::{Outcome, check, say};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
 
-/// Applies a stencil of radius 3 to the numbers 1, 2, …, 100, 1, 2, …, with zeros past both ends.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "1M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
-fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
-}
-
 fn run(Args { n }: Args) -> Outcome {
     let input = |i: usize| (i % 100 + 1) as i32;
 
@@ -36,4 +24,16 @@ fn run(Args { n }: Args) -> Outcome {
     say!("The sums start with {:?}", &host[..n.min(8)]);
     say!("All {n} elements are right.");
     Ok(())
+}
+
+/// Applies a stencil of radius 3 to the numbers 1, 2, …, 100, 1, 2, …, with zeros past both ends.
+#[derive(Parser)]
+struct Args {
+    /// The number of elements, such as 1000000, 1e6 or 1M
+    #[arg(default_value = "1M", value_parser = common::parse_size, allow_negative_numbers = true)]
+    n: usize,
+}
+
+fn main() -> std::process::ExitCode {
+    common::report(run(Args::parse()))
 }

@@ -59,6 +59,7 @@ macro_rules! addends {
 addends!(f32 => add_f32, f64 => add_f64, i32 => add_i32, i64 => add_i64);
 
 /// Queues `c[i] = a[i] + b[i]`. The three have one length, and may start anywhere in their buffers. Integers wrap.
+/// Lengths that differ are an error.
 pub fn add<'a, 'b, 'c, T: Addend>(
     stream: &Stream,
     a: impl Into<View<'a, T>>,
@@ -76,13 +77,14 @@ pub fn add<'a, 'b, 'c, T: Addend>(
     T::launch(stream, Launch::covering([threads, 1, 1], block), a, b, c)
 }
 
-/// [`add`] from host slices to a host slice, with upload, kernel and download overlapped.
+/// [`add`] from host slices to a host slice, with upload, kernel and download overlapped. It fails if the lengths
+/// differ.
 pub fn add_slices<T: Addend>(pipeline: &Pipeline, a: &[T], b: &[T], c: &mut [T]) -> Result<()> {
     // SAFETY: `add` writes every element of `c`, and reads none.
     pipeline.run((a, b, unsafe { Output::uninit(c) }), |chunk, (a, b, c)| add(chunk.stream(), a, b, c))
 }
 
-/// [`add`] on a single GPU thread, to show how slow that is.
+/// [`add`] on a single GPU thread, to show how slow that is. It fails if the lengths differ.
 pub fn add_serial<'a, 'b, 'c>(
     stream: &Stream,
     a: impl Into<View<'a, f32>>,

@@ -28,13 +28,13 @@ cuda_safe::kernels! {
 /// The elements that a thread of these kernels takes at a time.
 const EACH: usize = 4;
 
-/// Queues a kernel whose threads each print `Hello from block B, thread T`. The lines appear once the host
-/// [waits for the device](cuda_safe::Device::synchronize).
+/// Queues a kernel whose threads each print `Hello from block B, thread T`. The lines appear once the host [waits for
+/// the device](cuda_safe::Device::synchronize). It fails if the shape is past the limits of the device.
 pub fn hello(stream: &Stream, blocks: u32, threads: u32) -> Result<()> {
     hello_kernel(stream, Launch::new(blocks, threads))
 }
 
-/// Queues `y[i] = a * x[i] + y[i]`, rounded once as by [`f32::mul_add`]. The two have one length.
+/// Queues `y[i] = a * x[i] + y[i]`, rounded once as by [`f32::mul_add`]. It fails if the lengths differ.
 pub fn saxpy<'x, 'y>(
     stream: &Stream,
     a: f32,
@@ -45,7 +45,8 @@ pub fn saxpy<'x, 'y>(
     saxpy_kernel(stream, Launch::over(y.len().div_ceil(EACH)), a, x.into(), y)
 }
 
-/// Queues squaring each cell of a row-major matrix of `width * height` cells, in place. Overflow wraps.
+/// Queues squaring each cell of a row-major matrix of `width * height` cells, in place. Overflow wraps. A view of
+/// another length is an error.
 pub fn square<'a>(stream: &Stream, matrix: impl Into<ViewMut<'a, i64>>, width: usize, height: usize) -> Result<()> {
     const MOST_BLOCKS_DOWN: usize = 65_535;
     // A narrow matrix gets tall blocks, so that few threads are idle.
@@ -56,7 +57,7 @@ pub fn square<'a>(stream: &Stream, matrix: impl Into<ViewMut<'a, i64>>, width: u
 }
 
 /// Queues `output[i] = input[i - 3] + … + input[i + 3]`, with 0 for what lies past either end. The two have one length.
-/// Overflow wraps.
+/// Overflow wraps. It fails if the lengths differ.
 pub fn stencil<'a, 'b>(
     stream: &Stream,
     input: impl Into<View<'a, i32>>,

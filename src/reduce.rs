@@ -79,7 +79,7 @@ reducibles!(
     i64 from MIN to MAX => reduce_i64
 );
 
-/// Reduces `input` to one value, and waits for it.
+/// Reduces `input` to one value, and waits for it. It fails if the work before it faulted.
 ///
 /// The order of a sum depends only on the length, so the same elements give the same bits on every run and every device.
 pub fn reduce<'a, T: Reducible>(stream: &Stream, how: Reduction, input: impl Into<View<'a, T>>) -> Result<T> {
@@ -88,8 +88,8 @@ pub fn reduce<'a, T: Reducible>(stream: &Stream, how: Reduction, input: impl Int
     Ok(stream.to_vec(&output)?[0])
 }
 
-/// Queues [`reduce`], and leaves the value in the one element of `output`. It takes its scratch memory from the pool, so
-/// a graph cannot record it.
+/// Queues [`reduce`], and leaves the value in the one element of `output`. It takes its scratch memory from the pool,
+/// so a graph cannot record it. Any other length is an error.
 pub fn reduce_into<'a, 'b, T: Reducible>(
     stream: &Stream,
     how: Reduction,

@@ -35,7 +35,7 @@ pub fn rows(bench: &mut Bench) {
     sum(bench);
 }
 
-/// Each call uploads the default problem afresh. `measurements.tsv` has the whole calls, and the row only the solves.
+/// Each call uploads the default problem afresh. The row `laplace` has only the solves.
 fn laplace(bench: &mut Bench) {
     const SIZE: usize = 4096;
     let stop = Stop { iterations: 1000, tolerance: 1e-6 };
@@ -71,6 +71,7 @@ fn laplace(bench: &mut Bench) {
             times.sort();
             times[times.len() / 2]
         });
+        bench.measurements.push(("laplace".into(), Medians { ours, peer }));
         bench.add_row("laplace", 3.0, Medians { ours, peer });
         solver.download(&mut grid).unwrap();
         for (ours, theirs) in [(grid, now), (our_residuals, residuals)] {

@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::fmt::Write;
-use std::fs;
+use std::io::Write as _;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
+use cuda_safe::report::OutputFile;
 use cuda_safe::{Device, Result};
 
 /// The median time of one call on each side.
@@ -29,7 +30,7 @@ impl Medians {
 pub struct Bench {
     pub device: Device,
     criterion: Criterion,
-    measurements: Vec<(String, Medians)>,
+    pub measurements: Vec<(String, Medians)>,
     rows: Vec<(&'static str, Medians, f64)>,
 }
 
@@ -109,8 +110,9 @@ impl Bench {
             println!("{name:<16}{ours:>12.3?}{peer:>12.3?}{ratio:>9.3}{target:>8}{verdict}");
             writeln!(ratios, "{name}\t{ratio:.3}").unwrap();
         }
-        fs::write("measurements.tsv", measurements).expect("writing measurements.tsv");
-        fs::write("ratios.tsv", ratios).expect("writing ratios.tsv");
+        for (name, text) in [("measurements.tsv", measurements), ("ratios.tsv", ratios)] {
+            OutputFile::new(name).and_then(|output| output.write(|file| file.write_all(text.as_bytes()))).expect(name);
+        }
     }
 }
 

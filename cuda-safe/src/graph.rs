@@ -39,7 +39,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Records what `work` queues on the stream that it is given. Nothing runs until [`Self::launch`].
+    /// Records what `work` queues on the stream that it is given. Nothing runs until [`Self::launch`]. It fails if
+    /// `work` does.
     ///
     /// That stream takes kernels, copies between views, fills and [scratch buffers](crate::DeviceBuffer::scratch). It
     /// refuses whatever must happen now: other allocations, waiting, events, callbacks, copies of plain slices, and memory
@@ -52,7 +53,8 @@ impl Graph {
     }
 
     /// Records the graph anew, with other arguments or buffers. That is much cheaper than a new graph if the same
-    /// operations come in the same order. Launches already queued are not affected, and on an error the graph is as before.
+    /// operations come in the same order. Launches already queued are not affected, and on an error the graph is as
+    /// before. It fails if `work` does.
     #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update<E: From<Error>>(&mut self, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<(), E> {
         let (recording, memory, name) = record(self.device, work)?;
@@ -70,7 +72,8 @@ impl Graph {
         Ok(())
     }
 
-    /// Queues the recorded work on `stream`, which is of the graph's device.
+    /// Queues the recorded work on `stream`, which is of the graph's device. It fails on a stream of another device,
+    /// and on that of a capture.
     ///
     /// It is an error if the host holds a conflicting guard of a pinned or managed buffer that the graph uses.
     #[doc(alias = "cudaGraphLaunch")]

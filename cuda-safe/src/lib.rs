@@ -27,7 +27,7 @@
 //!    the calling thread, and no context appears on a device that the program did not use.
 //! 7. `Drop` never panics, and a handled [`Error`] never comes back from a later call.
 //!
-//! Each function lists the errors that are its own. [`Error`] has those that any call can give.
+//! Each function says when it fails. [`Error`] has the failures that any call can give.
 
 // The layers, lowest first. Each imports only from those declared before it; `docs/architecture.md` has the map.
 pub mod vector;

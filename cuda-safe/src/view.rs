@@ -83,7 +83,8 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(Self { offset: self.offset + start as usize * size_of::<T>(), len: (end - start) as usize, ..self })
     }
 
-    /// The same bytes as elements of another type. They must be aligned for it, and a whole number of them.
+    /// The same bytes as elements of another type. They must be aligned for it, and a whole number of them. Anything
+    /// else is an error.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
         let (size, align) = (size_of::<U>(), align_of::<U>());
         if size == 0 || !self.bytes().is_multiple_of(size) || !self.as_ptr().cast::<U>().is_aligned() {
@@ -228,7 +229,8 @@ macro_rules! viewable {
                 self.view_mut().into_slice(range)
             }
 
-            /// The elements before `mid` and those from it on. Two streams can write the two at the same time.
+            /// The elements before `mid` and those from it on. Two streams can write the two at the same time. A `mid`
+            /// past the end is an error.
             pub fn split_at_mut(
                 &mut self,
                 mid: usize,

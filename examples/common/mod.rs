@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::{self, ExitCode};
 use std::time::{Duration, Instant};
 
+use cuda_safe::{DeviceBuffer, Stream};
 pub use size::parse_size;
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -53,6 +54,25 @@ pub fn timed(work: impl FnOnce() -> cuda_safe::Result<()>) -> Outcome<Duration> 
     let start = Instant::now();
     work()?;
     Ok(start.elapsed())
+}
+
+/// How long the work that `queue` gives to `stream` takes, by the GPU's clock.
+pub fn timed_on_gpu(stream: &Stream, queue: impl FnOnce() -> cuda_safe::Result<()>) -> Outcome<Duration> {
+    let start = stream.record()?;
+    queue()?;
+    Ok(stream.record()?.elapsed_since(&start)?)
+}
+
+/// Refuses a size that the host or the GPU cannot hold, before any time is spent on filling it.
+pub fn ensure_memory(stream: &Stream, bytes: usize) -> Outcome {
+    cuda_safe::ensure_host_memory(bytes)?;
+    Ok(DeviceBuffer::<u8>::zeros(stream, bytes).map(drop)?)
+}
+
+pub fn conclude(count: usize, things: &str) -> Outcome {
+    say!("All {count} {things} are right.");
+    disclaim_simulated_times();
+    Ok(())
 }
 
 pub fn ms(time: Duration) -> f64 {

@@ -10,7 +10,8 @@ use super::iterate::{Slabs, Solution, Stop, iterate};
 use super::shape::Shape;
 use super::slab::{Side, Slab};
 
-/// Relaxes `grid`, of `height` rows of `width` cells, in place. It is one use of a [`Solver`].
+/// Relaxes `grid`, of `height` rows of `width` cells, in place. It is one use of a [`Solver`]. It fails as each step of
+/// that does.
 pub fn solve(devices: &[Device], grid: &mut [f64], width: usize, height: usize, stop: Stop) -> Result<Solution> {
     Shape::new(width, height)?.check_length(grid.len(), height)?;
     let mut solver = Solver::new(devices, width, height)?;
@@ -26,8 +27,9 @@ pub struct Solver {
 }
 
 impl Solver {
-    /// A grid of zeros whose rows are split evenly over `devices`, which may name one device several times. Each gets at
-    /// least 8 rows, so a low grid leaves the last ones unused. A side has from 1 to 2<sup>29</sup> cells.
+    /// A grid of zeros whose rows are split evenly over `devices`, which may name one device several times. Each gets
+    /// at least 8 rows, so a low grid leaves the last ones unused. A side has from 1 to 2<sup>29</sup> cells. Any other
+    /// size, no device, or too little device memory is an error.
     pub fn new(devices: &[Device], width: usize, height: usize) -> Result<Self> {
         let shape = Shape::new(width, height)?;
         require(!devices.is_empty(), || "cannot solve on no device: give at least one".into())?;
@@ -45,7 +47,7 @@ impl Solver {
         Ok(Self { shape, slabs: slabs.collect::<cuda_safe::Result<_>>()? })
     }
 
-    /// Sets every cell, those of the boundary too.
+    /// Sets every cell, those of the boundary too. A slice of another length is an error.
     pub fn upload(&mut self, grid: &[f64]) -> Result<()> {
         self.shape.check_length(grid.len(), self.shape.height)?;
         for slab in &mut self.slabs {
@@ -55,12 +57,12 @@ impl Solver {
     }
 
     /// Iterates from the present cells on. `observe` is given each iteration's number, from 0, and its residual; the
-    /// calls come in bursts of up to 256.
+    /// calls come in bursts of up to 256. It fails for a wrong [`Stop`], or if a device faults.
     pub fn run(&mut self, stop: Stop, mut observe: impl FnMut(usize, f64)) -> Result<Solution> {
         iterate(self, stop, &mut observe)
     }
 
-    /// Copies every cell to `grid`.
+    /// Copies every cell to `grid`. A slice of another length is an error.
     pub fn download(&mut self, grid: &mut [f64]) -> Result<()> {
         self.shape.check_length(grid.len(), self.shape.height)?;
         for slab in &mut self.slabs {

@@ -48,7 +48,8 @@ struct Neighbour {
 }
 
 impl<P: Peers> RankSolver<P> {
-    /// This rank's [rows](Self::rows) of a grid of zeros, on `device`.
+    /// This rank's [rows](Self::rows) of a grid of zeros, on `device`. It fails as [`Solver::new`](super::Solver::new)
+    /// does.
     pub fn new(device: Device, peers: P, width: usize, height: usize) -> Result<Self> {
         let (shape, rank, count) = (Shape::new(width, height)?, peers.rank(), peers.count());
         require(rank < count, || format!("there is no rank {rank} among {count}: ranks count from 0"))?;
@@ -74,19 +75,21 @@ impl<P: Peers> RankSolver<P> {
         self.slab.as_ref().map_or(self.shape.height..self.shape.height, |slab| slab.rows.clone())
     }
 
-    /// Sets the cells of this rank's rows, and sends its neighbours their halos.
+    /// Sets the cells of this rank's rows, and sends its neighbours their halos. It fails for a slice of another
+    /// length, or if a message fails.
     pub fn upload(&mut self, cells: &[f64]) -> Result<()> {
         self.shape.check_length(cells.len(), self.rows().len())?;
         self.slab.iter_mut().try_for_each(|slab| slab.upload(cells))?;
         self.exchange()
     }
 
-    /// As [`Solver::run`](super::Solver::run). Every rank sees the residuals of the whole grid.
+    /// As [`Solver::run`](super::Solver::run). Every rank sees the residuals of the whole grid. It also fails if a
+    /// message does.
     pub fn run(&mut self, stop: Stop, mut observe: impl FnMut(usize, f64)) -> Result<Solution> {
         iterate(self, stop, &mut observe)
     }
 
-    /// Copies this rank's rows to `cells`. It sends no message.
+    /// Copies this rank's rows to `cells`. It sends no message. A slice of another length is an error.
     pub fn download(&mut self, cells: &mut [f64]) -> Result<()> {
         self.shape.check_length(cells.len(), self.rows().len())?;
         Ok(self.slab.iter_mut().try_for_each(|slab| slab.download(cells))?)

@@ -83,9 +83,10 @@ fn unequal_lengths_are_an_error_with_the_lengths() {
 }
 
 /// Needs 49 GiB on the device. The data repeats with a prime period, so an index that wraps finds other values.
+/// Not under compute-sanitizer: it would take hours.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
-fn huge_kernels_and_copies_are_right_past_two_to_the_32() {
+fn kernels_and_copies_are_right_past_two_to_the_32() {
     const PERIOD: usize = 1_000_003;
     let (stream, len) = (stream(), (1 << 32) + 5);
     let pattern = random::<i32>(5, PERIOD);

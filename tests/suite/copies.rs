@@ -92,8 +92,9 @@ fn a_slice_that_is_partly_registered_uploads() {
     assert_same(&stream.to_vec(&buffer.unwrap()).unwrap(), &data);
 }
 
+/// Not under compute-sanitizer: CUDA refuses a call on purpose.
 #[test]
-fn partly_registered_slices_go_through_pitched_buffers_and_pipelines_though_the_direct_copy_faults() {
+fn partly_registered_slices_go_through_pitched_buffers_and_pipelines() {
     let (stream, data) = (stream(), random::<u32>(4, 10_000));
     let (mut matrix, mut rows) = (PitchedBuffer::zeros(&stream, 100, 100).unwrap(), vec![POISON; 10_000]);
     let mut pinned = PinnedBuffer::from_slice(device(), &rows).unwrap();

@@ -111,6 +111,7 @@ fn integer_reductions_are_exact() {
     }
 }
 
+/// Not under compute-sanitizer: it would take hours.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
 fn a_huge_sum_takes_three_rounds_and_reaches_the_last_element() {

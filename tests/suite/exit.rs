@@ -35,8 +35,9 @@ fn callbacks_finish_and_so_do_those_that_they_queue() {
 }
 
 // A failing process fails compute-sanitizer too, which `faults` in these names keeps them from.
+/// Not under compute-sanitizer: its processes fail on purpose.
 #[test]
-fn unseen_panics_of_callbacks_are_faults_of_the_process() {
+fn unseen_panics_of_callbacks_fail_the_process() {
     for pending in ["dropped", "forgotten"] {
         let ran = spawn_child(&[("PENDING", pending)], || {
             let outcome = stream().then::<()>(|| panic!("on purpose")).unwrap();
@@ -64,6 +65,7 @@ fn what_a_kernel_prints_appears_with_no_wait() {
     }
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
     for (case, status) in [("no wait", 1), ("live stream", 1), ("dropped callback", 1), ("seen", 0)] {
@@ -83,8 +85,9 @@ fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
     }
 }
 
+/// Not under compute-sanitizer: it exits with work running.
 #[test]
-fn the_exit_gives_up_on_endless_work_as_on_faults() {
+fn the_exit_gives_up_on_endless_work() {
     for (work, named) in [("kernel", "work on a device"), ("callback", "1 callback(s)")] {
         let ran = spawn_child(&[("CUDA_SAFE_EXIT_WAIT", "0.2"), ("WORK", work)], || match work {
             "kernel" => say(&stream(), one_thread(), 0, 1000 * SLOW).unwrap(),
@@ -104,14 +107,16 @@ fn a_wrong_time_limit_is_refused_at_the_start() {
     }
 }
 
+/// Not under compute-sanitizer: it leaks on purpose.
 #[test]
-fn a_callback_can_end_the_process_with_no_faults() {
+fn a_callback_can_end_the_process() {
     in_child(&[], || stream().then(|| exit_from_child()).unwrap().wait().unwrap());
 }
 
 /// The runtime's shutdown would free its state under their calls.
+/// Not under compute-sanitizer: it exits with buffers in use.
 #[test]
-fn detached_threads_make_no_calls_and_no_faults_during_the_shutdown() {
+fn detached_threads_make_no_calls_during_the_shutdown() {
     static ROUNDS: AtomicU64 = AtomicU64::new(0);
     const THREADS: u64 = 4;
     /// It is registered before the runtime starts, so it runs after the runtime's own handler.

@@ -63,6 +63,7 @@ fn assert_is_fault<T>(outcome: Result<T, Error>) {
     assert_says(error, &["unrecoverable", "restart the process"]);
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
     for unwinds in ["no", "yes"] {
@@ -97,6 +98,7 @@ fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
     }
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn a_kernel_that_faults_in_a_pipeline_stops_it() {
     for threads in ["12", "0"] {

@@ -1,4 +1,5 @@
 //! After a kernel faults: which waits report it, and what a healthy device may still do to memory.
+//! Not under compute-sanitizer: its kernels fault on purpose.
 
 use std::hint::black_box;
 use std::sync::Mutex;

@@ -168,6 +168,7 @@ fn wrong_sizes_and_settings_are_refused() {
     assert_says(refusal(&[device()], 12, 3, 4, f64::NAN), &["tolerance is NaN"]);
 }
 
+/// Not under compute-sanitizer: it takes all of the memory.
 #[test]
 fn a_huge_grid_is_out_of_memory() {
     let error = Solver::new(&[device()], 1 << 20, 1 << 20).unwrap_err();
@@ -243,4 +244,15 @@ fn ranks_match_even_if_they_outnumber_the_rows() {
 fn a_lost_rank_is_an_error() {
     let mut solver = RankSolver::new(device(), channels(2).swap_remove(0), 4, 16).unwrap();
     assert!(matches!(solver.upload(&[0.0; 32]), Err(Error::Peers(_))));
+}
+
+#[test]
+fn the_manuals_problem_converges() -> Result<(), Error> {
+    let (width, height) = (30, 20);
+    let mut grid = vec![0.0; width * height];
+    grid[..width].fill(100.0);
+    let stop = Stop { iterations: 50_000, tolerance: 1e-3 };
+    let solution = solve(&Device::all()?, &mut grid, width, height, stop)?;
+    assert!(solution.iterations < stop.iterations && (50.0..100.0).contains(&grid[width + width / 2]));
+    Ok(())
 }

@@ -11,9 +11,10 @@ fn laplace(args: &str) -> Ran {
     run(example("laplace").args(args.split(' ')).env("OMP_NUM_THREADS", "3,1").envs([UNCHECKED]))
 }
 
+/// Not under compute-sanitizer: it would take hours.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
-fn the_huge_default_problem_has_the_known_residuals_and_checksum() {
+fn the_default_problem_has_the_known_residuals_and_checksum() {
     let residuals = "0.250000 0.002397 0.001204 0.000804 0.000603 0.000483 0.000403 0.000345 0.000302 0.000269";
     let lines: String = residuals.split(' ').enumerate().map(|(k, text)| format!("{:5}, {text}\n", 100 * k)).collect();
     let expected = format!("Jacobi relaxation Calculation: 4096 x 4096 mesh\n{lines}iterations 1000\n");

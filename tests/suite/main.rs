@@ -1,14 +1,14 @@
 //! The integration tests, in one binary. The same tests run on a GPU and on the simulator.
 //!
-//! A test whose name has `faults` or `huge` is left out under compute-sanitizer. One with `no_driver` needs a build with
-//! real CUDA on a machine that has no driver.
+//! A test with `two_devices` in its name runs on GPUs where there are two, and one with `no_driver` in a build with real
+//! CUDA on a machine with no driver. A comment that starts with "Not under" and a tool keeps a test, or a module, from
+//! that tool of compute-sanitizer, or from all of them.
 
 mod add;
 mod callbacks;
 #[cfg(cuda_sim)]
 mod checking;
 mod copies;
-mod devices;
 mod exercises;
 mod exit;
 mod failures;
@@ -35,4 +35,5 @@ mod support;
 mod symbols;
 mod task;
 mod tutorials;
+mod two_devices;
 mod waits;

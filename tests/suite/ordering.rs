@@ -154,8 +154,9 @@ impl Meeting {
 }
 
 // compute-sanitizer runs one kernel at a time, which `huge` in these names keeps them from.
+/// Not under compute-sanitizer: its kernels must overlap.
 #[test]
-fn readers_and_disjoint_halves_overlap_within_a_huge_time_limit() {
+fn readers_and_disjoint_halves_overlap() {
     Meeting::alone(|meeting| {
         let [a, b] = streams();
         let (shared, mut met) = (DeviceBuffer::zeros(&a, LEN).unwrap(), DeviceBuffer::filled(&a, 2, POISON).unwrap());
@@ -167,8 +168,9 @@ fn readers_and_disjoint_halves_overlap_within_a_huge_time_limit() {
     });
 }
 
+/// Not under compute-sanitizer: its kernels must overlap.
 #[test]
-fn double_buffering_overlaps_within_a_huge_time_limit() {
+fn double_buffering_overlaps() {
     Meeting::alone(|meeting| {
         let [producer, consumer] = streams();
         let [mut ready, mut next, mut consumed, other] =

@@ -75,13 +75,13 @@ fn data_several_times_a_devices_memory_is_right_on_one_and_three_devices() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
-fn one_thread_feeds_every_device() {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_or_more_one_thread_feeds_them_all() {
     in_child(&[("CUDA_SIM_DEVICES", "3"), ("CUDA_SAFE_COPY_THREADS", "1")], || {
         let used = Mutex::new(HashSet::new());
         let note = |device| Result::<()>::Ok(_ = used.lock().unwrap().insert(device));
         in_chunks_of(10).run(&vec![0u8; 100], |chunk, _| note(chunk.stream().device())).unwrap();
-        assert_eq!(used.into_inner().unwrap().len(), 3);
+        assert_eq!(used.into_inner().unwrap().len(), Device::all().unwrap().len().min(10));
     });
 }
 

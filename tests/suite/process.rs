@@ -27,9 +27,9 @@ impl Handles {
     }
 }
 
-/// A leak checker would count what the static holds, which `faults` in the name keeps it from.
+/// Not under compute-sanitizer: what a static holds counts as leaked.
 #[test]
-fn handles_in_statics_and_thread_locals_exit_with_no_faults() {
+fn handles_in_statics_and_thread_locals_exit_cleanly() {
     static KEPT: OnceLock<Handles> = OnceLock::new();
     thread_local!(static LOCAL: RefCell<Option<Handles>> = const { RefCell::new(None) });
     for ending in ["return", "exit"] {
@@ -49,8 +49,9 @@ fn handles_in_statics_and_thread_locals_exit_with_no_faults() {
     }
 }
 
+/// Not under compute-sanitizer: it forks.
 #[test]
-fn use_in_a_forked_child_faults_with_the_reason_and_the_parent_goes_on() {
+fn use_in_a_forked_child_fails_with_the_reason_and_the_parent_goes_on() {
     in_child(&[], || {
         let data = random(2, 1 << 20);
         let handles = Handles::new(&data);

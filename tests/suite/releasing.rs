@@ -50,9 +50,10 @@ fn is_allocated(address: *const u32) -> bool {
 }
 
 /// The first kernel ends only once the second has been launched, so a drop that waited for it, or a free that stalled
-/// the launch, would make it give up. compute-sanitizer runs one kernel at a time, which `huge` keeps this from.
+/// the launch, would make it give up.
+/// Not under compute-sanitizer: its kernels must overlap.
 #[test]
-fn a_drop_waits_for_no_unrelated_kernel_within_a_huge_time_limit() {
+fn a_drop_waits_for_no_unrelated_kernel() {
     in_child(&[], || {
         let [first, second] = streams();
         let pinned = PinnedBuffer::<u32>::zeros(device(), 10).unwrap();

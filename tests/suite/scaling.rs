@@ -6,6 +6,7 @@ use crate::support::probes::{slow_copy, slow_fill};
 use crate::support::{POISON, assert_same, in_child, random, scaled, stream};
 
 /// Work that grows with the square of the views would take many minutes, and the alarm ends it.
+/// Not under compute-sanitizer: it would take hours.
 #[test]
 fn a_loan_takes_a_huge_number_of_views() {
     in_child(&[], || {

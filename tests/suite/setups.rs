@@ -26,6 +26,7 @@ fn a_missing_stub_or_old_driver_is_named() {
     );
 }
 
+/// Not under compute-sanitizer: the tool does not pass on an empty variable.
 #[test]
 fn a_wrong_list_of_visible_devices_is_quoted() {
     opening_fails(("CUDA_VISIBLE_DEVICES", ""), ErrorKind::NoDevice, &["CUDA_VISIBLE_DEVICES is empty", "Unset it"]);

@@ -33,8 +33,9 @@ fn usage() -> Usage {
     }
 }
 
+/// Not under compute-sanitizer: it would take hours.
 #[test]
-fn a_huge_number_of_rounds_leaves_memory_flat() {
+fn many_rounds_leave_memory_flat() {
     let asked = env::var("CUDA_SAFE_SOAK").ok().map(|text| text.parse().expect("CUDA_SAFE_SOAK is a number of rounds"));
     let ran = in_child(&[], || {
         let rounds = asked.unwrap_or(scaled(50_000, 5000));

@@ -86,6 +86,7 @@ fn with_no_gpu_the_error_names_what_slurm_was_not_told() {
     fs::remove_dir_all(bin).unwrap();
 }
 
+/// Not under compute-sanitizer: it forks.
 #[test]
 fn a_child_forked_before_cuda_starts_faults_memory_in_on_threads_of_its_own() {
     in_child(&[], || {

@@ -75,9 +75,10 @@ fn multigpu_uses_every_device() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
-fn multigpu_is_right_for_any_size_and_number_of_devices() {
-    for devices in [1, 2, 3, 8] {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_or_more_multigpu_is_right_for_any_size() {
+    let visible = Device::all().unwrap().len();
+    for devices in if cuda_safe::SIMULATED { vec![1, 2, 3, 8] } else { vec![visible] } {
         for n in ["0", "1", "2", "7", "1000001"] {
             let ran = run(example("multigpu").arg(n).env("CUDA_SIM_DEVICES", devices.to_string())).exited(0);
             assert_multigpu_ran(&ran.stdout, devices, n);

@@ -14,6 +14,8 @@ use crate::{Result, Usage};
 const PARTS: [&str; 3] = ["tests", "conformance", "bench"];
 const ASSETS: [&str; 2] = ["run", "small-runs.txt"];
 const DESCRIPTION: &str = "built-with.txt";
+/// On each line, a tool of compute-sanitizer and a test that is not for it.
+const NOT_SANITIZED: &str = "not-sanitized.txt";
 /// Lists a bundle's files, one on each line.
 const CONTENTS: &str = ".bundle-contents";
 
@@ -37,7 +39,7 @@ pub fn run(mut args: Arguments) -> Result {
     cargo.env("CUDA_SAFE_BACKEND", if matches!(backend, Backend::Simulator) { "sim" } else { "gpu" });
     cargo.env("CARGO_PROFILE_RELEASE_STRIP", "symbols");
     cargo.args(["build", "--release", "--workspace", "--examples", "--message-format=json-render-diagnostics"]);
-    cargo.args(features.iter().map(|list| format!("--features={list}")));
+    cargo.arg("--features=cuda-kernels/nvml").args(features.iter().map(|list| format!("--features={list}")));
     cargo
         .args(["--test=suite", "--test=alone", "--test=bridge"].iter().filter(|_| tests))
         .args(bench.then_some("--bench=ratios"));
@@ -47,7 +49,10 @@ pub fn run(mut args: Arguments) -> Result {
     let sources = if conformance && matches!(backend, Backend::Gpu(..)) { conformance_sources()? } else { Vec::new() };
     let compiled = |source: &PathBuf| Path::new("conformance").join(source.file_stem().unwrap_or_default());
     let places = programs.iter().map(|(_, place)| place.clone()).chain(sources.iter().map(compiled));
-    make_room(&dist, &places.chain(ASSETS.into_iter().chain([DESCRIPTION]).map(PathBuf::from)).collect::<Vec<_>>())?;
+    make_room(
+        &dist,
+        &places.chain(ASSETS.into_iter().chain([DESCRIPTION, NOT_SANITIZED]).map(PathBuf::from)).collect::<Vec<_>>(),
+    )?;
     for (built, place) in programs {
         shell::copy(&built, &dist.join(place))?;
     }
@@ -57,6 +62,7 @@ pub fn run(mut args: Arguments) -> Result {
     for asset in ASSETS {
         shell::copy(&root.join("xtask/assets").join(asset), &dist.join(asset))?;
     }
+    shell::write(&dist.join(NOT_SANITIZED), &not_sanitized(&root.join("tests"))?)?;
     let description = match &backend {
         Backend::Gpu(toolkit, targets) => format!("CUDA {}, for {targets}", toolkit.version),
         Backend::Simulator => "the CPU SIMULATOR".to_owned(),
@@ -93,6 +99,23 @@ fn program(message: &str) -> Option<(PathBuf, PathBuf)> {
     Some((message["executable"].as_str()?.into(), Path::new(folder).join(message["target"]["name"].as_str()?)))
 }
 
+/// Finds the comments under `tests` that start with "Not under TOOL:", on a test or a module.
+fn not_sanitized(tests: &Path) -> Result<String> {
+    let mut list = String::new();
+    for file in
+        walkdir::WalkDir::new(tests).into_iter().flatten().filter(|file| file.path().extension() == Some("rs".as_ref()))
+    {
+        let text = at(file.path(), fs::read_to_string(file.path()))?;
+        let module = format!("{}::", file.path().file_stem().unwrap_or_default().display());
+        for (start, mark) in text.match_indices("/// Not under ").chain(text.match_indices("//! Not under ")) {
+            let (tool, rest) = text[start + mark.len()..].split_once(':').unwrap_or_default();
+            let test = rest.split_once("\nfn ").and_then(|(_, name)| name.split('(').next());
+            list += &format!("{tool} {}\n", test.filter(|_| mark.starts_with("///")).unwrap_or(&module));
+        }
+    }
+    Ok(list)
+}
+
 /// The programs that hold the simulator to a real GPU's behaviour.
 fn conformance_sources() -> Result<Vec<PathBuf>> {
     let folder = shell::root().join("cuda-sim/tests/conformance");
@@ -121,6 +144,14 @@ fn compile_conformance(toolkit: &Toolkit, targets: &Targets, sources: &[PathBuf]
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn marks_on_tests_and_modules_keep_them_from_a_sanitizer() {
+        let list = not_sanitized(&shell::root().join("tests")).unwrap();
+        for line in ["compute-sanitizer faults::", "initcheck another_process_reads_and_writes_a_shared_buffer"] {
+            assert!(list.lines().any(|listed| listed == line), "{list}");
+        }
+    }
 
     #[test]
     fn a_bundle_replaces_the_last_one_and_nothing_else() {

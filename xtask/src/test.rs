@@ -22,7 +22,7 @@ struct Pass {
 struct Machine {
     toolkit: bool,
     driver: bool,
-    gpu: bool,
+    gpus: usize,
     /// The backend that the user asked for.
     only: Option<String>,
 }
@@ -34,24 +34,25 @@ impl Machine {
         let library =
             shell::probe("/sbin/ldconfig", &["-p"]).is_some_and(|libraries| libraries.contains("libcuda.so.1"));
         let device = Path::new("/dev/nvidiactl").exists();
-        let hidden =
-            env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| ["", "-1", "NoDevFiles"].contains(&list.as_str()));
+        let allowed = env::var("CUDA_VISIBLE_DEVICES").map_or(usize::MAX, |list| {
+            list.split(',').take_while(|entry| !["", "-1", "NoDevFiles"].contains(entry)).count()
+        });
         Ok(Self {
             toolkit,
             driver: listed.is_some() || library || device,
-            gpu: !hidden && listed.map_or(device && library, |list| list.contains("GPU ")),
+            gpus: listed.map_or((device && library).into(), |list| list.matches("UUID: GPU-").count()).min(allowed),
             only: env::var("CUDA_SAFE_BACKEND").ok().filter(|backend| !backend.is_empty()),
         })
     }
 
-    fn passes(&self) -> [Pass; 5] {
+    fn passes(&self) -> [Pass; 6] {
         let no_simulator = (self.only.as_deref() == Some("gpu")).then_some("CUDA_SAFE_BACKEND is gpu");
         let no_cuda = match self.only.as_deref() {
             Some("sim") => Some("CUDA_SAFE_BACKEND is sim"),
             _ => (!self.toolkit).then_some("there is no CUDA toolkit; `cargo xtask toolkit` installs one"),
         };
         let no_gpu =
-            (!self.gpu).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
+            (self.gpus == 0).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
         let pass =
             |name, backend, obstacle| Pass { name, backend, checking: false, targets: &[], filter: &[], obstacle };
         [
@@ -70,6 +71,10 @@ impl Machine {
                 )
             },
             pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)),
+            Pass {
+                filter: &["--ignored", "two_devices"],
+                ..pass("the tests for two GPUs", "gpu", no_cuda.or((self.gpus < 2).then_some("fewer are visible")))
+            },
         ]
     }
 }

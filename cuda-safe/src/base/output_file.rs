@@ -31,7 +31,7 @@ enum Target {
 }
 
 impl OutputFile {
-    /// Checks that the file and its folder can be written.
+    /// Checks that the file and its folder can be written. It fails if they cannot, or if the path names a folder.
     pub fn new(path: impl AsRef<Path>) -> io::Result<Self> {
         let mut path = path::absolute(path)?;
         let permissions = match File::options().write(true).open(&path) {

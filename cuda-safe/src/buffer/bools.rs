@@ -13,22 +13,24 @@ use crate::view::{View, ViewMut};
 pub struct BoolBuffer(DeviceBuffer<u8>);
 
 impl BoolBuffer {
-    /// A buffer of `len` copies of `value`.
+    /// A buffer of `len` copies of `value`. It fails if the device has too little free memory.
     pub fn filled(stream: &Stream, len: usize, value: bool) -> Result<Self> {
         DeviceBuffer::filled(stream, len, value.into()).map(Self)
     }
 
-    /// A buffer with a copy of `data`. It blocks, as [`Stream::upload`] does.
+    /// A buffer with a copy of `data`. It blocks, as [`Stream::upload`] does. It fails if the device has too little
+    /// free memory.
     pub fn from_slice(stream: &Stream, data: &[bool]) -> Result<Self> {
         DeviceBuffer::from_slice(stream, bytemuck::cast_slice(data)).map(Self)
     }
 
-    /// Replaces the contents with `data`, of the same length. It blocks, as [`Stream::upload`] does.
+    /// Replaces the contents with `data`, of the same length. It blocks, as [`Stream::upload`] does. It fails if the
+    /// lengths differ.
     pub fn upload(&mut self, stream: &Stream, data: &[bool]) -> Result<()> {
         stream.upload(bytemuck::cast_slice(data), &mut self.0)
     }
 
-    /// Waits for the work that writes the buffer, and returns its contents.
+    /// Waits for the work that writes the buffer, and returns its contents. It fails if that work faulted.
     pub fn to_vec(&self, stream: &Stream) -> Result<Vec<bool>> {
         Ok(stream.to_vec(&self.0)?.into_iter().map(|byte| byte != 0).collect())
     }

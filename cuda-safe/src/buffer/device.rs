@@ -20,7 +20,8 @@ pub struct DeviceBuffer<T>(pub(crate) Elements<T>);
 viewable!(DeviceBuffer);
 
 impl<T: Pod> DeviceBuffer<T> {
-    /// A buffer of `len` elements whose bytes are all 0.
+    /// A buffer of `len` elements whose bytes are all 0. It fails if the size overflows, if `T` is aligned to more than
+    /// 256 bytes, or if the device has too little free memory.
     pub fn zeros(stream: &Stream, len: usize) -> Result<Self> {
         // SAFETY: the next line sets every element.
         let mut buffer = unsafe { Self::uninit(stream, len) }?;
@@ -28,7 +29,7 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// A buffer of `len` copies of `value`.
+    /// A buffer of `len` copies of `value`. It fails as [`Self::zeros`] does.
     pub fn filled(stream: &Stream, len: usize, value: T) -> Result<Self> {
         // SAFETY: the next line sets every element.
         let mut buffer = unsafe { Self::uninit(stream, len) }?;
@@ -36,7 +37,7 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// A buffer with a copy of `data`. It blocks, as [`Stream::upload`] does.
+    /// A buffer with a copy of `data`. It blocks, as [`Stream::upload`] does. It fails as [`Self::zeros`] does.
     pub fn from_slice(stream: &Stream, data: &[T]) -> Result<Self> {
         // SAFETY: the next line sets every element.
         let mut buffer = unsafe { Self::uninit(stream, data.len()) }?;
@@ -45,7 +46,8 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// [`Self::zeros`] that also works on the stream of a [capture](crate::Graph::capture), for the temporary memory of
-    /// a library or a kernel. There the graph keeps the buffer, and zeroes it again in each launch.
+    /// a library or a kernel. There the graph keeps the buffer, and zeroes it again in each launch. It fails if the
+    /// device has too little free memory.
     pub fn scratch(stream: &Stream, len: usize) -> Result<Self> {
         if !stream.is_capturing() {
             return Self::zeros(stream, len);
@@ -55,7 +57,8 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// A buffer whose elements are not set, which saves [`Self::zeros`] its one pass over the memory.
+    /// A buffer whose elements are not set, which saves [`Self::zeros`] its one pass over the memory. It fails as that
+    /// does.
     ///
     /// # Safety
     ///

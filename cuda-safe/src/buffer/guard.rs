@@ -57,20 +57,22 @@ impl<T: Pod> Elements<T> {
 macro_rules! guarded {
     ($buffer:ident) => {
         impl<T: bytemuck::Pod> $buffer<T> {
-            /// A buffer with a copy of `data`.
+            /// A buffer with a copy of `data`. It fails as [`Self::zeros`] does.
             pub fn from_slice(device: $crate::runtime::Device, data: &[T]) -> $crate::base::Result<Self> {
                 let mut buffer = Self::zeros(device, data.len())?;
                 buffer.write()?.copy_from_slice(data);
                 Ok(buffer)
             }
 
-            /// Waits for the work that writes this buffer, and lends its elements to the host.
+            /// Waits for the work that writes this buffer, and lends its elements to the host. It fails if that work
+            /// faulted.
             pub fn read(&self) -> $crate::base::Result<$crate::buffer::HostRef<'_, T>> {
                 // SAFETY: the host can use the memory, which was zeroed when it was made.
                 unsafe { self.0.read() }
             }
 
-            /// Waits for all work that uses this buffer, and lends its elements to the host.
+            /// Waits for all work that uses this buffer, and lends its elements to the host. It fails if that work
+            /// faulted.
             pub fn write(&mut self) -> $crate::base::Result<$crate::buffer::HostMut<'_, T>> {
                 // SAFETY: as in `read`.
                 unsafe { self.0.write() }

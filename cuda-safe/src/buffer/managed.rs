@@ -38,7 +38,8 @@ pub enum Advice {
 }
 
 impl<T: Pod> ManagedBuffer<T> {
-    /// A buffer of `len` elements whose bytes are all 0. Its memory belongs to the context of `device`.
+    /// A buffer of `len` elements whose bytes are all 0. Its memory belongs to the context of `device`. It fails if the
+    /// host has too little free memory, or the device has no concurrent managed access.
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
         attempt(doing!("allocate {len} managed elements of {}", type_name::<T>()), || {
             device.require(cudaDeviceAttr::cudaDevAttrConcurrentManagedAccess, "concurrent managed memory")?;
@@ -52,13 +53,14 @@ impl<T: Pod> ManagedBuffer<T> {
         .map(Self)
     }
 
-    /// Queues moving the pages to the stream's device, which is much faster than a kernel faulting them in.
+    /// Queues moving the pages to the stream's device, which is much faster than a kernel faulting them in. It fails on
+    /// the stream of a capture.
     #[doc(alias = "cudaMemPrefetchAsync")]
     pub fn prefetch_to_device(&self, stream: &Stream) -> Result<()> {
         self.prefetch(stream, stream.device().raw())
     }
 
-    /// Queues moving the pages to the host.
+    /// Queues moving the pages to the host. It fails on the stream of a capture.
     pub fn prefetch_to_host(&self, stream: &Stream) -> Result<()> {
         self.prefetch(stream, cudaCpuDeviceId)
     }
@@ -77,7 +79,8 @@ impl<T: Pod> ManagedBuffer<T> {
         })
     }
 
-    /// Tells the driver how the buffer will be used.
+    /// Tells the driver how the buffer will be used. It fails if the advice names a device that has no concurrent
+    /// managed access.
     #[doc(alias = "cudaMemAdvise")]
     pub fn advise(&self, advice: Advice) -> Result<()> {
         let (raw, place) = match advice {

@@ -22,7 +22,8 @@ viewable!(PinnedBuffer);
 guarded!(PinnedBuffer);
 
 impl<T: Pod> PinnedBuffer<T> {
-    /// A buffer of `len` elements whose bytes are all 0. Its memory belongs to the context of `device`.
+    /// A buffer of `len` elements whose bytes are all 0. Its memory belongs to the context of `device`. It fails if the
+    /// host has too little free memory, or cannot lock that much.
     pub fn zeros(device: Device, len: usize) -> Result<Self> {
         let flags = cuda_sys::cudaHostAllocPortable | cuda_sys::cudaHostAllocMapped;
         attempt(

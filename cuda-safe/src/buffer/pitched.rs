@@ -26,7 +26,8 @@ pub struct PitchedBuffer<T> {
 viewable!(PitchedBuffer);
 
 impl<T: Pod> PitchedBuffer<T> {
-    /// A matrix of `height` rows of `width` elements, whose bytes are all 0.
+    /// A matrix of `height` rows of `width` elements, whose bytes are all 0. It fails if the size overflows, or the
+    /// device has too little free memory.
     pub fn zeros(stream: &Stream, width: usize, height: usize) -> Result<Self> {
         let step = ROW_ALIGNMENT >> size_of::<T>().trailing_zeros().min(ROW_ALIGNMENT.ilog2());
         let sizes = width.checked_next_multiple_of(step).and_then(|pitch| Some((pitch, pitch.checked_mul(height)?)));
@@ -52,7 +53,8 @@ impl<T: Pod> PitchedBuffer<T> {
         self.pitch
     }
 
-    /// Copies in a row-major host matrix with no padding, and blocks until that has ended.
+    /// Copies in a row-major host matrix with no padding, and blocks until that has ended. It fails unless the slice
+    /// has `width * height` elements.
     #[doc(alias = "cudaMemcpy2D")]
     pub fn upload(&mut self, stream: &Stream, from: &[T]) -> Result<()> {
         let shape = self.shape(self.width, self.pitch, from.len())?;
@@ -64,7 +66,8 @@ impl<T: Pod> PitchedBuffer<T> {
         attempt(doing!("upload {shape:?} on {}", stream.device()), || stream.submit_and_wait(to.access(), copy))
     }
 
-    /// Copies out to a row-major host matrix with no padding, and blocks until that has ended.
+    /// Copies out to a row-major host matrix with no padding, and blocks until that has ended. It fails as
+    /// [`Self::upload`] does, or if the work before it faulted.
     pub fn download(&self, stream: &Stream, to: &mut [T]) -> Result<()> {
         let (shape, from) = (self.shape(self.pitch, self.width, to.len())?, self.view());
         let copy = |_| {

@@ -22,7 +22,8 @@ pub struct HostScope<'env> {
 }
 
 impl Device {
-    /// Runs `work` with a scope that turns host slices into views, for copies that do not block and for kernels.
+    /// Runs `work` with a scope that turns host slices into views, for copies that do not block and for kernels. It
+    /// fails if `work` does, or if a kernel that it waits for faulted.
     ///
     /// Before it returns or unwinds, it waits for all work that uses those slices, on any stream.
     ///
@@ -57,13 +58,14 @@ impl Device {
 
 impl<'env> HostScope<'env> {
     /// Page-locks `data` for devices to read. Other threads may copy or register the same slice meanwhile, but not
-    /// register one that only overlaps it.
+    /// register one that only overlaps it. It fails in that case, and for memory that cannot be locked.
     pub fn register<T: Pod>(&self, data: &'env [T]) -> Result<View<'_, T>> {
         // SAFETY: the slice is borrowed beyond the scope, and the view only reads it.
         unsafe { Ok(View::new(self.lock_pages(data.as_ptr().cast_mut(), data.len(), false)?, 0, data.len())) }
     }
 
-    /// Page-locks `data` for devices to read and write.
+    /// Page-locks `data` for devices to read and write. It fails for memory that is pinned already, or cannot be
+    /// locked.
     pub fn register_mut<T: Pod>(&self, data: &'env mut [T]) -> Result<ViewMut<'_, T>> {
         // SAFETY: the slice is borrowed exclusively beyond the scope.
         unsafe { Ok(ViewMut::new(self.lock_pages(data.as_mut_ptr(), data.len(), true)?, 0, data.len())) }

@@ -14,7 +14,8 @@ use crate::stream::Stream;
 use crate::view::Elements;
 
 impl Stream {
-    /// Another library's `cudaStream_t` as a stream of ours. Null is CUDA's legacy default stream.
+    /// Another library's `cudaStream_t` as a stream of ours. Null is CUDA's legacy default stream. It fails for
+    /// `cudaStreamPerThread`, a stream that is capturing, and one of another device.
     ///
     /// Buffers remember the streams that used them, so `owner` can be dropped after the `Stream` is, on any thread. Pass
     /// `()` for a stream that is never destroyed, as PyTorch's are.
@@ -54,7 +55,8 @@ impl Stream {
 }
 
 impl<T: Pod> DeviceBuffer<T> {
-    /// Another library's device or managed memory as a buffer of ours, on the device of `stream`.
+    /// Another library's device or managed memory as a buffer of ours, on the device of `stream`. It fails if the
+    /// address is misaligned, or either end lies in other memory.
     ///
     /// Every use of the buffer, on any stream, comes after the work now on `stream`. Dropping the buffer blocks until its
     /// uses have ended, and then drops `owner`; [`Self::hand_back`] does not block. An error drops `owner` at once.
@@ -90,6 +92,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Makes `stream` wait for every use of a [borrowed](Self::from_raw) buffer, and drops its owner without blocking.
+    /// It fails on the stream of a capture, and then blocks as a drop does.
     ///
     /// If a graph still uses the buffer, the owner is dropped with the graph. Any other buffer is freed as usual.
     ///

@@ -55,7 +55,8 @@ impl fmt::Debug for IpcHandle {
 }
 
 impl<T: Pod> DeviceBuffer<T> {
-    /// Like [`Self::zeros`], but from outside the pool, so that it has an [`ipc_handle`](Self::ipc_handle).
+    /// Like [`Self::zeros`], but from outside the pool, so that it has an [`ipc_handle`](Self::ipc_handle). It fails if
+    /// the device has too little free memory.
     ///
     /// Making one is slow. It takes a multiple of 2 MiB, because CUDA shares whole blocks of that size.
     pub fn shareable(stream: &Stream, len: usize) -> Result<Self> {
@@ -68,7 +69,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Waits for all work that uses this [shareable](Self::shareable) buffer, and returns a handle that other processes
-    /// can [open](Self::open_ipc).
+    /// can [open](Self::open_ipc). It fails for any other buffer.
     #[doc(alias = "cudaIpcGetMemHandle")]
     pub fn ipc_handle(&self) -> Result<IpcHandle> {
         let allocation = &self.0.allocation;
@@ -88,7 +89,8 @@ impl<T: Pod> DeviceBuffer<T> {
         })
     }
 
-    /// Maps another process's buffer for use on `device`. Dropping the result waits for its uses, and unmaps it.
+    /// Maps another process's buffer for use on `device`. Dropping the result waits for its uses, and unmaps it. It
+    /// fails if the handle is this process's own, or its size is no multiple of `T`'s.
     ///
     /// A handle that is already open in this process is refused: share that buffer instead.
     ///

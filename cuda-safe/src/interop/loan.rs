@@ -23,7 +23,8 @@ pub struct Loan<'env> {
 }
 
 impl Stream {
-    /// Runs `work` with raw handles of this stream and of any buffers, for a library that takes pointers.
+    /// Runs `work` with raw handles of this stream and of any buffers, for a library that takes pointers. It fails if
+    /// `work` does.
     ///
     /// What `work` queues on [the raw stream](Loan::stream) is ordered against the buffers' other uses like a kernel of
     /// ours, even if `work` then fails or panics. Nothing blocks. On the stream of a [capture](crate::Graph::capture) it
@@ -60,13 +61,15 @@ impl<'env> Loan<'env> {
         self.stream.timeline().raw().cast()
     }
 
-    /// Makes the stream wait for the writers of `view`, and returns its address for reading.
+    /// Makes the stream wait for the writers of `view`, and returns its address for reading. It fails if the device
+    /// cannot reach the memory.
     pub fn read<T: Pod>(&self, view: impl Into<View<'env, T>>) -> Result<*const T> {
         let view = view.into();
         self.add(view.access(), view.len()).map(|()| view.as_ptr())
     }
 
-    /// Makes the stream wait for all uses of `view`, and returns its address for reading and writing.
+    /// Makes the stream wait for all uses of `view`, and returns its address for reading and writing. It fails as
+    /// [`Self::read`] does.
     pub fn write<T: Pod>(&self, view: impl Into<ViewMut<'env, T>>) -> Result<*mut T> {
         let mut view = view.into();
         let (address, len) = (view.as_mut_ptr(), view.len());

@@ -24,7 +24,7 @@ pub struct Tensor<T> {
 }
 
 impl<T: Element> Tensor<T> {
-    /// Gives `buffer` a shape of at most 64 dimensions, whose product must be its length.
+    /// Gives `buffer` a shape of at most 64 dimensions, whose product must be its length. Any other shape is an error.
     pub fn new(buffer: DeviceBuffer<T>, shape: &[usize]) -> Result<Self> {
         let len = buffer.len();
         attempt(doing!("give {len} elements the shape {shape:?}"), || {
@@ -36,6 +36,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Takes over another library's tensor, which must be of `T`, compact and row-major, and on the device of `stream`.
+    /// Any other is an error.
     ///
     /// It is [borrowed](DeviceBuffer::from_raw) memory whose owner calls the deleter. An error calls the deleter at once.
     ///
@@ -69,7 +70,8 @@ impl<T: Element> Tensor<T> {
         })
     }
 
-    /// Gives the tensor away, ready for work on `consumer`, a stream of its device. Nothing blocks.
+    /// Gives the tensor away, ready for work on `consumer`, a stream of its device. Nothing blocks. It fails for
+    /// another device's stream, and for a read-only tensor in the legacy struct.
     ///
     /// Its deleter, which the consumer must call once, cannot know which streams have used the memory. It therefore
     /// [waits for the device](Device::synchronize) before it frees.

@@ -95,13 +95,14 @@ impl Kernel {
         self.name
     }
 
-    /// What the kernel needs on `device`.
+    /// What the kernel needs on `device`. It fails if the program has no code for that device.
     #[doc(alias = "cudaFuncGetAttributes")]
     pub fn attributes(&self, device: Device) -> Result<KernelAttributes> {
         attempt(doing!("load `{}` on {device}", self.name), || Ok(self.load(device.context()?)?.attributes))
     }
 
-    /// How many blocks of this launch's size and shared memory one multiprocessor runs at once.
+    /// How many blocks of this launch's size and shared memory one multiprocessor runs at once. It fails if the launch
+    /// is past a limit of the kernel or the device.
     #[doc(alias = "cudaOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn blocks_per_multiprocessor(&self, device: Device, launch: Launch) -> Result<u32> {
         attempt(doing!("find the occupancy of `{}` with {launch} on {device}", self.name), || {
@@ -113,8 +114,8 @@ impl Kernel {
         })
     }
 
-    /// Hints what percentage of a multiprocessor's on-chip memory should be shared memory rather than L1 cache while this
-    /// kernel runs.
+    /// Hints what percentage of a multiprocessor's on-chip memory should be shared memory rather than L1 cache while
+    /// this kernel runs. A percentage above 100 is an error.
     #[doc(alias = "cudaFuncSetAttribute", alias = "cudaFuncAttributePreferredSharedMemoryCarveout")]
     pub fn prefer_shared_memory(&self, device: Device, percent: u32) -> Result<()> {
         attempt(doing!("give `{}` {percent}% shared memory on {device}", self.name), || {

@@ -62,7 +62,8 @@ impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
         Self { raw, value: PhantomData }
     }
 
-    /// Sets the variable on the stream's device. It blocks as [`Stream::upload`] does.
+    /// Sets the variable on the stream's device. It blocks as [`Stream::upload`] does. It fails on the stream of a
+    /// capture, and if the program has no code for the device.
     #[doc(alias = "cudaMemcpyToSymbol")]
     pub fn write(&self, stream: &Stream, value: &T) -> Result<()> {
         attempt(doing!("write `{}` on {}", self.raw.name, stream.device()), || {
@@ -74,7 +75,8 @@ impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
         })
     }
 
-    /// Waits for the work that writes the variable on the stream's device, and returns its value.
+    /// Waits for the work that writes the variable on the stream's device, and returns its value. It fails as
+    /// [`Self::write`] does, or if that work faulted.
     #[doc(alias = "cudaMemcpyFromSymbol")]
     pub fn read(&self, stream: &Stream) -> Result<T> {
         attempt(doing!("read `{}` on {}", self.raw.name, stream.device()), || {

@@ -91,7 +91,8 @@ impl<E: From<Error>> Job<'_, E> {
 }
 
 impl Pipeline {
-    /// A pipeline that spreads its work over `devices`. Keep it for reuse; several threads can run it at once.
+    /// A pipeline that spreads its work over `devices`. Keep it for reuse; several threads can run it at once. An empty
+    /// list is an error.
     pub fn new(devices: &[Device]) -> Result<Self> {
         if devices.is_empty() {
             return Err(Cause::new(ErrorKind::InvalidInput, "give it at least one device").during("make a pipeline"));
@@ -108,7 +109,8 @@ impl Pipeline {
         Self { max_chunk_len: len.get(), ..self }
     }
 
-    /// Calls `work` for each chunk of `operands`, and blocks until all results are in the slices.
+    /// Calls `work` for each chunk of `operands`, and blocks until all results are in the slices. It fails if their
+    /// lengths differ, if `work` fails, or if a kernel faults.
     ///
     /// The operands are a tuple of slices of one length, and `work` gets a tuple of views; see [`Operands`]. It queues
     /// kernels on the chunk's stream without waiting. It is called from several threads, in no set order, with chunks of

@@ -51,12 +51,12 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// Starts recording. Work that is already queued is left out.
+    /// Starts recording. Work that is already queued is left out. It fails only in a forked child.
     pub fn start() -> Result<Self> {
         attempt(doing!("start a profiler"), || sessions::check_process().map(|()| Self { session: sessions::open() }))
     }
 
-    /// Waits for the work queued so far, and returns what was recorded.
+    /// Waits for the work queued so far, and returns what was recorded. It fails only in a forked child.
     ///
     /// A kernel's fault is no error here: the work that it cut short is counted by [`Profile::untimed`].
     #[doc(alias = "cudaProfilerStop")]

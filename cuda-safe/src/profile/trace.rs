@@ -10,8 +10,8 @@ use super::data::{Kind, Profile, Span, Track};
 
 impl Profile {
     /// Writes the timeline as JSON in the Chrome trace format, which <https://ui.perfetto.dev> opens. The host and each
-    /// device are a group of tracks, with one for each thread or stream. A span that starts inside another and outlasts it
-    /// gets a track of its own.
+    /// device are a group of tracks, with one for each thread or stream. A span that starts inside another and outlasts
+    /// it gets a track of its own. It fails if `to` does.
     pub fn write_trace(&self, to: impl Write) -> io::Result<()> {
         let mut to = BufWriter::new(to);
         let other = json!({"simulated": cuda_sys::SIMULATED, "left_off_timeline": self.left_off_timeline, "untimed": self.untimed});

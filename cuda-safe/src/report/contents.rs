@@ -9,12 +9,13 @@ use crate::base::{Result, version};
 use crate::runtime::{Device, DeviceProps};
 
 impl Report {
-    /// The visible devices and their main properties.
+    /// The visible devices and their main properties. It fails if there is no driver or no device.
     pub fn summary() -> Result<Self> {
         Self::of_each_device(|device| Ok(main_properties(&device.props()?)))
     }
 
-    /// Every property of each visible device, and which of them can use each other's memory.
+    /// Every property of each visible device, and which of them can use each other's memory. It fails if there is no
+    /// driver or no device.
     #[doc(alias = "deviceQuery")]
     pub fn properties() -> Result<Self> {
         let mut report = Self::of_each_device(|device| {
@@ -26,7 +27,7 @@ impl Report {
         Ok(report)
     }
 
-    /// What each visible device is doing now.
+    /// What each visible device is doing now. It fails if there is no driver or no device.
     #[doc(alias = "nvidia-smi")]
     pub fn usage() -> Result<Self> {
         Self::of_each_device(|device| {

@@ -17,7 +17,7 @@ pub struct Event {
 }
 
 impl Stream {
-    /// Marks the end of the work queued so far.
+    /// Marks the end of the work queued so far. It fails on the stream of a capture.
     #[doc(alias = "cudaEventCreate", alias = "cudaEventRecord")]
     pub fn record(&self) -> Result<Event> {
         attempt(doing!("record an event on {}", self.device()), || {
@@ -28,7 +28,8 @@ impl Stream {
         })
     }
 
-    /// Makes work queued from now on wait for `event`, which may be of another device.
+    /// Makes work queued from now on wait for `event`, which may be of another device. It fails on the stream of a
+    /// capture.
     #[doc(alias = "cudaStreamWaitEvent")]
     pub fn wait(&self, event: &Event) -> Result<()> {
         attempt(doing!("make a stream of {} wait for an event", self.device()), || {
@@ -47,7 +48,7 @@ impl Event {
         self.handle.device()
     }
 
-    /// Blocks until the work before the event has ended.
+    /// Blocks until the work before the event has ended. It fails if that work faulted.
     #[doc(alias = "cudaEventSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         attempt(doing!("wait for an event of {}", self.device()), || wait!(self.wait_on_host(), "waits::streams"))
@@ -59,7 +60,7 @@ impl Event {
         checker::verdict(None)
     }
 
-    /// Whether the work before the event has ended.
+    /// Whether the work before the event has ended. It fails if that work faulted.
     #[doc(alias = "cudaEventQuery")]
     pub fn is_done(&self) -> Result<bool> {
         attempt(doing!("poll an event of {}", self.device()), || {
@@ -73,7 +74,7 @@ impl Event {
     }
 
     /// Waits for both events, and returns the time from `start` to this one by the device's clock. Both must be of one
-    /// device.
+    /// device. It fails if they are not, if `start` came later, or if their work faulted.
     #[doc(alias = "cudaEventElapsedTime")]
     pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
         attempt(doing!("time from an event of {} to one of {}", start.device(), self.device()), || {

@@ -26,13 +26,15 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// A new stream. It does not wait for CUDA's default stream, which this crate never uses.
+    /// A new stream. It does not wait for CUDA's default stream, which this crate never uses. It fails if the device is
+    /// lost, or another process holds it exclusively.
     #[doc(alias = "cudaStreamCreate", alias = "cudaStreamCreateWithFlags")]
     pub fn new(device: Device) -> Result<Self> {
         attempt(doing!("create a stream on {device}"), || Ok(Self::on(Timeline::create(device.context()?, 0)?)))
     }
 
-    /// A new stream with one of [`Device::stream_priorities`]. Kernels of a lower number are scheduled first.
+    /// A new stream with one of [`Device::stream_priorities`]. Kernels of a lower number are scheduled first. Any other
+    /// priority is an error.
     #[doc(alias = "cudaStreamCreateWithPriority")]
     pub fn with_priority(device: Device, priority: i32) -> Result<Self> {
         attempt(doing!("create a stream of priority {priority} on {device}"), || {
@@ -49,7 +51,7 @@ impl Stream {
         self.timeline.device()
     }
 
-    /// This stream's priority.
+    /// This stream's priority. It fails on the stream of a capture.
     #[doc(alias = "cudaStreamGetPriority")]
     pub fn priority(&self) -> Result<i32> {
         attempt(doing!("read the priority of a stream of {}", self.device()), || {
@@ -61,7 +63,7 @@ impl Stream {
         })
     }
 
-    /// Blocks until all queued work has ended. A kernel's fault comes out here.
+    /// Blocks until all queued work has ended. It fails if that work faulted.
     #[doc(alias = "cudaStreamSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         attempt(doing!("wait for a stream of {}", self.device()), || {
@@ -69,7 +71,7 @@ impl Stream {
         })
     }
 
-    /// Whether all queued work has ended.
+    /// Whether all queued work has ended. It fails if that work faulted.
     #[doc(alias = "cudaStreamQuery")]
     pub fn is_done(&self) -> Result<bool> {
         attempt(doing!("poll a stream of {}", self.device()), || {
@@ -122,7 +124,8 @@ impl Stream {
 }
 
 impl Device {
-    /// The priorities that this device's streams can have, most urgent first. [`Stream::new`] gives 0.
+    /// The priorities that this device's streams can have, most urgent first. [`Stream::new`] gives 0. It fails only if
+    /// the device is lost.
     #[doc(alias = "cudaDeviceGetStreamPriorityRange")]
     pub fn stream_priorities(self) -> Result<RangeInclusive<i32>> {
         attempt(doing!("read the stream priorities of {self}"), || {

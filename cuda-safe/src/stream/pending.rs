@@ -68,7 +68,8 @@ impl<R> Pending<R> {
         Err(Cause::new(ErrorKind::InvalidInput, text).during(WAITING))
     }
 
-    /// Sleeps until the outcome is there.
+    /// Sleeps until the outcome is there. It fails if the work faulted, if the callback panicked, or if one callback
+    /// waits for a later one.
     pub fn wait(self) -> Result<R> {
         attempt(doing!("{WAITING}"), fork::check)?;
         let mut state = lock(&self.0.state);
@@ -140,7 +141,8 @@ impl<R> fmt::Debug for Pending<R> {
 
 impl Stream {
     /// Runs `callback` on a background thread once the work queued so far has ended. Callbacks run one at a time, in
-    /// order, and may use this crate; later work on the stream does not wait for them.
+    /// order, and may use this crate; later work on the stream does not wait for them. It fails on the stream of a
+    /// capture.
     ///
     /// After a fault the callback is dropped without running, and the outcome is that fault. If it panics, the outcome is
     /// an error with the panic's message. The process's exit waits for callbacks, for up to 30 seconds.

@@ -11,8 +11,9 @@ use crate::stream::Stream;
 use crate::view::{View, ViewMut};
 
 impl Stream {
-    /// Queues a copy between device, pinned, registered or managed memory, in any direction. If both sides are pinned or
-    /// registered, CUDA makes the copy on this thread, after the stream's earlier work, so the call blocks.
+    /// Queues a copy between device, pinned, registered or managed memory, in any direction. If both sides are pinned
+    /// or registered, CUDA makes the copy on this thread, after the stream's earlier work, so the call blocks. It fails
+    /// if the lengths differ.
     #[doc(alias = "cudaMemcpyAsync")]
     pub fn copy<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
@@ -24,7 +25,8 @@ impl Stream {
         })
     }
 
-    /// Like [`Self::copy`], but the two sides may be on any devices. It needs no peer access, and is faster with it.
+    /// Like [`Self::copy`], but the two sides may be on any devices. It needs no peer access, and is faster with it. It
+    /// fails if the lengths differ, and in a capture if it needs two devices.
     #[doc(alias = "cudaMemcpyPeerAsync")]
     pub fn copy_peer<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());

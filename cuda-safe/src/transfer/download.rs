@@ -21,7 +21,7 @@ const MIN_CHUNK: usize = 256 << 10;
 const MAX_CHUNK: usize = 2 << 20;
 
 impl Stream {
-    /// [Downloads](Self::download) into a new vector.
+    /// [Downloads](Self::download) into a new vector. It also fails if the host has too little free memory.
     pub fn to_vec<'a, T: Pod>(&self, from: impl Into<View<'a, T>>) -> Result<Vec<T>> {
         let from = from.into();
         let mut vector = host_vec(from.len())?;
@@ -29,7 +29,8 @@ impl Stream {
         Ok(vector)
     }
 
-    /// Copies `from` into a host slice, and blocks until that has ended. It is staged like [`Self::upload`].
+    /// Copies `from` into a host slice, and blocks until that has ended. It is staged like [`Self::upload`]. It fails
+    /// if the lengths differ, or the work before it faulted.
     #[doc(alias = "cudaMemcpy", alias = "cudaMemcpyDeviceToHost")]
     pub fn download<'a, T: Pod>(&self, from: impl Into<View<'a, T>>, to: &mut [T]) -> Result<()> {
         let from = from.into();

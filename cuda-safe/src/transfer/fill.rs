@@ -12,7 +12,7 @@ use crate::view::ViewMut;
 const SEED: usize = 4096;
 
 impl Stream {
-    /// Queues setting every element of `to` to `value`.
+    /// Queues setting every element of `to` to `value`. It fails if the stream's device cannot reach `to`.
     #[doc(alias = "cudaMemset", alias = "cudaMemsetAsync")]
     pub fn fill<'a, T: Pod>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
         self.fill_with_bytes(to.into(), bytemuck::bytes_of(&value))

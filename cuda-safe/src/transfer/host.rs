@@ -32,7 +32,7 @@ pub fn host_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
 }
 
 /// Checks that this process could fill `bytes` more of host memory, within what the machine has available and what its
-/// cgroup (a Slurm job's `--mem`, a container's limit) allows.
+/// cgroup (a Slurm job's `--mem`, a container's limit) allows. It fails if it could not.
 ///
 /// Linux grants larger requests and kills the process when it uses them. Memory that is allocated and not yet written
 /// does not count as used, so check the sum of several vectors before making them.

@@ -9,7 +9,8 @@ use crate::stream::Stream;
 use crate::view::{View, ViewMut};
 
 impl Stream {
-    /// Queues a copy of a rectangle whose corner is the first element of each view.
+    /// Queues a copy of a rectangle whose corner is the first element of each view. It fails if a pitch is less than
+    /// the width, or the rectangle ends past a view.
     #[doc(alias = "cudaMemcpy2DAsync")]
     pub fn copy_2d<'a, 'b, T: Pod>(
         &self,

@@ -24,7 +24,8 @@ const TIMED_FROM: usize = 64 << 20;
 const RINGS: usize = 2;
 
 impl Stream {
-    /// Copies a host slice into `to`, and blocks until that and this stream's earlier work have ended.
+    /// Copies a host slice into `to`, and blocks until that and this stream's earlier work have ended. It fails if the
+    /// lengths differ, or that work faulted.
     ///
     /// A large slice is staged through pinned memory by [several threads](crate::copy_threads), at nearly the speed of
     /// the bus. To go on while data moves, [`copy`](Self::copy) from a [`PinnedBuffer`](crate::PinnedBuffer).

@@ -1,4 +1,4 @@
-//! The manual's pages about kernels quote code that other tests run, and name functions that exist.
+//! The README and the manual quote code that other tests run, and name functions that exist.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,18 +21,18 @@ fn words(text: &str) -> String {
 
 #[test]
 fn each_listing_is_part_of_a_tested_file() {
-    let folders = ["tests/bridge/kernels", "tests/bridge/tests/bridge", "xtask/assets/new"];
+    let folders = ["tests", "xtask/assets/new", ".ci/jobs"];
     let tested: Vec<_> = folders.iter().flat_map(|folder| texts(&checkout(folder))).map(|text| words(&text)).collect();
-    for page in ["docs/kernels.md", "docs/from-cuda-c.md"] {
-        let text = fs::read_to_string(checkout(page)).unwrap();
-        let fenced = text.split("```").skip(1).step_by(2);
-        let listings: Vec<_> =
-            fenced.filter_map(|block| block.strip_prefix("rust\n").or(block.strip_prefix("cuda\n"))).collect();
-        assert!(listings.len() >= 4, "{page}");
-        for listing in listings {
-            assert!(tested.iter().any(|file| file.contains(&words(listing))), "{page} has untested code:\n{listing}");
-        }
-    }
+    let pages = [texts(&checkout("docs")), texts(&checkout("README.md"))].concat();
+    let fenced = pages.iter().flat_map(|page| page.split("```").skip(1).step_by(2));
+    let listings: Vec<_> =
+        fenced.filter_map(|block| block.strip_prefix("rust\n").or(block.strip_prefix("cuda\n"))).collect();
+    assert!(listings.len() > 30);
+    // A blank line can stand for code that is left out.
+    let is_tested =
+        |listing: &str| tested.iter().any(|file| listing.split("\n\n").all(|part| file.contains(&words(part))));
+    let untested: Vec<_> = listings.into_iter().filter(|listing| !is_tested(listing)).collect();
+    assert!(untested.is_empty(), "no test has this code:\n\n{}", untested.join("\n"));
 }
 
 #[test]

@@ -134,8 +134,8 @@ fn an_address_that_is_not_the_devices_is_refused_and_its_owner_dropped() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs two devices")]
-fn a_stream_or_memory_of_another_device_is_refused() {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_a_stream_or_memory_of_another_device_is_refused() {
     let (here, there) = (stream(), stream_on(1));
     let mut memory = DeviceBuffer::<u32>::zeros(&there, 4).unwrap();
     // SAFETY: both are live, and are refused before they are used.

@@ -58,8 +58,8 @@ fn a_device_wait_covers_a_dropped_stream() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs two devices")]
-fn a_wait_that_depends_on_another_device_leaves_its_default_stream_alone() {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_a_wait_that_depends_on_another_device_leaves_its_default_stream_alone() {
     during_each_capture(&[crate::support::TWO_DEVICES], || {
         let (here, there) = (stream(), Stream::new(Device::new(1)?)?);
         there.wait(&here.record()?)?;

@@ -28,6 +28,7 @@ fn open(handle: IpcHandle) -> Result<DeviceBuffer<u32>> {
     unsafe { DeviceBuffer::open_ipc(device(), handle) }
 }
 
+/// Not under initcheck: it takes what another process wrote for unset.
 #[test]
 fn another_process_finds_only_zeros_around_a_shared_buffer() {
     const BLOCK: usize = (2 << 20) / 4;
@@ -52,6 +53,7 @@ fn another_process_finds_only_zeros_around_a_shared_buffer() {
     invite(shared.ipc_handle().unwrap());
 }
 
+/// Not under initcheck: it takes what another process wrote for unset.
 #[test]
 fn another_process_can_have_a_handle_open_only_once_at_a_time() {
     if as_guest(|handle| {
@@ -70,6 +72,7 @@ fn another_process_can_have_a_handle_open_only_once_at_a_time() {
     invite(shared.ipc_handle().unwrap());
 }
 
+/// Not under initcheck: it takes what another process wrote for unset.
 #[test]
 fn another_process_reads_and_writes_a_shared_buffer() {
     let (stream, data) = (stream(), random::<u32>(5, 1000));
@@ -104,8 +107,9 @@ fn a_pooled_buffer_or_a_wrong_type_is_refused_and_an_empty_buffer_is_not() {
     assert!(open(&empty).unwrap().is_empty());
 }
 
+/// Not under compute-sanitizer: CUDA refuses a call on purpose.
 #[test]
-fn opening_a_handle_in_its_own_process_faults_nothing() {
+fn a_handle_is_refused_in_its_own_process() {
     let stream = stream();
     let buffer = DeviceBuffer::<u32>::shareable(&stream, 4).unwrap();
     // SAFETY: the handle is of a live buffer.

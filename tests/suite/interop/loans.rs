@@ -78,8 +78,8 @@ fn a_graph_may_use_the_part_of_a_buffer_that_is_not_lent() {
 
 /// The buffer is the last to know of the other device's stream, which is destroyed once the loan is listed.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
-fn lending_a_buffer_that_another_device_used_leaves_the_streams_device_selected() {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_lending_a_buffer_that_another_device_used_leaves_the_streams_device_selected() {
     let (mut pinned, other) = (PinnedBuffer::zeros(device(), LEN).unwrap(), stream_on(1));
     other.fill(&mut pinned, 7u32).and_then(|()| other.synchronize()).unwrap();
     drop(other);

@@ -7,6 +7,7 @@ mod dlpack;
 mod ipc;
 mod loans;
 mod reset;
+mod wrapping;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -42,8 +42,9 @@ fn a_device_works_after_each_reset() {
     });
 }
 
+/// Not under compute-sanitizer: it leaks on purpose.
 #[test]
-fn a_reset_frees_what_faults_of_the_program_leaked() {
+fn a_reset_frees_what_the_program_leaked() {
     in_child(&[], || {
         let stream = Stream::new(device()).unwrap();
         let leaked = DeviceBuffer::<u8>::shareable(&stream, 1 << 20).unwrap();
@@ -63,6 +64,7 @@ fn a_reset_frees_what_faults_of_the_program_leaked() {
     });
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn a_reset_does_not_hide_faults() {
     in_child(&[UNCHECKED], || {

@@ -102,13 +102,14 @@ fn random_programs_agree_with_the_model() {
     run(false);
 }
 
-/// Its leaks are what the name's `faults` keeps from compute-sanitizer.
+/// Not under compute-sanitizer: it leaks on purpose.
 #[test]
-fn random_programs_that_forget_have_no_faults_but_leaks() {
+fn random_programs_that_forget_only_leak() {
     run(true);
 }
 
 /// A fault ends a process's use of its device, so each of these programs has its own, and only some seeds run.
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn random_programs_that_end_in_faults_get_them_from_any_wait() {
     for seed in seeds().step_by(if cuda_safe::SIMULATED { 9 } else { 99 }) {

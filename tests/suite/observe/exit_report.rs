@@ -58,7 +58,7 @@ fn a_json_name_gets_a_timeline_with_the_host_and_the_process_id() {
     let pid = ran.stderr.split("profile of process ").nth(1).unwrap().lines().next().unwrap();
     let host = run(Command::new("uname").arg("-n")).exited(0).stdout;
     let trace = parse(&fs::read_to_string(folder.0.join(format!("run-{}-{pid}.json", host.trim()))).unwrap());
-    assert_eq!(trace["otherData"]["simulated"], cuda_safe::SIMULATED.into());
+    assert_eq!(trace["otherData"]["simulated"], cuda_safe::SIMULATED);
     let events = items(&trace["traceEvents"]);
     let named = |name| events.iter().find(|event| text(&event["name"]) == name).unwrap();
     let (launch, kernel) = (named("cudaLaunchKernelExC"), named("add_i32"));
@@ -119,6 +119,7 @@ fn a_closed_stderr_changes_nothing_else() {
     }
 }
 
+/// Not under compute-sanitizer: it exits with its buffers in use.
 #[test]
 fn an_exit_from_another_thread_waits_for_queued_work() {
     let ran = in_child(ON, || {
@@ -132,6 +133,7 @@ fn an_exit_from_another_thread_waits_for_queued_work() {
     ran.inspect(|ran| assert_eq!(calls(&ran.stderr, "slow_fill_kernel"), 1));
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn the_report_prints_after_a_kernel_faults() {
     let ran = in_child(&[ON[0], UNCHECKED], || {
@@ -159,8 +161,9 @@ fn work_before_and_after_a_reset_is_counted() {
     ran.inspect(|ran| assert_eq!(calls(&ran.stderr, "affine"), 3));
 }
 
+/// Not under compute-sanitizer: it forks.
 #[test]
-fn a_forked_child_faults_nothing_and_prints_no_report() {
+fn a_forked_child_prints_no_report() {
     let ran = in_child(ON, || {
         launch_and_wait();
         let (profiler, open) = (Profiler::start().unwrap(), range("across the fork"));

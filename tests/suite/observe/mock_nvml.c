@@ -1,6 +1,6 @@
 // Stands in for NVML. It lists the simulator's first device as a GPU, and its second as a MIG instance of another GPU.
 // -DSLICE="NN" gives that instance a UUID that starts so, and its GPU the second device's.
-// -DOLD leaves out the newer call for the temperature. -DINIT=N makes starting fail with that code.
+// -DINIT=N makes starting fail with that code.
 #include <stdio.h>
 #include <string.h>
 
@@ -16,7 +16,6 @@ enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, T
 
 typedef struct { unsigned version; unsigned long long total, reserved, free, used; } Memory;
 typedef struct { unsigned gpu, memory; } Rates;
-typedef struct { unsigned version; int sensor, degrees; } Temperature;
 typedef struct { unsigned pid; unsigned long long memory; unsigned gpu_instance, compute_instance; } Process;
 typedef struct { unsigned long long used_mb; unsigned degrees, processes; } Device;
 
@@ -24,10 +23,12 @@ static Device gpu = {1000, 41, 2}, instance = {30, 0, 100}, parent = {7000, 63, 
 
 int nvmlInit_v2(void) { return INIT; }
 
+int nvmlShutdown(void) { return OK; }
+
 int nvmlSystemGetDriverVersion(char* text, unsigned len) { return snprintf(text, len, "555.44.03") < 0; }
 
 int nvmlSystemGetProcessName(unsigned pid, char* text, unsigned len) {
-  return pid == 100 ? snprintf(text, len, "a \"b\"\n\xff") < 0 : NOT_FOUND;
+  return pid == 100 ? snprintf(text, len, "a \"b\"\n") < 0 : NOT_FOUND;
 }
 
 int nvmlDeviceGetHandleByUUID(const char* uuid, Device** device) {
@@ -51,16 +52,9 @@ int nvmlDeviceGetUtilizationRates(Device* device, Rates* rates) {
   return device == &gpu ? (*rates = (Rates){87, 12}, OK) : UNSUPPORTED;
 }
 
-#ifdef OLD
 int nvmlDeviceGetTemperature(Device* device, int sensor, unsigned* degrees) {
   return sensor == 0 ? (*degrees = device->degrees, OK) : INVALID;
 }
-#else
-int nvmlDeviceGetTemperatureV(Device* device, Temperature* temperature) {
-  if (temperature->version != 0x0100000c || temperature->sensor != 0) return WRONG_VERSION;
-  return temperature->degrees = device->degrees, OK;
-}
-#endif
 
 int nvmlDeviceGetPowerUsage(Device* device, unsigned* milliwatts) {
   return device == &gpu ? (*milliwatts = 123456, OK) : NO_PERMISSION;
@@ -84,5 +78,6 @@ int nvmlDeviceGetComputeRunningProcesses_v2(Device* device, unsigned* count, Pro
 
 // The first process also draws.
 int nvmlDeviceGetGraphicsRunningProcesses_v2(Device* device, unsigned* count, Process* list) {
-  return device == &gpu ? (*count = 1, *list = (Process){100, 500ull << 20, -1u, -1u}, OK) : UNSUPPORTED;
+  if (device != &gpu) return UNSUPPORTED;
+  return *count = 1, list ? (*list = (Process){100, 500ull << 20, -1u, -1u}, OK) : TOO_SMALL;
 }

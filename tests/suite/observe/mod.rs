@@ -3,6 +3,7 @@
 mod exit_report;
 mod profiler;
 mod reports;
+#[cfg(feature = "nvml")]
 mod usage;
 
 use std::io::Write;
@@ -10,26 +11,26 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, process};
 
-use tinyjson::JsonValue;
+use serde_json::Value;
 
 #[track_caller]
-fn parse(text: &str) -> JsonValue {
+fn parse(text: &str) -> Value {
     text.parse().unwrap_or_else(|error| panic!("{error} in:\n{text}"))
 }
 
 #[track_caller]
-fn items(array: &JsonValue) -> &[JsonValue] {
-    array.get::<Vec<_>>().unwrap_or_else(|| panic!("{array:?} is no array"))
+fn items(array: &Value) -> &[Value] {
+    array.as_array().unwrap_or_else(|| panic!("{array:?} is no array"))
 }
 
 #[track_caller]
-fn text(string: &JsonValue) -> &str {
-    string.get::<String>().unwrap_or_else(|| panic!("{string:?} is no string"))
+fn text(string: &Value) -> &str {
+    string.as_str().unwrap_or_else(|| panic!("{string:?} is no string"))
 }
 
 #[track_caller]
-fn number(number: &JsonValue) -> f64 {
-    *number.get().unwrap_or_else(|| panic!("{number:?} is no number"))
+fn number(number: &Value) -> f64 {
+    number.as_f64().unwrap_or_else(|| panic!("{number:?} is no number"))
 }
 
 /// A folder that is removed when dropped.

@@ -233,8 +233,8 @@ fn the_timeline_shows_the_pipelines_overlap() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's two devices")]
-fn each_device_has_its_own_tracks() {
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn with_two_devices_each_device_has_its_own_tracks() {
     in_child(&[TWO_DEVICES], || {
         let [near, far] = [0, 1].map(|ordinal| Stream::new(Device::new(ordinal).unwrap()).unwrap());
         let from = DeviceBuffer::<u32>::zeros(&near, 8).unwrap();
@@ -332,6 +332,7 @@ fn work_goes_on_when_it_cannot_be_timed() {
     });
 }
 
+/// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn a_profile_is_kept_when_a_kernel_faults() {
     in_child(&[UNCHECKED], || {

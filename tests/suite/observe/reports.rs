@@ -64,7 +64,7 @@ fn the_full_report_agrees_with_the_runtimes_own_struct() {
         assert_eq!(found[key], parse(&format!("{sizes:?}")), "{key}");
     }
     assert_eq!(text(&found["compute_capability"]), format!("{}.{}", raw.major, raw.minor));
-    assert_eq!(found["ecc"], (raw.ECCEnabled != 0).into());
+    assert_eq!(found["ecc"], raw.ECCEnabled != 0);
     assert_eq!(text(&found["pci_address"]), str::from_utf8(&address).unwrap().trim_end_matches('\0').to_lowercase());
     let uuid: String = raw.uuid.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     if !text(&found["name"]).contains("MIG") {
@@ -81,7 +81,7 @@ fn the_peer_matrix_has_a_row_for_each_device() {
     assert_eq!(report.to_string().matches("Peer access - from #").count(), devices.len());
     assert_eq!(items(&json["peer_access"]).len(), devices.len());
     for (from, to) in devices.iter().flat_map(|&from| devices.iter().map(move |&to| (from, to))) {
-        let cell = json["peer_access"][from.ordinal()][to.ordinal()].get::<bool>().copied();
+        let cell = json["peer_access"][from.ordinal()][to.ordinal()].as_bool();
         assert_eq!(cell, (from != to).then(|| from.can_access(to).unwrap()));
     }
 }
@@ -99,6 +99,7 @@ fn a_program_that_runs_here_has_a_target_for_its_device() {
     }
 }
 
+/// Not under compute-sanitizer: the tool does not pass on an empty variable.
 #[test]
 fn the_environment_is_reported_with_no_device_and_names_the_fix() {
     let stats = |options: &[&str]| {
@@ -112,7 +113,7 @@ fn the_environment_is_reported_with_no_device_and_names_the_fix() {
     let variables = items(&report["variables"]);
     assert!(variables.contains(&parse(r#"{"name": "CUDA_ODD", "value": "\"\\\n"}"#)));
     assert!(variables.iter().all(|variable| text(&variable["name"]) != "OTHER"));
-    assert_eq!(items(&report["devices"]), []);
+    assert!(items(&report["devices"]).is_empty());
     for option in ["--all", "--usage", "--json"] {
         assert_says(stats(&[option]).exited(1).stderr, &["CUDA_VISIBLE_DEVICES is empty"]);
     }

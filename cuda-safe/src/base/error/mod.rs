@@ -15,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// `Debug` prints the same text as `Display`, so an error returned from `main` is readable.
 ///
-/// Beside the errors that it lists, any call that reaches CUDA can fail because a kernel has [faulted](ErrorKind::Fault),
+/// Beside the failures that it names, any call that reaches CUDA can fail because a kernel has [faulted](ErrorKind::Fault),
 /// the process was [forked](ErrorKind::Forked), or the driver refused it. One that is given buffers and a stream fails
 /// if the stream's device [cannot reach them](ErrorKind::WrongDevice), and one that must run at once fails on the
 /// stream of a [capture](ErrorKind::NotCapturable).

@@ -61,7 +61,8 @@ pub struct Process {
 }
 
 impl Device {
-    /// Reads what this device is doing now, from the driver's management library, NVML.
+    /// Reads what this device is doing now, from the driver's management library, NVML. It fails only as
+    /// [`Self::props`] does.
     ///
     /// That needs this crate's feature `nvml`. Without the feature or the library, or on the simulator, each reading says
     /// why it has no value.

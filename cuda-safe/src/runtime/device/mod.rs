@@ -59,7 +59,8 @@ fn slots() -> Attempt<&'static [Slot]> {
 }
 
 impl Device {
-    /// The visible GPU with this number, counting from 0.
+    /// The visible GPU with this number, counting from 0. It fails if there is no such GPU, or no driver that fits this
+    /// build.
     pub fn new(ordinal: usize) -> Result<Self> {
         attempt(doing!("open device {ordinal}"), || {
             let slots = slots()?;
@@ -81,7 +82,8 @@ impl Device {
         self.0.ordinal as usize
     }
 
-    /// Waits for all work on this device, other libraries' too, and flushes what its kernels printed.
+    /// Waits for all work on this device, other libraries' too, and flushes what its kernels printed. It fails if any
+    /// of that work faulted.
     ///
     /// Unlike CUDA's own call, it works while a graph is being captured, and leaves the capture intact.
     #[doc(alias = "cudaDeviceSynchronize")]

@@ -6,7 +6,8 @@ use super::{Context, Device};
 use crate::base::{Attempt, ErrorKind, Result, attempt, fork, lock, refuse};
 
 impl Device {
-    /// Whether the hardware lets this device's kernels use the memory of `peer`, a different device.
+    /// Whether the hardware lets this device's kernels use the memory of `peer`, a different device. It fails only in a
+    /// forked child, or if the driver does.
     #[doc(alias = "cudaDeviceCanAccessPeer")]
     pub fn can_access(self, peer: Device) -> Result<bool> {
         attempt(doing!("ask whether {self} reaches {peer}"), || {
@@ -19,7 +20,7 @@ impl Device {
     }
 
     /// Lets this device's streams and kernels use buffers of `peer` as their own. It holds in one direction, and asking
-    /// twice is harmless.
+    /// twice is harmless. It fails unless this device [can access](Self::can_access) that one.
     #[doc(alias = "cudaDeviceEnablePeerAccess")]
     pub fn enable_peer_access(self, peer: Device) -> Result<()> {
         attempt(doing!("give {self} access to {peer}"), || {

@@ -271,15 +271,15 @@ impl Context {
 }
 
 impl Device {
-    /// How much memory is free now.
+    /// How much memory is free now. It fails if the device is lost, or another process holds it exclusively.
     #[doc(alias = "cudaMemGetInfo")]
     pub fn memory(self) -> Result<MemoryInfo> {
         attempt(doing!("read the free memory of {self}"), || self.select().and_then(|()| memory_info()))
     }
 
     /// Waits for the device, then gives back all that is kept for reuse: idle pool memory, pinned staging memory,
-    /// [context values](Self::context_value), and dropped buffers that were waiting for the device to go idle. A call that
-    /// runs out of memory trims the pool by itself.
+    /// [context values](Self::context_value), and dropped buffers that were waiting for the device to go idle. A call
+    /// that runs out of memory trims the pool by itself. It fails if work on the device faulted.
     #[doc(alias = "cudaMemPoolTrimTo")]
     pub fn trim(self) -> Result<()> {
         attempt(doing!("trim the memory of {self}"), || {
@@ -291,8 +291,9 @@ impl Device {
         })
     }
 
-    /// Sets how many idle bytes the pool may keep for reuse. If it holds more, this waits for the device and gives
-    /// that back. The default is an eighth of the device's memory, and at most 2 GiB.
+    /// Sets how many idle bytes the pool may keep for reuse. If it holds more, this waits for the device and gives that
+    /// back. The default is an eighth of the device's memory, and at most 2 GiB. It fails if work that it waits for
+    /// faulted.
     #[doc(alias = "cudaMemPoolSetAttribute", alias = "cudaMemPoolAttrReleaseThreshold")]
     pub fn set_pool_limit(self, bytes: usize) -> Result<()> {
         attempt(doing!("limit the pool of {self} to {}", Bytes(bytes)), || {
@@ -305,7 +306,7 @@ impl Device {
         })
     }
 
-    /// The state of this device's pool.
+    /// The state of this device's pool. It fails only if the device is lost.
     #[doc(alias = "cudaMemPoolGetAttribute")]
     pub fn pool_stats(self) -> Result<PoolStats> {
         attempt(doing!("read the pool of {self}"), || {

@@ -156,7 +156,8 @@ impl DeviceProps {
 }
 
 impl Device {
-    /// Reads this device's properties. That takes milliseconds, so keep the result.
+    /// Reads this device's properties. That takes milliseconds, so keep the result. It fails only in a forked child, or
+    /// if the driver does.
     #[doc(alias = "cudaGetDeviceProperties", alias = "cudaDeviceGetAttribute", alias = "deviceQuery")]
     pub fn props(self) -> Result<DeviceProps> {
         attempt(doing!("read the properties of {self}"), || self.read_props())

@@ -11,11 +11,7 @@ impl Device {
     ///
     /// `make` runs with the device's context current. Threads that ask at once may each run it, and all get the same
     /// value. [`Self::trim`], [`Self::reset`] and the exit of the process let go of it while CUDA still works, and the
-    /// next call makes a new one.
-    ///
-    /// # Errors
-    ///
-    /// Whatever `make` returns, in which case nothing is kept.
+    /// next call makes a new one. It fails if `make` does, and then keeps nothing.
     pub fn context_value<T: Any + Send + Sync, E: From<Error>>(
         self,
         make: impl FnOnce() -> Result<T, E>,

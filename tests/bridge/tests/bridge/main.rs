@@ -4,6 +4,7 @@ mod declared {
     mod checked;
     mod grids;
     mod guide;
+    mod manual;
     mod names;
     mod types;
     mod variables;

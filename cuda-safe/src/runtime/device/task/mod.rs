@@ -36,7 +36,7 @@ pub enum Sharing {
 
 impl Device {
     /// The right GPU for this task of a job, whether the scheduler shows each task its own GPU, those of its socket, or
-    /// them all.
+    /// them all. It fails if no GPU is visible, or a launcher's variable is not a number.
     ///
     /// Tasks that see the same GPUs take them in turn, by local rank. The rank comes from torchrun, Open MPI, MPICH,
     /// MVAPICH, Cray's PALS or Slurm; with none of them, it is device 0. No context is created.

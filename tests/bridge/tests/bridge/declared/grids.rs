@@ -28,8 +28,9 @@ fn a_cooperative_grid_synchronises() -> Result<()> {
     Ok(())
 }
 
+/// Not under compute-sanitizer: CUDA refuses a call on purpose.
 #[test]
-fn a_cooperative_grid_too_large_to_run_at_once_faults_and_leaves_no_error_behind() -> Result<()> {
+fn a_cooperative_grid_too_large_to_run_at_once_is_refused_and_leaves_no_error_behind() -> Result<()> {
     let stream = stream()?;
     let mut data = DeviceBuffer::filled(&stream, 1 << 16, 3)?;
     let error = rotate(&stream, Launch::new(1 << 16, 1).cooperative(), &mut data).unwrap_err();
@@ -51,9 +52,10 @@ fn larger_blocks_and_more_shared_memory_leave_room_for_fewer() -> Result<()> {
     Ok(())
 }
 
+/// Not under compute-sanitizer: CUDA refuses a call on purpose.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
-fn blocks_form_clusters_where_the_gpu_has_them_and_it_faults_elsewhere() -> Result<()> {
+fn blocks_form_clusters_where_the_gpu_has_them_and_are_refused_elsewhere() -> Result<()> {
     let stream = stream()?;
     let mut out = DeviceBuffer::filled(&stream, 8, i32::MIN)?;
     let ragged = cluster_ranks(&stream, Launch::new(8, 1).with_cluster(3), &mut out).unwrap_err();

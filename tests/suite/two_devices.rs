@@ -1,15 +1,23 @@
-//! Several devices, which only the simulator has here.
+//! Two devices: the simulator's, or those of a machine that has two GPUs.
 
 use std::thread;
 
 use cuda_kernels::add;
-use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer};
+use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer, Stream};
 
 use crate::support::probes::{affine, slow_copy, slow_fill};
 use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, in_child, random, stream_on};
 
+/// Turns peer access on, or asserts that it is refused where the hardware has no link. The simulator has one.
+fn links(from: &Stream, to: &Stream) -> bool {
+    let can = cuda_safe::SIMULATED || from.device().can_access(to.device()).unwrap();
+    let outcome = from.device().enable_peer_access(to.device()).map_err(|error| error.kind());
+    assert_eq!(outcome, if can { Ok(()) } else { Err(ErrorKind::Unsupported) });
+    can
+}
+
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
     let ran = in_child(&[TWO_DEVICES, ("CUDA_SIM_REPORT", "1")], || {
         Device::new(0).unwrap().props().unwrap();
@@ -27,13 +35,13 @@ fn handles_work_on_a_fresh_thread_and_an_unused_device_gets_no_context() {
             scope.spawn(move || drop(stream));
         });
     });
-    if let Some(ran) = ran {
+    if let Some(ran) = ran.filter(|_| cuda_safe::SIMULATED) {
         assert_says(ran.stderr, &["report: contexts 1\n"]);
     }
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn a_stream_of_another_device_is_an_error_that_names_both() {
     in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
@@ -56,12 +64,12 @@ fn a_stream_of_another_device_is_an_error_that_names_both() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn other_code_may_select_another_device_between_calls() {
     in_child(&[TWO_DEVICES], || {
         // SAFETY: the call has no preconditions.
         let meddle = || assert_eq!(unsafe { cuda_sys::cudaSetDevice(0) }.0, 0);
-        let (stream, free_on_zero) = (stream_on(1), Device::new(0).unwrap().memory().unwrap().free);
+        let stream = stream_on(1);
         meddle();
         let mut buffer = DeviceBuffer::from_slice(&stream, &[1, 2]).unwrap();
         meddle();
@@ -70,12 +78,12 @@ fn other_code_may_select_another_device_between_calls() {
         stream.record().unwrap().synchronize().unwrap();
         meddle();
         assert_eq!(stream.to_vec(&buffer).unwrap(), [11, 21]);
-        assert_eq!(Device::new(0).unwrap().memory().unwrap().free, free_on_zero);
+        assert_eq!([0, 1].map(|ordinal| Device::new(ordinal).unwrap().pool_stats().unwrap().peak_used), [0, 8]);
     });
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
     in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
@@ -90,7 +98,7 @@ fn peer_copies_and_pinned_memory_keep_their_order_across_devices() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
     in_child(&[TWO_DEVICES], || {
         let (zero, one, data) = (stream_on(0), stream_on(1), crate::support::random::<u32>(1, 100));
@@ -103,23 +111,23 @@ fn a_peer_copy_goes_between_pinned_memory_and_another_device() {
         back.write().unwrap().fill(POISON);
         let mut record = || Graph::capture(zero.device(), |stream| stream.copy_peer(&there, &mut back));
         assert_says(record().unwrap_err(), &["peer copy", "enable_peer_access"]);
-        zero.device().enable_peer_access(one.device()).unwrap();
-        record().unwrap().launch(&zero).unwrap();
-        assert_same(&back.read().unwrap(), &data);
+        if links(&zero, &one) {
+            record().unwrap().launch(&zero).unwrap();
+            assert_same(&back.read().unwrap(), &data);
+        }
     });
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs several devices")]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
     in_child(&[TWO_DEVICES], || {
         let (zero, one) = (stream_on(0), stream_on(1));
         let (mut here, mut there) =
             (DeviceBuffer::filled(&zero, 3, -1).unwrap(), DeviceBuffer::from_slice(&one, &[1, 2, 3]).unwrap());
-        assert!(zero.device().can_access(one.device()).unwrap());
-        (0..2).for_each(|_| zero.device().enable_peer_access(one.device()).unwrap());
-        add(&zero, &there, &there, &mut here).unwrap();
-        assert_eq!(zero.to_vec(&here).unwrap(), [2, 4, 6]);
+        let is_linked = links(&zero, &one) && links(&zero, &one);
+        assert_eq!(add(&zero, &there, &there, &mut here).is_ok(), is_linked);
+        assert_eq!(zero.to_vec(&here).unwrap(), if is_linked { [2, 4, 6] } else { [-1; 3] });
         assert_eq!(add(&one, &here, &here, &mut there).unwrap_err().kind(), ErrorKind::WrongDevice);
     });
 }

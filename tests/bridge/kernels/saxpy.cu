@@ -1,0 +1,1 @@
+../../../xtask/assets/new/saxpy.cu
