@@ -109,8 +109,8 @@ impl Device {
                 context.release();
             }
             self.0.resets.fetch_add(1, Ordering::AcqRel);
-            self.select()?;
             slots()?.iter().for_each(|slot| Self(slot).forget_peer(self));
+            self.select()?;
             Hook::before_reset();
             // After a fault the reset would succeed, and later calls would blame another process for holding the GPU.
             // SAFETY: the call has no preconditions.
