@@ -7,14 +7,14 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 #[test]
 fn cuda_safe_imports_point_down() {
-    let core = ["base", "runtime", "view", "stream", "transfer", "buffer"];
+    let core = ["vector", "base", "runtime", "view", "stream", "transfer", "buffer"];
     let features = ["kernel", "graph", "pipeline", "interop", "profile", "report"];
-    assert_layered("cuda-safe/src", &[core, features].concat());
+    assert_layered("cuda-safe/src", &[&core[..], &features].concat());
 }
 
 #[test]
 fn cuda_sim_imports_point_down() {
-    assert_layered("cuda-sim/src", &["config", "memory", "check", "device", "host", "api"]);
+    assert_layered("cuda-sim/src", &["base", "memory", "check", "device", "host", "api"]);
 }
 
 #[test]

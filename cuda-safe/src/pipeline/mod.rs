@@ -9,10 +9,8 @@ use std::ops::Range;
 use operands::{Column, Place, Start};
 pub use operands::{Operands, Output, UninitOutput};
 
-use crate::checker;
-use crate::device::Device;
-use crate::error::{Cause, Error, ErrorKind, Result, attempt, refuse};
-use crate::memory::is_pinned;
+use crate::base::{Cause, Error, ErrorKind, Result, attempt, checker, fork, refuse};
+use crate::runtime::{Device, Location};
 use crate::stream::Stream;
 use crate::transfer::copy_threads;
 
@@ -93,7 +91,8 @@ impl<E: From<Error>> Job<'_, E> {
 }
 
 impl Pipeline {
-    /// A pipeline that spreads its work over `devices`. Keep it for reuse; several threads can run it at once.
+    /// A pipeline that spreads its work over `devices`. Keep it for reuse; several threads can run it at once. An empty
+    /// list is an error.
     pub fn new(devices: &[Device]) -> Result<Self> {
         if devices.is_empty() {
             return Err(Cause::new(ErrorKind::InvalidInput, "give it at least one device").during("make a pipeline"));
@@ -110,7 +109,8 @@ impl Pipeline {
         Self { max_chunk_len: len.get(), ..self }
     }
 
-    /// Calls `work` for each chunk of `operands`, and blocks until all results are in the slices.
+    /// Calls `work` for each chunk of `operands`, and blocks until all results are in the slices. It fails if their
+    /// lengths differ, if `work` fails, or if a kernel faults.
     ///
     /// The operands are a tuple of slices of one length, and `work` gets a tuple of views; see [`Operands`]. It queues
     /// kernels on the chunk's stream without waiting. It is called from several threads, in no set order, with chunks of
@@ -125,8 +125,8 @@ impl Pipeline {
     ) -> Result<(), E> {
         let mut columns = Vec::new();
         operands.list(&mut columns);
-        let len = attempt(|| "run a pipeline", || common_len(&columns))?;
-        let caller = checker::Caller::current();
+        let len = attempt(doing!("run a pipeline"), || common_len(&columns))?;
+        let caller = cuda_sys::checker::Caller::current();
         let work: &Work<'_, E> = &|chunk, places| {
             // SAFETY: the places are as `Work` promises, one for each column in order.
             let views = unsafe { O::views(&mut places.iter(), chunk.range.len()) };
@@ -138,7 +138,7 @@ impl Pipeline {
             return Ok(());
         }
         let threads = copy_threads()?;
-        let all_pinned = columns.iter().all(|column| is_pinned(column.host, len * column.element_bytes));
+        let all_pinned = columns.iter().all(|column| Location::is_pinned(column.host, len * column.element_bytes));
         if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads)? {
             direct::run(&job, &self.routes)?;
         }
@@ -147,7 +147,7 @@ impl Pipeline {
 }
 
 fn common_len(columns: &[Column]) -> Result<usize, Cause> {
-    crate::process::check()?;
+    fork::check()?;
     if columns.iter().any(|column| column.alignment > staged::PLACE_ALIGNMENT) {
         let text = format!("an element's alignment is more than the {} that CUDA gives", staged::PLACE_ALIGNMENT);
         return refuse(ErrorKind::InvalidInput, text);

@@ -1,8 +1,9 @@
 //! Checks that host code in a `.cu` file keeps out of device memory, where on a GPU it would crash.
 
-use super::shadow::Class;
-use super::{Line, report};
+use super::report;
+use crate::base::Line;
 use crate::memory::region::{self, Kind};
+use crate::memory::shadow::Class;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub static IS_ON: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// Ranges with no device memory in them, each with the map's version at the time. The newest is first.
+    /// Ranges known to hold no device memory, each with `region::version` at the time. The newest is first.
     static CLEAR: Cell<[(usize, usize, u64); 4]> = const { Cell::new([(0, 0, 0); 4]) };
 }
 
@@ -30,13 +31,8 @@ fn check(address: usize, class: Class, line: Line) {
         None => region::gap(address),
         Some(region) if region.kind.is_host() || region.kind == Kind::Managed => region.reach(),
         Some(region) => {
-            let details = || {
-                format!(
-                    "{}\n  {} at {line}",
-                    report::place(&region, address.wrapping_sub(region.start) as isize),
-                    class.noun()
-                )
-            };
+            let place = || report::place(&region, address.wrapping_sub(region.start) as isize);
+            let details = || format!("{}\n  {} at {line}", place(), class.noun());
             return report::error("device pointer used on the host", [Some(line), None], details);
         }
     };

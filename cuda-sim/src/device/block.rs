@@ -1,23 +1,23 @@
 //! Runs blocks on one host thread. A block's threads run one after another, each until it exits or has to wait.
 
+use super::access::AddressCache;
 use super::barriers::Waits;
 use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
 use super::shuffle::Shuffle;
-use super::view::View;
-use crate::check::kernel::Checker;
-use crate::error::Status;
+use crate::base::{Geometry, Line, Status};
+use crate::check::{kernel::Checker, report};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::ptr;
 use std::sync::Arc;
 
 /// A thread that has looked at a flag or the clock this many times is taken to be waiting, and lets the others run.
-const POLLS_A_TURN: u32 = 32;
+const POLLS_PER_TURN: u32 = 32;
 
-/// A block whose threads have done so for this many rounds may be waiting for a later block.
-const ROUNDS_UNTIL_RELIEF: u32 = 8;
+/// A block whose threads have waited for this many rounds may need a later block, so another worker starts one.
+const ROUNDS_BEFORE_ANOTHER_BLOCK: u32 = 8;
 
 thread_local! {
     static CURRENT: Cell<*const Block> = const { Cell::new(ptr::null()) };
@@ -30,7 +30,7 @@ pub struct Block {
     /// The rank of the running thread.
     pub thread: Cell<usize>,
     pub size: usize,
-    pub view: View,
+    pub addresses: AddressCache,
     pub waits: RefCell<Waits>,
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
@@ -55,16 +55,16 @@ impl Block {
     /// Runs blocks of `grid` until none is left.
     pub fn serve(grid: &Arc<Grid>) {
         let launch = &grid.launch;
-        let size = launch.block.volume() as usize;
+        let size = launch.geometry.block.volume() as usize;
         let block = Self {
             grid: grid.clone(),
             number: 0.into(),
             thread: 0.into(),
             size,
-            view: View::new(launch),
+            addresses: AddressCache::new(launch),
             waits: RefCell::new(Waits::new(size)),
             reached_end: false.into(),
-            checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), launch))),
+            checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
             order: Cell::default(),
             started: 0.into(),
             polls: vec![0.into(); size],
@@ -85,17 +85,10 @@ impl Block {
     }
 
     fn begin(&self, number: u64) {
-        let launch = &self.grid.launch;
-        let (block_shape, grid_shape) = (launch.block, launch.grid);
+        let geometry @ Geometry { block: block_shape, grid: grid_shape, .. } = self.grid.launch.geometry;
+        let (thread, block) = (block_shape.index(0), geometry.block_index(number));
         // SAFETY: these are this host thread's own variables, and no thread of the kernel is running.
-        unsafe {
-            self.indices.write(Indices {
-                thread: block_shape.index(0),
-                block: launch.block_index(number),
-                block_shape,
-                grid_shape,
-            })
-        };
+        unsafe { self.indices.write(Indices { thread, block, block_shape, grid_shape }) };
         self.number.set(number);
         self.order.set(Shuffle::of_threads(self.size, number));
         self.started.set(0);
@@ -117,8 +110,8 @@ impl Block {
             } else if !fibers.yielded.is_empty() && !self.grid.has_faulted() {
                 if self.is_spinning.take() {
                     rounds = rounds.saturating_add(1);
-                    if rounds == ROUNDS_UNTIL_RELIEF {
-                        self.grid.relieve();
+                    if rounds == ROUNDS_BEFORE_ANOTHER_BLOCK {
+                        self.grid.start_another_block();
                     }
                     self.grid.pause(rounds);
                 }
@@ -131,7 +124,7 @@ impl Block {
             } else {
                 return;
             };
-            self.view.set_stack(fiber.stack.clone());
+            self.addresses.set_stack(fiber.stack.clone());
             match fiber.resume() {
                 Stop::Idle => fibers.idle.push(fiber),
                 Stop::Blocked => fibers.parked[self.thread.get()] = Some(fiber),
@@ -147,7 +140,7 @@ impl Block {
     fn enter(&self, thread: usize) {
         self.thread.set(thread);
         // SAFETY: this is this host thread's own variable, and the thread that reads it is about to run.
-        unsafe { (*self.indices).thread = self.grid.launch.block.index(thread as u64) };
+        unsafe { (*self.indices).thread = self.grid.launch.geometry.block.index(thread as u64) };
     }
 
     pub fn checker(&self) -> Option<RefMut<'_, Checker>> {
@@ -168,7 +161,7 @@ impl Block {
     /// Notes that the running thread looked at something that only another thread, or time, can change.
     pub fn poll(&self) {
         let polls = &self.polls[self.thread.get()];
-        polls.set((polls.get() + 1) % POLLS_A_TURN);
+        polls.set((polls.get() + 1) % POLLS_PER_TURN);
         if polls.get() == 0 {
             self.is_spinning.set(true);
             self.stop(Stop::Yielded);
@@ -177,15 +170,22 @@ impl Block {
 
     /// Ends the kernel, and the use of its device.
     pub fn fault(&self, status: Status) -> ! {
-        self.grid.task.fault(status);
+        self.grid.fault(status);
         loop {
             self.stop(Stop::Faulted);
         }
     }
 
-    /// How a message speaks of a thread of this block.
+    /// Ends the kernel as a trap does, and says why and where.
+    pub fn trap(&self, reason: &str, line: Line) -> ! {
+        report::fault(format!("{reason}\n  at {line} in {}", self.describe(self.thread.get())));
+        self.fault(Status::LAUNCH_FAILURE)
+    }
+
+    /// Names a thread of this block for a message.
     pub fn describe(&self, thread: usize) -> String {
-        self.grid.launch.describe(self.number.get(), thread as u64)
+        let launch = &self.grid.launch;
+        launch.geometry.describe(&launch.kernel.name, self.number.get(), thread as u64)
     }
 }
 

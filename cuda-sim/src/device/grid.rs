@@ -1,30 +1,30 @@
-//! A running kernel: workers take its blocks one by one, and more join when blocks wait for blocks that have not started.
+//! A running kernel. Workers take its blocks one by one, and more join when a block waits for a later one.
 
 use super::block::Block;
 use super::kernel::Launch;
-use super::{Scope, output, shuffle};
-use crate::host::order::Seq;
-use crate::host::turn::{self, Ticket};
-use crate::host::work::Task;
-use crate::host::{Handle, workers};
-use crate::lock;
+use super::task::Task;
+use super::turn::{self, Ticket};
+use super::{output, shuffle, workers};
+use crate::base::{Scope, Status, lock};
+use crate::check::report;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-/// Smaller grids finish sooner than another worker wakes.
-const THREADS_WORTH_A_WORKER: u64 = 8192;
+/// A grid gets a worker for each this many threads. Fewer finish sooner than another worker wakes.
+const THREADS_PER_WORKER: u64 = 8192;
 
 static CORES: LazyLock<u64> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
 
 /// The blocks that meet at a cluster's or the grid's barrier.
 #[derive(Default)]
-struct Gang {
+struct BlockGroup {
     waiting: u64,
     exited: u64,
-    meetings: u64,
+    /// How many times the barrier has opened.
+    generation: u64,
 }
 
 pub struct Grid {
@@ -33,34 +33,34 @@ pub struct Grid {
     next_block: AtomicU64,
     workers: AtomicUsize,
     /// By scope and first block.
-    gangs: Mutex<BTreeMap<(Scope, u64), Gang>>,
+    groups: Mutex<BTreeMap<(Scope, u64), BlockGroup>>,
     /// What each block has printed, in the order in which they started.
     printed: Mutex<BTreeMap<u64, Vec<u8>>>,
 }
 
 impl Grid {
-    /// Starts a kernel on the calling worker. The last worker to leave it returns it as finished.
-    pub fn run(launch: Arc<Launch>, task: Task) -> Option<(Handle, Seq)> {
-        let blocks = launch.grid.volume();
-        let worth = blocks.saturating_mul(launch.block.volume()) / THREADS_WORTH_A_WORKER;
-        let workers = if task.op.is_some() { 1 } else { worth.min(blocks).min(*CORES) };
+    /// Starts a kernel on the calling worker. The last worker to leave the kernel returns its task.
+    pub fn run(launch: Arc<Launch>, task: Task) -> Option<Task> {
+        let blocks = launch.geometry.grid.volume();
+        let useful = blocks.saturating_mul(launch.geometry.block.volume()) / THREADS_PER_WORKER;
+        let workers = if task.op.is_some() { 1 } else { useful.min(blocks).min(*CORES) };
         let grid = Arc::new(Self {
             launch,
             task,
             next_block: 0.into(),
             workers: 1.into(),
-            gangs: Mutex::default(),
+            groups: Mutex::default(),
             printed: Mutex::default(),
         });
         (1..workers).for_each(|_| grid.add_worker());
         grid.work()
     }
 
-    fn work(self: Arc<Self>) -> Option<(Handle, Seq)> {
+    fn work(self: Arc<Self>) -> Option<Task> {
         Block::serve(&self);
         (self.workers.fetch_sub(1, AcqRel) == 1).then(|| {
             lock(&self.printed).values().for_each(|text| output::append(text));
-            (self.task.stream, self.task.seq)
+            self.task.clone()
         })
     }
 
@@ -73,16 +73,31 @@ impl Grid {
     /// The number of the next block to run, unless there is none or the device has faulted.
     pub fn take_block(&self) -> Option<u64> {
         let place = self.next_block.fetch_add(1, Relaxed);
-        (place < self.launch.grid.volume() && !self.has_faulted()).then(|| shuffle::block(&self.launch, place))
+        (place < self.launch.geometry.grid.volume() && !self.has_faulted()).then(|| shuffle::block(&self.launch, place))
+    }
+
+    /// Whether a fault ends only this kernel. That is so for a checked launch from Rust, where the fault becomes a
+    /// report, so that one test's mistake does not fail the others.
+    pub fn contains_faults(&self) -> bool {
+        self.launch.bounds.is_some()
+    }
+
+    /// Ends the kernel, and the use of its device unless the fault is contained. Says whether this is the first fault.
+    pub fn fault(&self, status: Status) -> bool {
+        let Some(op) = self.task.op.as_ref().filter(|_| self.contains_faults()) else {
+            return self.task.poison_device(status);
+        };
+        report::contained_fault(status, &self.launch.kernel.name);
+        !op.has_faulted.swap(true, Relaxed)
     }
 
     pub fn has_faulted(&self) -> bool {
-        self.task.has_faulted()
+        self.task.device.health().is_err() || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.
-    pub fn relieve(self: &Arc<Self>) {
-        if self.next_block.load(Relaxed) < self.launch.grid.volume()
+    pub fn start_another_block(self: &Arc<Self>) {
+        if self.next_block.load(Relaxed) < self.launch.geometry.grid.volume()
             && self.workers.load(Relaxed) < self.launch.resident
         {
             self.add_worker();
@@ -95,32 +110,36 @@ impl Grid {
         if self.task.op.is_some() { turn::pass(rest) } else { rest() }
     }
 
-    /// The first block and the size of the gang that `block` is in.
-    fn gang(&self, scope: Scope, block: u64) -> (u64, u64) {
-        let size = if scope == Scope::Grid { self.launch.grid.volume() } else { self.launch.cluster.volume() };
+    /// The first block and the size of the group that `block` is in.
+    fn group(&self, scope: Scope, block: u64) -> (u64, u64) {
+        let size = if scope == Scope::Grid {
+            self.launch.geometry.grid.volume()
+        } else {
+            self.launch.geometry.cluster.volume()
+        };
         (block - block % size, size)
     }
 
     /// Waits until every block of the cluster or the grid has come here or exited, or the device has faulted.
     pub fn meet(self: &Arc<Self>, scope: Scope, block: u64) {
-        let (first, size) = self.gang(scope, block);
-        let with_gang = |change: &dyn Fn(&mut Gang)| {
-            let mut gangs = lock(&self.gangs);
-            let gang = gangs.entry((scope, first)).or_default();
-            let before = gang.meetings;
-            change(gang);
-            if gang.waiting > 0 && gang.waiting + gang.exited == size {
-                (gang.waiting, gang.meetings) = (0, before + 1);
+        let (first, size) = self.group(scope, block);
+        let with_group = |change: &dyn Fn(&mut BlockGroup)| {
+            let mut groups = lock(&self.groups);
+            let group = groups.entry((scope, first)).or_default();
+            let before = group.generation;
+            change(group);
+            if group.waiting > 0 && group.waiting + group.exited == size {
+                (group.waiting, group.generation) = (0, before + 1);
             }
             before
         };
-        let meetings = with_gang(&|gang| gang.waiting += 1);
+        let generation = with_group(&|group| group.waiting += 1);
         let first_place = if scope == Scope::Grid { 0 } else { shuffle::block(&self.launch, first) };
         if self.next_block.load(Relaxed) < first_place + size {
             self.add_worker();
         }
         let mut pauses = 0;
-        while with_gang(&|_| ()) == meetings && !self.has_faulted() {
+        while with_group(&|_| ()) == generation && !self.has_faulted() {
             self.pause(pauses);
             pauses = pauses.saturating_add(1);
         }
@@ -128,15 +147,15 @@ impl Grid {
 
     /// Notes that a block has exited, so that nobody waits for it.
     pub fn leave(&self, block: u64) {
-        for (scope, has_gang) in
-            [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.cluster.volume() > 1)]
+        for (scope, has_group) in
+            [(Scope::Grid, self.launch.is_cooperative), (Scope::Cluster, self.launch.geometry.cluster.volume() > 1)]
         {
-            if has_gang {
-                let ((first, size), mut gangs) = (self.gang(scope, block), lock(&self.gangs));
-                let gang = gangs.entry((scope, first)).or_default();
-                gang.exited += 1;
-                if gang.exited == size {
-                    gangs.remove(&(scope, first));
+            if has_group {
+                let ((first, size), mut groups) = (self.group(scope, block), lock(&self.groups));
+                let group = groups.entry((scope, first)).or_default();
+                group.exited += 1;
+                if group.exited == size {
+                    groups.remove(&(scope, first));
                 }
             }
         }

@@ -1,41 +1,13 @@
 //! Kernels as the compiled code registers them, and one launch of a kernel.
 
-use super::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
+use crate::base::{Geometry, Result, Shape, Status, require};
 use crate::check::arguments::Bounds;
-use crate::error::{Result, Status, require};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// A `dim3`, or an index within one.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(C)]
-pub struct Shape(pub [u32; 3]);
-
-impl Shape {
-    pub fn volume(self) -> u64 {
-        self.0.iter().fold(1, |volume, &size| u64::saturating_mul(volume, size.into()))
-    }
-
-    pub fn fits(self, limits: [u32; 3]) -> bool {
-        (0..3).all(|axis| (1..=limits[axis]).contains(&self.0[axis]))
-    }
-
-    /// The index of the `rank`th element, with x varying fastest.
-    pub fn index(self, rank: u64) -> Self {
-        let [x, y, _] = self.0.map(u64::from);
-        Self(if rank < x { [rank, 0, 0] } else { [rank % x, rank / x % y, rank / x / y] }.map(|axis| axis as u32))
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "({},{},{})", self.0[0], self.0[1], self.0[2])
-    }
-}
 
 /// A host thread's `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
 #[repr(C)]
@@ -60,7 +32,7 @@ pub struct Signature {
 /// A row of the table that `cuda-sim-compile` appends to each object.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Facts {
+pub struct KernelInfo {
     /// A kernel, or a function that only calls `kernel`.
     pub function: usize,
     kernel: usize,
@@ -70,7 +42,7 @@ pub struct Facts {
     cluster: [u32; 3],
 }
 
-impl Facts {
+impl KernelInfo {
     pub fn max_threads(&self) -> usize {
         if self.max_threads == 0 { BLOCK_THREADS } else { BLOCK_THREADS.min(self.max_threads as usize) }
     }
@@ -82,7 +54,7 @@ impl Facts {
 
 pub struct Kernel {
     pub address: usize,
-    pub name: String,
+    pub name: Arc<str>,
     pub signature: Signature,
     /// Where each parameter lies among the arguments.
     layout: Vec<Range<usize>>,
@@ -131,7 +103,7 @@ impl Kernel {
 #[derive(Default)]
 pub struct Kernels {
     registered: BTreeMap<usize, Arc<Kernel>>,
-    facts: BTreeMap<usize, Facts>,
+    info: BTreeMap<usize, KernelInfo>,
     /// By kernel and device: the dynamic shared memory that the program has asked to be allowed.
     opt_ins: BTreeMap<(usize, usize), usize>,
 }
@@ -148,32 +120,30 @@ impl Kernels {
             end - size..end
         };
         // SAFETY: `launch.h` points to a static array of `count` parameters.
-        let layout = unsafe { std::slice::from_raw_parts(signature.parameters as *const _, signature.count) }
-            .iter()
-            .map(place)
-            .collect();
-        self.registered
-            .insert(address, Arc::new(Kernel { address, name: name.to_string_lossy().into(), signature, layout }));
+        let parameters = unsafe { std::slice::from_raw_parts(signature.parameters as *const _, signature.count) };
+        let (name, layout) = (name.to_string_lossy().into(), parameters.iter().map(place).collect());
+        self.registered.insert(address, Arc::new(Kernel { address, name, signature, layout }));
     }
 
-    pub fn learn(&mut self, rows: impl Iterator<Item = Facts>) {
-        self.facts.extend(rows.map(|facts| (facts.function, facts)));
+    pub fn learn(&mut self, rows: impl Iterator<Item = KernelInfo>) {
+        self.info.extend(rows.map(|info| (info.function, info)));
     }
 
-    pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, Facts)> {
+    pub fn find(&self, address: usize) -> Result<(Arc<Kernel>, KernelInfo)> {
         let kernel = self.registered.get(&address).ok_or(Status::INVALID_DEVICE_FUNCTION)?;
-        // Only a launch by name has no row: its kernel is defined in another file. Any other function is no kernel.
-        let by_name =
-            (address == kernel.signature.invoke as usize).then(|| Facts { kernel: address, ..Facts::default() });
-        Ok((kernel.clone(), self.facts.get(&address).copied().or(by_name).ok_or(Status::INVALID_RESOURCE_HANDLE)?))
+        // A function with no row is not a kernel, unless it is the wrapper that launches an overloaded kernel from
+        // another file.
+        let by_name = (address == kernel.signature.invoke as usize)
+            .then(|| KernelInfo { kernel: address, ..KernelInfo::default() });
+        Ok((kernel.clone(), self.info.get(&address).copied().or(by_name).ok_or(Status::INVALID_RESOURCE_HANDLE)?))
     }
 
-    pub fn dynamic_limit(&self, facts: &Facts, device: usize) -> usize {
-        self.opt_ins.get(&(facts.kernel, device)).copied().unwrap_or(BLOCK_SHARED.saturating_sub(facts.shared))
+    pub fn dynamic_limit(&self, info: &KernelInfo, device: usize) -> usize {
+        self.opt_ins.get(&(info.kernel, device)).copied().unwrap_or(BLOCK_SHARED.saturating_sub(info.shared))
     }
 
-    pub fn set_dynamic_limit(&mut self, facts: &Facts, device: usize, bytes: usize) {
-        self.opt_ins.insert((facts.kernel, device), bytes);
+    pub fn set_dynamic_limit(&mut self, info: &KernelInfo, device: usize, bytes: usize) {
+        self.opt_ins.insert((info.kernel, device), bytes);
     }
 
     pub fn reset(&mut self, device: usize) {
@@ -186,28 +156,10 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Present for a launch from Rust, when checking.
     pub bounds: Option<Bounds>,
-    pub grid: Shape,
-    pub block: Shape,
-    pub cluster: Shape,
+    pub geometry: Geometry,
     /// Bytes of dynamic shared memory.
     pub shared: usize,
     /// How many blocks the device holds at once.
     pub resident: usize,
     pub is_cooperative: bool,
-}
-
-impl Launch {
-    /// The `blockIdx` of the `number`th block to start. A cluster's blocks start together.
-    pub fn block_index(&self, number: u64) -> Shape {
-        let size = self.cluster.volume();
-        let clusters = Shape(std::array::from_fn(|axis| self.grid.0[axis] / self.cluster.0[axis]));
-        let (cluster, within) = (clusters.index(number / size), self.cluster.index(number % size));
-        Shape(std::array::from_fn(|axis| cluster.0[axis] * self.cluster.0[axis] + within.0[axis]))
-    }
-
-    /// How a report speaks of a thread.
-    pub fn describe(&self, block: u64, thread: u64) -> String {
-        let name = if self.kernel.name.is_empty() { "?" } else { &self.kernel.name };
-        format!("kernel `{name}`, block {}, thread {}", self.block_index(block), self.block.index(thread))
-    }
 }

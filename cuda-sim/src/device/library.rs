@@ -2,9 +2,9 @@
 
 use super::block::{Block, current};
 use super::shared;
-use crate::check::{Line, report};
-use crate::error::Status;
-use crate::host::workers;
+use super::workers;
+use crate::base::{Line, Status};
+use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::variables;
 use std::ffi::{CStr, c_char};
@@ -29,9 +29,7 @@ extern "C" fn cudaSimTrap() -> ! {
 unsafe extern "C" fn cudaSimRefuse(reason: *const c_char, line: Line) {
     let Some(block) = current() else { return };
     // SAFETY: the headers and the rewriter pass a string literal.
-    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    report::fault(format!("{reason}\n  at {line} in {}", block.describe(block.thread.get())));
-    block.fault(Status::LAUNCH_FAILURE)
+    block.trap(&unsafe { CStr::from_ptr(reason) }.to_string_lossy(), line)
 }
 
 #[unsafe(no_mangle)]
@@ -55,15 +53,15 @@ unsafe extern "C" fn cudaSimAssertFail(
     // SAFETY: `assert` passes string literals.
     let [condition, file, function] =
         [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
-    if block.grid.task.contains_faults() {
-        report::fault(format!(
-            "failed assertion `{condition}`\n  at {file}:{line} in {}",
-            block.describe(block.thread.get())
-        ));
-    } else if block.grid.task.fault(Status::ASSERT) {
+    if block.grid.contains_faults() {
+        let thread = block.describe(block.thread.get());
+        report::fault(format!("failed assertion `{condition}`\n  at {file}:{line} in {thread}"));
+    } else if block.grid.fault(Status::ASSERT) {
         let launch = &block.grid.launch;
-        let [[bx, by, bz], [x, y, z]] =
-            [launch.block_index(block.number.get()).0, launch.block.index(block.thread.get() as u64).0];
+        let [[bx, by, bz], [x, y, z]] = [
+            launch.geometry.block_index(block.number.get()).0,
+            launch.geometry.block.index(block.thread.get() as u64).0,
+        ];
         let text = format!(
             "{file}:{line}: {function}: block: [{bx},{by},{bz}], thread: [{x},{y},{z}] Assertion `{condition}` failed.\n"
         );
@@ -125,10 +123,6 @@ unsafe extern "C" fn cudaSimRelease(
         block.grid.task.device.malloc_room.fetch_add(region.capacity as u64, Relaxed);
         region.retire();
     } else if address != 0 {
-        report::fault(format!(
-            "a kernel freed what no kernel had allocated\n  at {line} in {}",
-            block.describe(block.thread.get())
-        ));
-        block.fault(Status::LAUNCH_FAILURE);
+        block.trap("a kernel freed what no kernel had allocated", line);
     }
 }

@@ -1,11 +1,11 @@
 //! A kernel's `printf`, which knows fewer formats than the C library's.
 
 use super::block::current;
-use crate::check::Line;
+use crate::base::Line;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
-const MOST_ARGUMENTS: c_int = 32;
+const MAX_ARGUMENTS: c_int = 32;
 
 /// On both x86-64 and AArch64, a `va_list` is passed as an address.
 type Arguments = *mut c_void;
@@ -36,7 +36,7 @@ fn scan(format: &[u8]) -> (c_int, Option<Range<usize>>) {
             _ => None,
         };
         at = format.len().min(at + 1);
-        match taken.filter(|taken| count + taken <= MOST_ARGUMENTS) {
+        match taken.filter(|taken| count + taken <= MAX_ARGUMENTS) {
             Some(taken) => count += taken,
             None => return (count, Some(start..at)),
         }
@@ -60,13 +60,13 @@ unsafe extern "C" fn cudaSimPrintf(format: *const c_char, arguments: Arguments, 
     if let Some(unknown) = unknown {
         block.report_undefined("bad format for printf", line, || {
             format!(
-                "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MOST_ARGUMENTS} arguments",
+                "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MAX_ARGUMENTS} arguments",
                 String::from_utf8_lossy(&format[unknown])
             )
         });
     }
     let (known, mut text) = (CString::new(known).expect("part of a C string has no zero"), std::ptr::null_mut());
-    // SAFETY: the arguments are the program's own, for a format that starts as this one. The text is used only if it was made.
+    // SAFETY: the program passed these arguments for a format that starts as this one. `text` is read only on success.
     unsafe {
         let Ok(length) = usize::try_from(vasprintf(&mut text, known.as_ptr(), arguments)) else { return -2 };
         block.grid.print(block.number.get(), &[std::slice::from_raw_parts(text.cast(), length), rest].concat());

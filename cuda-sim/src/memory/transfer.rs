@@ -1,8 +1,7 @@
 //! Copies and memsets, in rows.
 
 use super::region::Region;
-use crate::check::{self, op::Op};
-use crate::error::Result;
+use crate::base::{Result, Status, require};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -30,6 +29,11 @@ pub struct Transfer {
 }
 
 impl Rows {
+    /// Whether this is pageable, pinned or registered memory.
+    pub fn is_host(&self) -> bool {
+        self.region.as_ref().is_none_or(|region| region.kind.is_host())
+    }
+
     pub fn row(&self, row: usize, width: usize) -> Range<usize> {
         let start = self.address + row * self.pitch;
         start..start + width
@@ -38,11 +42,10 @@ impl Rows {
 
 impl Transfer {
     pub fn noun(&self) -> &'static str {
-        let on_device = |rows: &Rows| rows.region.as_ref().is_some_and(|region| !region.kind.is_host());
-        match (&self.from, on_device(&self.to)) {
+        match (&self.from, !self.to.is_host()) {
             (Source::Byte(_), _) => "a memset",
-            (Source::Rows(from), true) if on_device(from) => "a device-to-device copy",
-            (Source::Rows(from), false) if on_device(from) => "a device-to-host copy",
+            (Source::Rows(from), true) if !from.is_host() => "a device-to-device copy",
+            (Source::Rows(from), false) if !from.is_host() => "a device-to-host copy",
             (_, true) => "a host-to-device copy",
             (_, false) => "a host-to-host copy",
         }
@@ -60,8 +63,15 @@ impl Transfer {
         self.from = Source::Staged(bytes);
     }
 
-    pub fn run(&self, op: Option<&Arc<Op>>) -> Result {
-        check::calls::transfer(op, self)?;
+    /// The source, unless it is a byte or has been staged.
+    pub fn source(&self) -> Option<&Rows> {
+        if let Source::Rows(from) = &self.from { Some(from) } else { None }
+    }
+
+    /// Moves the bytes, unless either end has been freed since the call.
+    pub fn run(&self) -> Result {
+        let mut regions = self.source().into_iter().chain([&self.to]).flat_map(|rows| &rows.region);
+        require(regions.all(|region| region.is_mapped()), Status::ILLEGAL_ADDRESS)?;
         for row in 0..self.height {
             let to = self.to.row(row, self.width).start as *mut u8;
             // SAFETY: both ends are valid by the invariant, and the regions have just been found to be mapped.

@@ -5,8 +5,7 @@
 
 use super::mapping::why_refused;
 use super::region::{Kind, Region};
-use crate::host::census::give_up;
-use crate::lock;
+use crate::base::{fatal, lock};
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
@@ -29,12 +28,8 @@ static VARIABLES: Mutex<Variables> = Mutex::new(Variables(BTreeMap::new()));
 /// `image` must be readable for `size` bytes for the rest of the process.
 pub unsafe fn bind(image: usize, size: usize, name: &str, is_managed: bool, device: Option<usize>) -> usize {
     let mut variables = lock(&VARIABLES);
-    variables.0.entry(image).or_insert_with(|| Variable {
-        size,
-        name: name.into(),
-        is_managed,
-        copies: BTreeMap::new(),
-    });
+    let new = || Variable { size, name: name.into(), is_managed, copies: BTreeMap::new() };
+    variables.0.entry(image).or_insert_with(new);
     let device = if is_managed { Some(0) } else { device };
     device.and_then(|device| variables.copy(image, device)).map_or(image, |copy| copy.start)
 }
@@ -64,13 +59,13 @@ impl Variables {
         if let Some(copy) = variable.copies.get(if variable.is_managed { &0 } else { &device }) {
             return Some(copy.clone());
         }
-        let (kind, visitors) = match variable.is_managed {
+        let (kind, peers) = match variable.is_managed {
             true => (Kind::Managed, None),
             false => (Kind::Variable(variable.name.clone()), Some(Arc::new(AtomicU64::new(0)))),
         };
-        let copy = Region::new(kind, device, variable.size, visitors);
+        let copy = Region::new(kind, device, variable.size, peers);
         let copy = copy
-            .unwrap_or_else(|| give_up(&format!("the host refused `{}`: {}", variable.name, why_refused())))
+            .unwrap_or_else(|| fatal(&format!("the host refused `{}`: {}", variable.name, why_refused())))
             .publish();
         variable.copies.insert(device, copy.clone());
         self.fill(&copy, image);
