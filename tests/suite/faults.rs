@@ -128,6 +128,11 @@ fn a_wait_on_the_healthy_device_names_the_one_that_faulted() {
         assert_says(stream().to_vec(&to).unwrap_err(), &["depends on device 1", "unrecoverable"]);
         assert_fault(device().trim());
     });
+    apart(&[("STREAM", "dropped")], |_, doomed| {
+        crash(doomed, one_thread(), &mut zeros(doomed, 1), 0).unwrap();
+        stream().wait(&doomed.record().unwrap()).unwrap();
+        assert_fault(device().synchronize());
+    });
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
 
+use crate::support::probes::slow_copy;
 use crate::support::{
     POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, spawn_child, stream, stream_on,
     streams,
@@ -71,11 +72,23 @@ fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
     in_child(&[LAZY], || {
         let (other, data, copied) = (stream(), random::<u32>(5, LEN), Mutex::new(poisoned()));
         let outcome = Pipeline::new(&[device()]).unwrap().run(&data, |_, from| {
-            other.copy(from, &mut *copied.lock().unwrap())?;
+            slow_copy(&other, from, &mut *copied.lock().unwrap());
             Err(Box::<dyn std::error::Error + Send + Sync>::from("on purpose"))
         });
         assert_says(outcome.unwrap_err(), &["on purpose"]);
         assert_same(&peek(copied.lock().unwrap().view()), &data);
+    });
+}
+
+/// `cudaFree` waits for nothing if the memory is from a pool.
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
+fn a_free_that_cannot_be_queued_waits_for_the_uses() {
+    in_child(&[LAZY, ("CUDA_SIM_CHECK", "1"), ("CUDA_SIM_FAIL", "cudaFreeAsync:*:999")], || {
+        let (stream, data, mut copied) = (stream(), random::<u32>(4, LEN), poisoned());
+        slow_copy(&stream, &DeviceBuffer::from_slice(&stream, &data).unwrap(), &mut copied);
+        device().trim().unwrap();
+        assert_same(&copied.read().unwrap(), &data);
     });
 }
 

@@ -57,7 +57,7 @@ impl Stream {
         if !WAITS {
             return work(self.timeline.raw());
         }
-        Self::draining(mutant!(&[self], &[]), || work(self.timeline.raw()))??;
+        Self::draining(mutant!(std::slice::from_ref(&self), &[]), || work(self.timeline.raw()))??;
         claim.completed();
         Ok(())
     }

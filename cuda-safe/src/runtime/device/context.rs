@@ -87,7 +87,7 @@ impl Context {
             self.device.select()?;
             wait!(self.device_wait.wait(), "waits::a_device_waits")?;
             // Only a wait for a stream makes CUDA print what kernels have printed.
-            wait!(self.free_stream()?.synchronize(), "exit::")?;
+            self.free_stream()?.synchronize()?; // Not a mutant: it orders no memory.
             borrowed.iter().try_for_each(|(ticket, timeline)| timeline.note_completed(*ticket))?;
             self.sources.check()
         };
@@ -96,14 +96,15 @@ impl Context {
 
     /// Like [`Self::synchronize`], and says whether the work has certainly ended, if only by a fault.
     pub(crate) fn stop(&'static self) -> bool {
-        // Not a mutant: it follows a wait that failed.
-        let has_stopped = || self.device_wait.wait().err().is_none_or(|cause| !cause.is_recoverable());
-        wait!(self.synchronize(), "dlpack::an_export_is_freed").is_ok()
-            || (self.device.select().is_ok() && has_stopped())
+        if wait!(self.synchronize(), "dlpack::an_export_is_freed").is_ok() {
+            return true;
+        }
+        let again = self.device.select().map(|()| self.device_wait.wait()); // Not a mutant: it follows a failed wait.
+        again.is_ok_and(|waited| waited.err().is_none_or(|cause| !cause.is_recoverable()))
     }
 
     pub(crate) fn finish_own_streams(&self) -> Attempt<()> {
-        self.own_timelines().map(|timeline| wait!(timeline.finish(), "exit::")).fold(Ok(()), Attempt::and)
+        self.own_timelines().map(|timeline| timeline.finish()).fold(Ok(()), Attempt::and) // Not a mutant: see callers.
     }
 
     /// Whether any live stream of ours has work left.

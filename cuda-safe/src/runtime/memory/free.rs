@@ -50,7 +50,7 @@ impl Allocation {
         let (tracker, is_pinned) = (mem::take(&mut self.tracker), matches!(self.source(), Source::Pinned));
         tracker.mark_uses();
         deferred::add(self.bytes(), move || {
-            let _ = wait!(tracker.drain());
+            let _ = wait!(tracker.drain(), "waits::a_free");
             let address = ptr::with_exposed_provenance_mut(address);
             // SAFETY: each kind goes back the way that it came, and nothing is using it.
             let free = || unsafe { if is_pinned { call!(cudaFreeHost(address)) } else { call!(cudaFree(address)) } };

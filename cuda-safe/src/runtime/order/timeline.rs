@@ -170,7 +170,7 @@ impl Timeline {
         self.device().select()?;
         // These come first, since another thread may wait for this stream as soon as the call is made.
         mutant!(self.sources.add(sources), (), "end_in_faults");
-        mutant!(self.context.sources.add(sources), (), "end_in_faults");
+        mutant!(self.context.sources.add(sources), (), "faults::a_wait_on_the_healthy");
         // SAFETY: the stream is live, and the caller's promise.
         unsafe { wait!(call!(cudaStreamWaitEvent(self.raw, event, 0))) }
     }
