@@ -3,7 +3,6 @@
 
 mod common;
 
-use clap::Parser;
 use common::{Outcome, check, ms, say, timed};
 use cuda_safe::{Device, DeviceBuffer, Pipeline, Result, Stream, View, ViewMut, host_vec};
 
@@ -24,20 +23,12 @@ fn add_in_shares(streams: &[Stream], a: View<f64>, b: View<f64>, mut c: ViewMut<
     streams.iter().try_for_each(Stream::synchronize)
 }
 
-/// Adds a[i] = i and b[i] = i + 1 on one GPU, and then on all of them.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "1M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
 fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
+    common::run_with_size("Adds a[i] = i and b[i] = i + 1 on one GPU, and then on all of them", "1M", run)
 }
 
 /// Each way runs twice, and the second run is timed: the first loads the kernel and gets the memory.
-fn run(Args { n }: Args) -> Outcome {
+fn run(n: usize) -> Outcome {
     let devices = Device::all()?;
     let streams = devices.iter().map(|&device| Stream::new(device)).collect::<Result<Vec<_>>>()?;
     common::ensure_memory(&streams[0], n.saturating_mul(3 * size_of::<f64>()))?;

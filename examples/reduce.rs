@@ -3,12 +3,11 @@
 
 mod common;
 
-use clap::Parser;
 use common::{Outcome, ms, say, timed_on_gpu};
 use cuda_kernels::{Reduction, reduce, reduce_into};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
 
-fn run(Args { n }: Args) -> Outcome {
+fn run(n: usize) -> Outcome {
     let stream = Stream::new(Device::new(0)?)?;
     let mut gpu_numbers = DeviceBuffer::zeros(&stream, n)?;
     let mut numbers = host_vec(n)?;
@@ -39,14 +38,10 @@ fn run(Args { n }: Args) -> Outcome {
     Ok(())
 }
 
-/// Finds the sum, minimum and maximum of seeded random floats from 0 to 1 on the GPU.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
 fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
+    common::run_with_size(
+        "Finds the sum, minimum and maximum of seeded random floats from 0 to 1 on the GPU",
+        "10M",
+        run,
+    )
 }

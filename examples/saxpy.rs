@@ -3,11 +3,10 @@
 
 mod common;
 
-use clap::Parser;
 use common::{Outcome, check, ms, say, timed_on_gpu};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
 
-fn run(Args { n }: Args) -> Outcome {
+fn run(n: usize) -> Outcome {
     let stream = Stream::new(Device::new(0)?)?;
     let mut gpu_x = DeviceBuffer::zeros(&stream, n)?;
     let mut gpu_y = DeviceBuffer::filled(&stream, n, 1.0)?;
@@ -24,14 +23,6 @@ fn run(Args { n }: Args) -> Outcome {
     common::conclude(n, "elements")
 }
 
-/// Computes y = 2x + y on the GPU, with x[i] = i and y[i] = 1.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
 fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
+    common::run_with_size("Computes y = 2x + y on the GPU, with x[i] = i and y[i] = 1", "10M", run)
 }

@@ -3,11 +3,10 @@
 
 mod common;
 
-use clap::Parser;
 use common::{Outcome, check, say};
 use cuda_safe::{Device, DeviceBuffer, Stream, host_vec};
 
-fn run(Args { n }: Args) -> Outcome {
+fn run(n: usize) -> Outcome {
     let input = |i: usize| (i % 100 + 1) as i32;
 
     let stream = Stream::new(Device::new(0)?)?;
@@ -26,14 +25,10 @@ fn run(Args { n }: Args) -> Outcome {
     Ok(())
 }
 
-/// Applies a stencil of radius 3 to the numbers 1, 2, …, 100, 1, 2, …, with zeros past both ends.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "1M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
 fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
+    common::run_with_size(
+        "Applies a stencil of radius 3 to the numbers 1, 2, …, 100, 1, 2, …, with zeros past both ends",
+        "1M",
+        run,
+    )
 }

@@ -3,7 +3,6 @@
 
 mod common;
 
-use clap::Parser;
 use common::{Outcome, check, ms, say, timed};
 use cuda_kernels::add;
 use cuda_safe::{Device, DeviceBuffer, Graph, PinnedBuffer, Result, Stream};
@@ -26,20 +25,16 @@ fn count_to_100(stream: &Stream, one: &DeviceBuffer<i32>, [even, odd]: &mut [Dev
     (0..50).try_for_each(|_| add(stream, &*even, one, &mut *odd).and_then(|()| add(stream, &*odd, one, &mut *even)))
 }
 
-/// Doubles a vector on one stream and on three, then launches 100 small kernels one by one and as a graph.
-#[derive(Parser)]
-struct Args {
-    /// The number of elements, such as 1000000, 1e6 or 1M
-    #[arg(default_value = "10M", value_parser = common::parse_size, allow_negative_numbers = true)]
-    n: usize,
-}
-
 fn main() -> std::process::ExitCode {
-    common::report(run(Args::parse()))
+    common::run_with_size(
+        "Doubles a vector on one stream and on three, then launches 100 small kernels one by one and as a graph",
+        "10M",
+        run,
+    )
 }
 
 /// The first run of each kind is not timed, since it loads the kernel.
-fn run(Args { n }: Args) -> Outcome {
+fn run(n: usize) -> Outcome {
     let device = Device::new(0)?;
     let (up, compute, down) = (Stream::new(device)?, Stream::new(device)?, Stream::new(device)?);
     common::ensure_memory(&up, n.saturating_mul(2 * size_of::<i64>()))?;

@@ -100,6 +100,18 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(unsafe { View::new(self.allocation, self.offset, self.bytes() / size) })
     }
 
+    /// # Safety
+    ///
+    /// The elements are borrowed exclusively during `'a`.
+    #[inline]
+    pub(crate) unsafe fn assume_exclusive(self) -> ViewMut<'a, T> {
+        ViewMut(self, PhantomData)
+    }
+
+    pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(name).field("len", &self.len).field("device", &self.device()).finish_non_exhaustive()
+    }
+
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.len * size_of::<T>()
@@ -172,30 +184,16 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     pub(crate) fn into_access(self) -> Access<'a> {
         Access::borrowed(self.0.allocation, self.0.span(true))
     }
-
-    fn whole(&self) -> View<'_, T> {
-        self.0
-    }
 }
 
-impl<'a, T: Pod> View<'a, T> {
-    /// # Safety
-    ///
-    /// The elements are borrowed exclusively during `'a`.
-    #[inline]
-    pub(crate) unsafe fn assume_exclusive(self) -> ViewMut<'a, T> {
-        ViewMut(self, PhantomData)
-    }
-}
-
-/// Gives a type that is the only way to its elements the methods of a slice, and its conversions to views. The type
-/// has a method `whole(&self) -> View<'_, T>`.
+/// Gives a type that is the only way to its elements the methods of a slice, and its conversions to views. The
+/// closure gives the view of the whole.
 macro_rules! viewable {
-    ($name:ident $(<$life:lifetime>)?) => {
+    ($name:ident $(<$life:lifetime>)?, |$owner:ident| $whole:expr) => {
         impl<T: bytemuck::Pod> $name<$($life,)? T> {
             /// The number of elements.
             pub fn len(&self) -> usize {
-                self.whole().len()
+                self.view().len()
             }
 
             /// Whether there are no elements.
@@ -206,14 +204,15 @@ macro_rules! viewable {
             /// All the elements, for reading.
             #[inline]
             pub fn view(&self) -> $crate::view::View<'_, T> {
-                self.whole()
+                let $owner = self;
+                $whole
             }
 
             /// All the elements, for writing.
             #[inline]
             pub fn view_mut(&mut self) -> $crate::view::ViewMut<'_, T> {
                 // SAFETY: `self` is the only way to the elements, and is borrowed exclusively.
-                unsafe { self.whole().assume_exclusive() }
+                unsafe { self.view().assume_exclusive() }
             }
 
             /// Some of the elements, for reading. A range that does not fit is an error.
@@ -255,13 +254,13 @@ macro_rules! viewable {
 
         impl<T: bytemuck::Pod> std::fmt::Debug for $name<$($life,)? T> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.whole().describe(stringify!($name), f)
+                self.view().describe(stringify!($name), f)
             }
         }
     };
 }
 
-viewable!(ViewMut<'_>);
+viewable!(ViewMut<'_>, |view| view.0);
 
 impl<'a, T: Pod> From<&View<'a, T>> for View<'a, T> {
     fn from(view: &Self) -> Self {
@@ -272,12 +271,6 @@ impl<'a, T: Pod> From<&View<'a, T>> for View<'a, T> {
 impl<'a, T: Pod> From<ViewMut<'a, T>> for View<'a, T> {
     fn from(view: ViewMut<'a, T>) -> Self {
         view.0
-    }
-}
-
-impl<T: Pod> View<'_, T> {
-    pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name).field("len", &self.len).field("device", &self.device()).finish_non_exhaustive()
     }
 }
 

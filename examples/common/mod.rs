@@ -34,6 +34,14 @@ pub fn tell(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// The `main` of an example whose one argument is a number of elements.
+pub fn run_with_size(about: &'static str, default: &'static str, run: fn(usize) -> Outcome) -> ExitCode {
+    let size = clap::arg!([N] "The number of elements, such as 1000000, 1e6 or 1M").default_value(default);
+    let size = size.value_parser(parse_size).allow_negative_numbers(true);
+    let matches = clap::Command::new(env!("CARGO_CRATE_NAME")).about(about).arg(size).get_matches();
+    report(run(*matches.get_one("N").expect("it has a default")))
+}
+
 /// Prints the error, if there is one, and gives the exit status.
 pub fn report(outcome: Outcome) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -155,7 +155,7 @@ fn a_device_wait_during_a_capture_waits_for_every_stream() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs two devices that fault apart")]
 fn a_download_of_what_the_fault_left_unset_leaves_the_slice_alone() {
-    // One for each way: through a lane, direct, and staged.
+    // One for each way: through a ring, direct, and staged.
     for len in [1 << 10, 1 << 15, 1 << 21] {
         apart(&[("LEN", &len.to_string())], |healthy, doomed| {
             let mut to = PitchedBuffer::<u32>::zeros(healthy, len, 1).unwrap();

@@ -36,4 +36,5 @@ mod symbols;
 mod task;
 mod tutorials;
 mod two_devices;
+#[cfg(cuda_sim)]
 mod waits;

@@ -26,7 +26,6 @@ fn peek(pinned: View<u32>) -> Vec<u32> {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
     in_child(&[LAZY, TWO_DEVICES], || {
         // The simulator's own `cudaIpcGetMemHandle` waits for the buffer's device, so the work is another's.
@@ -53,7 +52,6 @@ fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn timing_waits_for_the_events_of_both_streams() {
     in_child(&[LAZY], || {
         let ([a, b], [mut first, mut second]) = (streams(), [poisoned(), poisoned()]);
@@ -67,7 +65,6 @@ fn timing_waits_for_the_events_of_both_streams() {
 
 /// The next copy or pipeline would overwrite the staging memory under that work.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
     in_child(&[LAZY], || {
         let (other, data, copied) = (stream(), random::<u32>(5, LEN), Mutex::new(poisoned()));
@@ -82,7 +79,6 @@ fn a_pipeline_that_fails_waits_for_its_chunks_uses_on_other_streams() {
 
 /// `cudaFree` waits for nothing if the memory is from a pool.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_free_that_cannot_be_queued_waits_for_the_uses() {
     in_child(&[LAZY, ("CUDA_SIM_CHECK", "1"), ("CUDA_SIM_FAIL", "cudaFreeAsync:*:999")], || {
         let (stream, data, mut copied) = (stream(), random::<u32>(4, LEN), poisoned());
@@ -94,7 +90,6 @@ fn a_free_that_cannot_be_queued_waits_for_the_uses() {
 
 /// Its first chunk would arrive in the staging memory on top of the next upload's. One core stages no download.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_download_that_fails_waits_for_its_chunks() {
     in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaEventRecord:1:999")], || {
         let (stream, data) = (stream(), random::<u32>(8, 1 << 20));
@@ -107,7 +102,6 @@ fn a_download_that_fails_waits_for_its_chunks() {
 
 /// With no staging, the queued copies use the caller's slices themselves.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_panic_in_a_direct_pipeline_waits_for_the_queued_copies() {
     in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "0")], || {
         let (pipeline, data) = (Pipeline::new(&[device()]).unwrap(), random::<u32>(7, LEN));
@@ -125,7 +119,6 @@ fn a_panic_in_a_direct_pipeline_waits_for_the_queued_copies() {
 
 /// Nothing else knows of the borrower's work.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_loan_that_fails_at_its_end_waits_for_the_borrowers_work() {
     in_child(&[LAZY, TWO_DEVICES, ("CUDA_SIM_FAIL", "cudaSetDevice:3:999")], || {
         let (stream, data, mut copied) = (stream(), random::<u32>(6, LEN), poisoned());
@@ -144,7 +137,6 @@ fn a_loan_that_fails_at_its_end_waits_for_the_borrowers_work() {
 
 /// Each of these lends host memory to work that would run after the call had returned.
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's failure injection")]
 fn the_process_aborts_if_no_wait_for_borrowed_memory_succeeds() {
     type Lender = fn(&Stream, &mut DeviceBuffer<u32>, &mut [u32]) -> Result<(), Error>;
     let lenders: [(&str, Lender); 3] = [
@@ -165,7 +157,6 @@ fn the_process_aborts_if_no_wait_for_borrowed_memory_succeeds() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's failure injection")]
 fn a_wait_for_borrowed_memory_that_fails_twice_is_made_again() {
     let fail = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:1:999,cudaStreamSynchronize:2:999,cudaHostUnregister:*:999");
     in_child(&[LAZY, fail], || {
@@ -181,7 +172,6 @@ fn a_wait_for_borrowed_memory_that_fails_twice_is_made_again() {
 }
 
 #[test]
-#[cfg_attr(not(cuda_sim), ignore = "needs the simulator's lazy streams")]
 fn a_device_waits_for_dropped_and_foreign_streams_also_when_its_memory_is_full() {
     for fail in ["", "cudaMalloc:*:2"] {
         in_child(&[LAZY, ("CUDA_SIM_FAIL", fail)], || {

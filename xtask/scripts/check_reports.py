@@ -208,17 +208,11 @@ def timeline(*program: str | Path) -> list[Json]:
 
 
 def check_kernel_times(examples: Path) -> Iterator[Comparison]:
-    # `add` launches its kernel on one element and then on all; with --serial, the one-thread kernel comes last.
-    serial = ("add_on_one_thread", 0, ["--kernel-name=add_serial"], ["--serial"])
-    parallel: tuple[str, int, list[str], list[str]] = ("add_f32", 1, ["--launch-skip=1", "--launch-count=1"], [])
-    for (name, index, picked, options), n in [
-        (serial, 3000),
-        (serial, 10**6),
-        (parallel, 4 * 10**7),
-        (parallel, 10**8),
-    ]:
+    serial = ("add_on_one_thread", ["--kernel-name=add_serial"], ["--serial"])
+    parallel: tuple[str, list[str], list[str]] = ("add_f32", ["--launch-count=1"], [])
+    for (name, picked, options), n in [(serial, 3000), (serial, 10**6), (parallel, 4 * 10**7), (parallel, 10**8)]:
         program: list[str | Path] = [examples / "add", str(n), *options]
-        ours = [span["dur"] for span in timeline(*program) if span["name"] == name][index]
+        ours = [span["dur"] for span in timeline(*program) if span["name"] == name][0]
         theirs = value(ncu("gpu__time_duration.sum", picked, *program)[0]) / 1e3
         yield Comparison(f"{name} of {n} elements (us)", ours, theirs, 0.05 * theirs)
 

@@ -14,6 +14,8 @@ struct Pass {
     backend: &'static str,
     checking: bool,
     targets: &'static [&'static str],
+    options: &'static [&'static str],
+    /// It replaces the user's filter.
     filter: &'static [&'static str],
     /// Why this machine cannot run it.
     obstacle: Option<&'static str>,
@@ -53,16 +55,29 @@ impl Machine {
         };
         let no_gpu =
             (self.gpus == 0).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
-        let pass =
-            |name, backend, obstacle| Pass { name, backend, checking: false, targets: &[], filter: &[], obstacle };
+        let pass = |name, backend, obstacle| Pass {
+            name,
+            backend,
+            checking: false,
+            targets: &[],
+            options: &[],
+            filter: &[],
+            obstacle,
+        };
         [
-            pass("the suite on the simulator, without checking", "sim", no_simulator),
-            Pass { checking: true, ..pass("the suite on the simulator, with checking", "sim", no_simulator) },
+            Pass { checking: true, ..pass("all tests on the simulator, with checking", "sim", no_simulator) },
+            Pass {
+                // The other tests run no kernel, or choose for themselves whether to check.
+                targets: &["--test=suite", "--test=alone", "--test=bridge"],
+                options: &["--skip=injection::", "--skip=end_in_faults", "--skip=checking::"],
+                ..pass("the suite on the simulator, without checking", "sim", no_simulator)
+            },
             Pass {
                 targets: &["--test=layouts", "--test=mistakes"],
                 ..pass("the bindings and the build step, against the toolkit", "gpu", no_cuda)
             },
             Pass {
+                targets: &["--test=suite"],
                 filter: &["--ignored", "no_driver"],
                 ..pass(
                     "a real build on a machine with no driver",
@@ -72,6 +87,7 @@ impl Machine {
             },
             pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)),
             Pass {
+                targets: &["--test=suite"],
                 filter: &["--ignored", "two_devices"],
                 ..pass("the tests for two GPUs", "gpu", no_cuda.or((self.gpus < 2).then_some("fewer are visible")))
             },
@@ -82,10 +98,18 @@ impl Machine {
 impl Pass {
     fn run(&self, filter: &[OsString]) -> Result {
         println!("\n=== {}", self.name);
-        let mut cargo = shell::cargo();
-        cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
-        // After `--`, a filter leaves Cargo building the examples, which the tests run.
-        cargo.args(["test", "--workspace", "--no-fail-fast"]).args(self.targets).arg("--");
+        let cargo = |command| {
+            let mut cargo = shell::cargo();
+            cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
+            cargo.args([command, "--workspace", "--features=cuda-kernels/nvml"]);
+            cargo
+        };
+        // The suite runs the examples.
+        if self.targets.contains(&"--test=suite") {
+            shell::run(cargo("build").arg("--examples"))?;
+        }
+        let mut cargo = cargo("test");
+        cargo.arg("--no-fail-fast").args(self.targets).arg("--").args(self.options);
         shell::run(if self.filter.is_empty() { cargo.args(filter) } else { cargo.args(self.filter) })
     }
 }

@@ -25,9 +25,6 @@ pub fn run(mut args: Arguments, program: Program) -> Result {
     let into: Option<PathBuf> = args.opt_value_from_str("--into")?;
     let release = crate::operands(args, 1)?.pop().map_or_else(|| "13.0".into(), |word| word.display().to_string());
     let requirements = requirements(&release)?;
-    if !cfg!(target_os = "linux") {
-        return Err("this task needs Linux; elsewhere, use NVIDIA's installer or the simulator".into());
-    }
     let (mut search, home, builds) = match program {
         Program::Xtask => (shell::search(), Some(shell::root().join(".toolkit")), "Builds in this checkout"),
         Program::Installed => (Search::new(None), Search::new(None).user_folder(), "Your builds"),

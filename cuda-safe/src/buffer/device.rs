@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use crate::base::{Result, attempt};
 use crate::runtime::{Allocation, Device, Source, checked_bytes};
 use crate::stream::Stream;
-use crate::view::{Elements, View};
+use crate::view::Elements;
 
 /// An array in a device's memory, taken from its [pool](Device::pool_stats).
 ///
@@ -17,7 +17,7 @@ use crate::view::{Elements, View};
 #[doc(alias = "cudaMalloc", alias = "cudaMallocAsync", alias = "cudaFree")]
 pub struct DeviceBuffer<T>(pub(crate) Elements<T>);
 
-viewable!(DeviceBuffer);
+viewable!(DeviceBuffer, |buffer| buffer.0.view());
 
 impl<T: Pod> DeviceBuffer<T> {
     /// A buffer of `len` elements whose bytes are all 0. It fails if the size overflows, if `T` is aligned to more than
@@ -94,10 +94,5 @@ impl<T: Pod> DeviceBuffer<T> {
     /// The device that holds the buffer.
     pub fn device(&self) -> Device {
         self.0.allocation.device()
-    }
-
-    #[inline]
-    fn whole(&self) -> View<'_, T> {
-        self.0.view()
     }
 }

@@ -9,7 +9,7 @@ use super::pinned::zeroed;
 use crate::base::{Result, attempt};
 use crate::runtime::{Device, Source};
 use crate::stream::Stream;
-use crate::view::{Elements, View};
+use crate::view::Elements;
 
 /// An array that the host and every device use in place. Its pages move to whoever touches them.
 ///
@@ -18,7 +18,7 @@ use crate::view::{Elements, View};
 #[doc(alias = "cudaMallocManaged")]
 pub struct ManagedBuffer<T>(Elements<T>);
 
-viewable!(ManagedBuffer);
+viewable!(ManagedBuffer, |buffer| buffer.0.view());
 guarded!(ManagedBuffer);
 
 /// A hint about how a [`ManagedBuffer`] will be used. Hints change speed, never results.
@@ -101,10 +101,5 @@ impl<T: Pod> ManagedBuffer<T> {
                 bytes => unsafe { call!("cudaMemAdvise", compat::mem_advise(view.as_ptr().cast(), bytes, raw, place)) },
             }
         })
-    }
-
-    #[inline]
-    fn whole(&self) -> View<'_, T> {
-        self.0.view()
     }
 }

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use crate::base::{Attempt, Result, attempt};
 use crate::runtime::{Allocation, Device, Source, checked_bytes, deferred};
 use crate::transfer::ensure_host_memory;
-use crate::view::{Elements, View};
+use crate::view::Elements;
 
 /// An array in page-locked host memory. Copies to and from it run at the speed of the bus without blocking, and kernels
 /// of every device can use it in place.
@@ -18,7 +18,7 @@ use crate::view::{Elements, View};
 #[doc(alias = "cudaMallocHost", alias = "cudaHostAlloc", alias = "cudaFreeHost")]
 pub struct PinnedBuffer<T>(Elements<T>);
 
-viewable!(PinnedBuffer);
+viewable!(PinnedBuffer, |buffer| buffer.0.view());
 guarded!(PinnedBuffer);
 
 impl<T: Pod> PinnedBuffer<T> {
@@ -32,11 +32,6 @@ impl<T: Pod> PinnedBuffer<T> {
             || unsafe { zeroed(device, len, Source::Pinned, |to, bytes| call!(cudaHostAlloc(to, bytes, flags))) },
         )
         .map(Self)
-    }
-
-    #[inline]
-    fn whole(&self) -> View<'_, T> {
-        self.0.view()
     }
 }
 

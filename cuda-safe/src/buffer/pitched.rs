@@ -7,7 +7,7 @@ use crate::base::{Cause, ErrorKind, Result, attempt, refuse};
 use crate::runtime::registry;
 use crate::stream::Stream;
 use crate::transfer::Rectangle;
-use crate::view::{View, ViewMut};
+use crate::view::ViewMut;
 
 /// Rows start at multiples of this many bytes, so that a warp reads whole memory segments.
 const ROW_ALIGNMENT: usize = 256;
@@ -23,7 +23,7 @@ pub struct PitchedBuffer<T> {
     pitch: usize,
 }
 
-viewable!(PitchedBuffer);
+viewable!(PitchedBuffer, |buffer| buffer.elements.view());
 
 impl<T: Pod> PitchedBuffer<T> {
     /// A matrix of `height` rows of `width` elements, whose bytes are all 0. It fails if the size overflows, or the
@@ -88,10 +88,5 @@ impl<T: Pod> PitchedBuffer<T> {
             len if len == host_len => Ok(Rectangle { width, height, from_pitch, to_pitch }),
             len => refuse(ErrorKind::InvalidInput, format!("the slice has {host_len} elements and must have {len}")),
         })
-    }
-
-    #[inline]
-    fn whole(&self) -> View<'_, T> {
-        self.elements.view()
     }
 }

@@ -165,9 +165,8 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         if !self.address.is_null() {
             // SAFETY: the mapping is ours, and its allocation has waited for all uses.
-            let _ = retry_once(|| {
-                self.device.select().and_then(|()| unsafe { call!(cudaIpcCloseMemHandle(self.address)) })
-            });
+            let close = || unsafe { call!(cudaIpcCloseMemHandle(self.address)) };
+            let _ = retry_once(|| self.device.select().and_then(|()| close()));
         }
         if let Some(handle) = self.handle.filter(|_| !fork::is_forked()) {
             lock(&OPEN).retain(|other| *other != handle);

@@ -80,7 +80,11 @@ impl<'env> Loan<'env> {
     /// Get the pointers first, so that the time leaves out the waits for other streams.
     pub fn named<R>(&self, name: &str, call: impl FnOnce() -> R) -> R {
         let mut value = None;
-        let _ = observe(self.stream.timeline().raw(), || Work::Library(name), || Ok(value = Some(call())));
+        let run = || {
+            value = Some(call());
+            Ok(())
+        };
+        let _ = observe(self.stream.timeline().raw(), || Work::Library(name), run);
         value.expect("an observer runs the work that it is given")
     }
 

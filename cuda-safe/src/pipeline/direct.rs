@@ -64,11 +64,10 @@ fn pass<E: From<Error>>(
         let (host, bytes) = column.part(&range);
         let mut to = buffer.slice_mut(..bytes)?;
         let copy = RawCopy::new(to.as_mut_ptr(), host, bytes);
+        // SAFETY: both sides have this size, and are kept until the stream is drained.
+        let upload = |_| unsafe { copy.enqueue_from_slice(&route.upload) };
         match column.start {
-            // SAFETY: both sides have this size, and are kept until the stream is drained.
-            Start::Uploaded => {
-                route.upload.submit([to.access()], |_| unsafe { copy.enqueue_from_slice(&route.upload) })
-            }
+            Start::Uploaded => route.upload.submit([to.access()], upload),
             Start::Zeroed => Ok(route.compute.fill(to, 0)?),
             Start::Unset => Ok(()),
         }

@@ -78,9 +78,10 @@ pub(super) fn tell(issued: Instant, news: impl FnMut(&mut Ledger)) {
 
 /// Enters something that began at `start`, and that this thread has just ended.
 pub(super) fn enter_from_thread(subject: Subject, start: Instant) {
+    thread_local!(static ID: u32 = os::thread_id());
     let duration = start.elapsed();
     if is_on() {
-        let entry = Entry { subject, track: Track::Thread(os::thread_id()), start, duration, resident_threads: 0 };
+        let entry = Entry { subject, track: Track::Thread(ID.with(|id| *id)), start, duration, resident_threads: 0 };
         tell(start, |ledger| ledger.enter(&entry));
     }
 }

@@ -37,11 +37,8 @@ impl RawCopy {
     /// The promise of [`RawCopy`], and `stream` is live.
     pub(crate) unsafe fn enqueue(self, stream: cudaStream_t) -> Attempt<()> {
         // SAFETY: the caller's promise.
-        if self.bytes == 0 {
-            Ok(())
-        } else {
-            observe(stream, || self.work(), || unsafe { self.enqueue_unobserved(stream) })
-        }
+        let enqueue = || unsafe { self.enqueue_unobserved(stream) };
+        if self.bytes == 0 { Ok(()) } else { observe(stream, || self.work(), enqueue) }
     }
 
     /// For a chunk of a copy or a fill that the observer times as a whole.

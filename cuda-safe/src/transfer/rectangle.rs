@@ -76,13 +76,10 @@ impl Rectangle {
         let [to_pitch, from_pitch, width] = [self.to_pitch, self.from_pitch, self.width].map(|count| count * size);
         let kind = cudaMemcpyKind::cudaMemcpyDefault;
         // SAFETY: the caller's promise.
-        match observe(
-            stream,
-            || RawCopy::new(to, from, self.width * self.height).work(),
-            || unsafe {
-                call!(cudaMemcpy2DAsync(to.cast(), to_pitch, from.cast(), from_pitch, width, self.height, kind, stream))
-            },
-        ) {
+        let enqueue = || unsafe {
+            call!(cudaMemcpy2DAsync(to.cast(), to_pitch, from.cast(), from_pitch, width, self.height, kind, stream))
+        };
+        match observe(stream, || RawCopy::new(to, from, self.width * self.height).work(), enqueue) {
             // Nor does it take a slice that is only partly registered.
             // SAFETY: the caller's promise.
             Err(cause) if cause.is(cudaError::cudaErrorInvalidValue) => unsafe { self.enqueue_rows(to, from, stream) },

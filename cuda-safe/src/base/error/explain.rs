@@ -105,9 +105,6 @@ fn advice(code: cudaError, summary: String) -> String {
 ///
 /// `text` is null or a C string.
 unsafe fn owned(text: *const c_char) -> String {
-    if text.is_null() {
-        return "unknown error".into();
-    }
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    if text.is_null() { "unknown error".into() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
 }

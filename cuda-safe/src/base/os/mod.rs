@@ -56,6 +56,5 @@ pub(crate) fn thread_name() -> String {
 /// The system's id for this thread.
 pub(crate) fn thread_id() -> u32 {
     // SAFETY: the call has no preconditions.
-    thread_local!(static ID: u32 = unsafe { libc::syscall(libc::SYS_gettid) } as u32);
-    ID.with(|id| *id)
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
