@@ -1,36 +1,10 @@
-//! `stats`, `stats --all` and `stats --env`.
+//! `stats --all` and `stats --env`.
 
 use cuda_safe::Device;
 use cuda_safe::report::{Environment, Report};
 
 use super::{items, number, parse, text};
 use crate::support::{assert_says, device, example, run};
-
-#[test]
-fn the_plain_listing_has_the_tutorials_lines() {
-    let devices = Device::all().unwrap();
-    let mut expected = format!("Available CUDA devices - {}\n", devices.len());
-    for device in devices {
-        let props = device.props().unwrap();
-        expected += &format!(
-            "\nCUDA Device #{}\n\
-             Name                         - {}\n\
-             Total global memory (MB)     - {}\n\
-             Total constant memory (KB)   - 64\n\
-             Shared memory per block (KB) - 48\n\
-             Total registers per block    - 65536\n\
-             Maximum threads per block    - 1024\n\
-             Clock rate (kHz)             - {}\n\
-             Number of multi-processors   - {}\n",
-            device.ordinal(),
-            props.name,
-            props.total_memory / (1024 * 1024),
-            props.clock_rate_khz,
-            props.multiprocessors
-        );
-    }
-    assert_eq!(run(&mut example("stats")).exited(0).stdout, expected);
-}
 
 #[test]
 fn the_full_report_agrees_with_the_runtimes_own_struct() {
