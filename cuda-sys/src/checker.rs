@@ -81,6 +81,14 @@ mod stand_ins {
     }
 
     #[inline(always)]
+    pub fn is_spoiled(_: std::ops::Range<usize>) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub fn forget_faults(_: std::ops::Range<usize>) {}
+
+    #[inline(always)]
     pub fn take(_: Option<usize>) -> Option<Findings> {
         None
     }

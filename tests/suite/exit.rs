@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use cuda_safe::{Device, DeviceBuffer, ErrorKind, Launch, PinnedBuffer, Stream};
+use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Launch, PinnedBuffer, Pipeline, Stream};
 
 use crate::support::census::{self, Census};
 use crate::support::probes::{SLOW, affine, crash, one_thread, say};
@@ -34,7 +34,6 @@ fn callbacks_finish_and_so_do_those_that_they_queue() {
     fs::remove_file(path).unwrap();
 }
 
-// A failing process fails compute-sanitizer too, which `faults` in these names keeps them from.
 /// Not under compute-sanitizer: its processes fail on purpose.
 #[test]
 fn unseen_panics_of_callbacks_fail_the_process() {
@@ -68,11 +67,23 @@ fn what_a_kernel_prints_appears_with_no_wait() {
 /// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
-    for (case, status) in [("no wait", 1), ("live stream", 1), ("dropped callback", 1), ("seen", 0)] {
+    for case in ["no wait", "live stream", "dropped callback", "made-up fault", "failed pipeline", "seen"] {
+        let status = i32::from(case != "seen");
         let ran = spawn_child(&[UNCHECKED, ("CASE", case)], || {
             let stream = stream();
+            if case == "failed pipeline" {
+                let ran = Pipeline::new(&[device()]).unwrap().run((&mut [0u32][..],), |chunk, (data,)| {
+                    crash(chunk.stream(), one_thread(), data, SLOW).and(Err(Error::new(
+                        ErrorKind::Other,
+                        "go on",
+                        "no",
+                    )))
+                });
+                return assert_says(ran.unwrap_err(), &["cannot go on"]);
+            }
             crash(&stream, one_thread(), &mut DeviceBuffer::zeros(&stream, 1).unwrap(), 5 * SLOW).unwrap();
             match case {
+                "made-up fault" => drop(Error::new(ErrorKind::Fault, "go on", "no")),
                 "live stream" => exit_from_child(),
                 "dropped callback" => drop(stream.then(|| ()).unwrap()),
                 "seen" => assert_eq!(stream.synchronize().unwrap_err().kind(), ErrorKind::Fault),
@@ -83,6 +94,21 @@ fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
         let stderr = ran.finished_with(status).stderr;
         assert_eq!(stderr.contains("cannot finish the work left on device 0 at the exit"), status == 1, "{stderr}");
     }
+}
+
+/// Not under compute-sanitizer: its process fails on purpose.
+#[test]
+fn a_context_values_destructor_can_queue_work_and_panic() {
+    struct Value;
+    impl Drop for Value {
+        fn drop(&mut self) {
+            stream().then(|| (thread::sleep(LATER), println!("saved"))).unwrap();
+            panic!("on purpose");
+        }
+    }
+    let Some(ran) = spawn_child(&[], || drop(device().context_value(|| Ok::<_, Error>(Value)))) else { return };
+    assert_says(&ran.stdout, &["saved"]);
+    assert_says(ran.finished_with(1).stderr, &["a context value panicked"]);
 }
 
 /// Not under compute-sanitizer: it exits with work running.

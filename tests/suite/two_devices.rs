@@ -5,8 +5,10 @@ use std::thread;
 use cuda_kernels::add;
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer, Stream};
 
-use crate::support::probes::{affine, slow_copy, slow_fill};
-use crate::support::{POISON, TWO_DEVICES, assert_same, assert_says, in_child, random, stream_on};
+use crate::support::probes::{SLOW, affine, crash, one_thread, slow_copy, slow_fill};
+use crate::support::{
+    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, in_child, random, spawn_child, stream_on,
+};
 
 /// Turns peer access on, or asserts that it is refused where the hardware has no link. The simulator has one.
 fn links(from: &Stream, to: &Stream) -> bool {
@@ -130,4 +132,16 @@ fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
         assert_eq!(zero.to_vec(&here).unwrap(), if is_linked { [2, 4, 6] } else { [-1; 3] });
         assert_eq!(add(&one, &here, &here, &mut there).unwrap_err().kind(), ErrorKind::WrongDevice);
     });
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
+fn seeing_the_fault_of_one_device_does_not_excuse_anothers() {
+    let ran = spawn_child(&[UNCHECKED, TWO_DEVICES], || {
+        let streams = [0, 1].map(stream_on);
+        streams.iter().for_each(|on| crash(on, one_thread(), &mut DeviceBuffer::zeros(on, 1).unwrap(), SLOW).unwrap());
+        streams[1].synchronize().unwrap_err();
+    });
+    let Some(stderr) = ran.map(|ran| ran.finished_with(1).stderr) else { return };
+    assert!(stderr.contains("left on device 0") && !stderr.contains("left on device 1"), "{stderr}");
 }

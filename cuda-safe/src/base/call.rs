@@ -109,11 +109,12 @@ fn check(function: &'static str, code: cudaError) -> Attempt<()> {
 fn failure(function: &'static str, code: cudaError) -> Cause {
     // The runtime also keeps the code for `cudaGetLastError`, where other libraries would find it and blame themselves.
     // It does not keep "not ready", so what is there then is another library's to find.
+    let mut device = 0;
     if code != cudaError::cudaErrorNotReady {
-        // SAFETY: the call has no preconditions.
-        let _ = unsafe { cuda_sys::cudaGetLastError() };
+        // SAFETY: the pointer is valid for a write.
+        let _ = unsafe { (cuda_sys::cudaGetDevice(&mut device), cuda_sys::cudaGetLastError()) };
     }
-    Cause::Cuda { function, code }
+    Cause::Cuda { function, code, device: device.try_into().ok() }
 }
 
 /// Gives back the idle memory of the selected device, and says whether it could have had any. The pool installs this.

@@ -59,6 +59,12 @@ pub fn expect_report<T>(words: &str, body: impl FnOnce() -> Result<T>) -> Option
     Some(text)
 }
 
+/// Whether a checked kernel's fault left this memory without its results. The next [`verdict`] then returns that fault.
+#[inline(always)]
+pub(crate) fn is_spoiled<T>(start: *const T, bytes: usize) -> bool {
+    cuda_sys::checker::is_spoiled(start.addr()..start.addr() + bytes)
+}
+
 /// Returns, as an error, the checker's reports on this thread's finished work and on that of `stream`.
 ///
 /// Each public wait calls this once it has succeeded. Inner waits must not, since they may drop their errors.
@@ -68,5 +74,5 @@ pub(crate) fn verdict(stream: Option<cudaStream_t>) -> Attempt<()> {
         return Ok(());
     };
     let kind = if fault.is_some() { ErrorKind::Fault } else { ErrorKind::KernelBug };
-    Err(Cause::Explained { kind, code: fault.map(cudaError), text: format!("{PREFACE}{text}") })
+    Err(Cause::Explained { kind, code: fault.map(cudaError), device: None, text: format!("{PREFACE}{text}") })
 }

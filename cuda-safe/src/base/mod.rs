@@ -19,7 +19,7 @@ pub(crate) mod version;
 
 pub(crate) use background::BackgroundTask;
 pub(crate) use call::{finished, retry_once};
-pub(crate) use error::{Attempt, Bytes, Cause, attempt, fault_was_returned, rarely, refuse};
+pub(crate) use error::{Attempt, Bytes, Cause, attempt, rarely, refuse};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "__mutants")]
 pub(crate) use mutation::is_chosen_mutant;

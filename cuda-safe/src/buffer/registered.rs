@@ -47,9 +47,10 @@ impl Device {
         let scope = HostScope { context, registered: Mutex::default(), env: PhantomData };
         let value = work(&scope)?;
         attempt(doing!("wait for the work on registered host memory"), || {
-            lock(&scope.registered)
-                .iter()
-                .try_for_each(|allocation| wait!(allocation.tracker.drain(), "end_in_faults"))?;
+            for allocation in lock(&scope.registered).iter() {
+                wait!(allocation.tracker.drain(), "end_in_faults")?;
+                checker::is_spoiled(allocation.address(), allocation.bytes());
+            }
             checker::verdict(None)
         })?;
         Ok(value)
@@ -58,7 +59,7 @@ impl Device {
 
 impl<'env> HostScope<'env> {
     /// Page-locks `data` for devices to read. Other threads may copy or register the same slice meanwhile, but not
-    /// register one that only overlaps it. It fails in that case, and for memory that cannot be locked.
+    /// register a part of it or one that only overlaps it. It fails in that case, and for memory that cannot be locked.
     pub fn register<T: Pod>(&self, data: &'env [T]) -> Result<View<'_, T>> {
         // SAFETY: the slice is borrowed beyond the scope, and the view only reads it.
         unsafe { Ok(View::new(self.lock_pages(data.as_ptr().cast_mut(), data.len(), false)?, 0, data.len())) }

@@ -126,11 +126,10 @@ impl Pipeline {
         let mut columns = Vec::new();
         operands.list(&mut columns);
         let len = attempt(doing!("run a pipeline"), || common_len(&columns))?;
-        let caller = cuda_sys::checker::Caller::current();
         let work: &Work<'_, E> = &|chunk, places| {
             // SAFETY: the places are as `Work` promises, one for each column in order.
             let views = unsafe { O::views(&mut places.iter(), chunk.range.len()) };
-            caller.act(|| work(chunk, views))
+            work(chunk, views)
         };
         let job = Job { columns: &columns, len, max_chunk_len: self.max_chunk_len, work };
         self.routes[0].compute.device().select().map_err(|cause| job.error(cause))?;

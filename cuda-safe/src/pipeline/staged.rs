@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::{Chunk, Job, Place, Route, Start};
-use crate::base::{Attempt, Error, Result};
+use crate::base::{Attempt, Error, Result, checker};
 use crate::runtime::Span;
 use crate::transfer::{Cursor, LeasedRing, RING_BYTES, copy_past_cache, try_on_pool, zero_past_cache};
 
@@ -16,6 +16,10 @@ pub(super) const PLACE_ALIGNMENT: usize = 256;
 /// The size of a chunk, over all columns. Smaller ones cost more launches, and larger ones a longer start and end.
 const CHUNK_BYTES: usize = 1 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
+
+/// Why a thread stopped: with the closure's error, or with a cause of its own. Only one thread's cause becomes an
+/// [`Error`], since a fault counts as seen from then on.
+type Stop<E> = Attempt<E>;
 
 /// How the rings are divided: into slots, each with a place for every column.
 struct Layout {
@@ -37,31 +41,33 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         return Ok(false);
     }
     let workers = threads.min(job.len.div_ceil(layout.chunk_len));
-    let cursor = Cursor::new(job.len);
-    try_on_pool(workers, |worker| {
+    let (cursor, caller) = (Cursor::new(job.len), cuda_sys::checker::Caller::current());
+    let fed = try_on_pool(workers, |worker| {
         // With fewer threads than devices, each thread feeds several.
         let mine = routes.iter().skip(worker % routes.len()).step_by(workers);
         let rings: Vec<_> = mine.filter_map(|route| LeasedRing::take(route.compute.context())).collect();
         if rings.is_empty() {
             return Ok(());
         }
-        let fed = catch_unwind(AssertUnwindSafe(|| feed(job, &layout, &rings, &cursor)));
+        let fed = catch_unwind(AssertUnwindSafe(|| caller.act(|| feed(job, &layout, &rings, &cursor))));
         // However this thread ended, the others take no more chunks.
         cursor.stop();
         // A chunk's work can go on after its last use of the ring.
         let streams = rings.iter().flat_map(|ring| &ring.streams);
         let ended = streams.map(|stream| wait!(stream.timeline().finish(), "end_in_faults")).fold(Ok(()), Attempt::and);
-        let fed = fed.unwrap_or_else(|panic| resume_unwind(panic));
-        fed.and(ended.map_err(|cause| job.error(cause)))
-    })?;
-    Ok(cursor.is_finished())
+        fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Err))
+    });
+    fed.map(|()| cursor.is_finished()).map_err(|stop| stop.unwrap_or_else(|cause| job.error(cause)))
 }
 
 /// Keeps two chunks in flight in each ring until there are none left.
-fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cursor) -> Result<(), E> {
-    let collect = |(ring, slot, range): (&LeasedRing, usize, Range<usize>)| -> Result<(), E> {
+fn feed<E>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cursor) -> Result<(), Stop<E>> {
+    let collect = |(ring, slot, range): (&LeasedRing, usize, Range<usize>)| {
         let span = Span::new(slot..slot + layout.slot_bytes, true);
-        wait!(ring.memory.tracker.wait_on_host(span), "pipeline::ragged").map_err(|cause| job.error(cause))?;
+        wait!(ring.memory.tracker.wait_on_host(span), "pipeline::ragged").map_err(Err)?;
+        if checker::is_spoiled(ring.host(slot), layout.slot_bytes) {
+            return Ok(());
+        }
         for (column, offset) in job.columns.iter().zip(&layout.offsets).filter(|(column, _)| column.downloads) {
             let (host, bytes) = column.part(&range);
             // SAFETY: no device is using the slot, and this part of the slice is this thread's alone.
@@ -91,7 +97,7 @@ fn feed<E: From<Error>>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing],
             }
             places.push(Place { allocation: &ring.memory, offset: slot + offset });
         }
-        (job.work)(&Chunk { stream: &ring.streams[round % 2], range: range.clone() }, &places)?;
+        (job.work)(&Chunk { stream: &ring.streams[round % 2], range: range.clone() }, &places).map_err(Ok)?;
         in_flight.push_back((ring, slot, range));
     }
     in_flight.into_iter().try_for_each(collect)

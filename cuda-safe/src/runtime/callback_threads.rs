@@ -9,7 +9,7 @@ use std::{io, mem, thread};
 
 use cuda_sys::cudaError;
 
-use crate::base::{Attempt, ErrorKind, lock, refuse};
+use crate::base::{Attempt, ErrorKind, lock, os, refuse};
 
 /// What to run, and the status to run it with.
 pub(crate) struct Job {
@@ -95,20 +95,20 @@ pub(crate) fn unseen_panics() -> Option<String> {
 
 struct Backlog {
     unfinished: usize,
-    is_exiting: bool,
+    exiting_thread: Option<u32>,
 }
 
-static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { unfinished: 0, is_exiting: false });
+static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { unfinished: 0, exiting_thread: None });
 static ALL_FINISHED: Condvar = Condvar::new();
 
 /// A callback that the exit waits for.
 struct Awaited;
 
 impl Awaited {
-    /// Once the exit has begun it takes on only those that callbacks queue, since another thread might never stop.
+    /// Once the exit has begun it takes on only its own and those of callbacks, since another thread might never stop.
     fn new() -> Option<Self> {
         let mut backlog = lock(&BACKLOG);
-        (!backlog.is_exiting || IN_CALLBACK.get()).then(|| {
+        (backlog.exiting_thread.is_none_or(|id| id == os::thread_id()) || IN_CALLBACK.get()).then(|| {
             backlog.unfinished += 1;
             Self
         })
@@ -119,7 +119,7 @@ impl Drop for Awaited {
     fn drop(&mut self) {
         let mut backlog = lock(&BACKLOG);
         backlog.unfinished -= 1;
-        if backlog.is_exiting && backlog.unfinished == 0 {
+        if backlog.exiting_thread.is_some() && backlog.unfinished == 0 {
             ALL_FINISHED.notify_all();
         }
     }
@@ -132,7 +132,7 @@ pub(crate) fn unfinished() -> usize {
 /// For the exit. A callback that ends the process cannot wait for itself, nor for those behind it.
 pub(crate) fn wait_for_callbacks() {
     let mut backlog = lock(&BACKLOG);
-    backlog.is_exiting = true;
+    backlog.exiting_thread = Some(os::thread_id());
     let is_waiting = |backlog: &mut Backlog| backlog.unfinished > 0 && !IN_CALLBACK.get();
     drop(ALL_FINISHED.wait_while(backlog, is_waiting).unwrap_or_else(PoisonError::into_inner));
 }

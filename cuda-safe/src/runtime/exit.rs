@@ -3,9 +3,9 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, panic, thread};
 
-use crate::base::{Attempt, ErrorKind, exit_gate, fault_was_returned, fork, os, refuse, retry_once};
+use crate::base::{Attempt, ErrorKind, exit_gate, fork, os, refuse, retry_once};
 use crate::runtime::{Context, callback_threads, deferred, started_contexts};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -47,13 +47,18 @@ extern "C" fn at_exit() {
         }
     });
 
-    callback_threads::wait_for_callbacks();
-    let fault_was_seen = fault_was_returned();
-    let mut problems: Vec<_> = started_contexts().filter_map(finish_work).filter(|_| !fault_was_seen).collect();
+    let mut problems = Vec::new();
+    // The second round is for the work that the destructors of context values queue in the first.
+    for _ in 0..2 {
+        callback_threads::wait_for_callbacks();
+        problems.extend(started_contexts().filter_map(finish_work));
+        // Leak checkers would blame the program for what is kept for reuse.
+        deferred::free_all();
+        if panic::catch_unwind(|| started_contexts().for_each(Context::release_idle)).is_err() {
+            problems.push("the destructor of a context value panicked".into());
+        }
+    }
     problems.extend(callback_threads::unseen_panics());
-    // Leak checkers would blame the program for what is kept for reuse.
-    deferred::free_all();
-    started_contexts().for_each(Context::release_idle);
     exit_gate::stop_other_threads_calls();
     FINISHED.store(true, Ordering::Release);
 
@@ -63,11 +68,11 @@ extern "C" fn at_exit() {
     }
 }
 
-/// Waits for the work whose end the program has not seen, which also prints its `printf`s, and describes its fault.
+/// Waits for the work whose end the program has not seen, which also prints its `printf`s, and describes an unseen fault.
 fn finish_work(context: &'static Context) -> Option<String> {
     let cause = context.has_unconfirmed_work().then(|| retry_once(|| wait!(context.synchronize(), "exit::")))?.err()?;
     let operation = format!("finish the work left on {} at the exit", context.device);
-    (!cause.is_recoverable()).then(|| cause.during(operation).to_string())
+    cause.is_unseen_fault().then(|| cause.during(operation).to_string())
 }
 
 fn give_up(limit: Duration) -> ! {

@@ -166,13 +166,13 @@ impl Stream {
             mem::forget(sender.send(job));
         }
 
-        let sources = self.live()?.sources().clone();
+        let (sources, device) = (self.live()?.sources().clone(), self.device().ordinal().try_into().ok());
         let pending = Pending::new(threads, self.timeline.raw(), State::Waiting(None));
         let shared = pending.0.clone();
         let job = threads.job(move |code| {
             let ended = match code {
                 cudaError::cudaSuccess => sources.check(),
-                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code }),
+                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code, device }),
             };
             let outcome = catch_unwind(AssertUnwindSafe(|| ended.map(|()| callback())));
             shared.resolve(outcome.unwrap_or_else(|panic| Err(panicked(&*panic))));

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::{Cursor, LeasedRing, RING_BYTES, RawCopy, STAGE_FROM};
 use super::{copy_past_cache, copy_threads, describe, host_vec, same_length, staged, try_on_pool};
-use crate::base::{Attempt, Result, attempt};
+use crate::base::{Attempt, Result, attempt, checker};
 use crate::runtime::{Access, Context, Location};
 use crate::stream::Stream;
 use crate::view::View;
@@ -52,8 +52,10 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
     if let Some(ring) = is_tiny.then(|| LeasedRing::take(stream.context())).flatten() {
         // SAFETY: the ring is this thread's until after the wait.
         stream.submit_and_wait(source, |raw| unsafe { RawCopy { to: ring.host(0), ..copy }.enqueue(raw) })?;
-        // SAFETY: the bytes have arrived, and the caller's promise.
-        unsafe { copy.to.copy_from_nonoverlapping(ring.host(0), copy.bytes) };
+        if !checker::is_spoiled(ring.host(0), copy.bytes) {
+            // SAFETY: the bytes have arrived, and the caller's promise.
+            unsafe { copy.to.copy_from_nonoverlapping(ring.host(0), copy.bytes) };
+        }
         return Ok(());
     }
     stream.submit_and_wait(source, |_| {
@@ -72,6 +74,9 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
 ///
 /// The promise of [`RawCopy`], and no queued work writes its source.
 unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Attempt<bool> {
+    if checker::is_spoiled(copy.from, copy.bytes) {
+        return Ok(true);
+    }
     let chunk = (copy.bytes / (4 * threads)).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
     let cursor = Cursor::new(copy.bytes);
     let fetch_chunks = |ring: &LeasedRing| {

@@ -101,6 +101,7 @@ impl Drop for LeasedRing {
         }
         // SAFETY: the field is not used again.
         let mut ring = unsafe { ManuallyDrop::take(&mut self.ring) };
+        cuda_sys::checker::forget_faults(ring.host(0).addr()..ring.host(RING_BYTES).addr());
         let kept = ring.reset().is_ok().then_some(ring);
         let mut stock = lock(&self.stock);
         stock.leased -= 1;

@@ -4,10 +4,12 @@ use crate::base::config::{CHECKS_BY_DEFAULT, CONFIG};
 use crate::check::{arguments, report};
 use crate::host::guard::RuntimeGuard;
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use crate::check::arguments::Slice;
 pub use crate::check::caller::Caller;
+pub use crate::check::report::forget_faults;
 
 /// Reports that the program has taken, so that they no longer set its exit status.
 pub struct Findings {
@@ -36,10 +38,15 @@ pub fn is_on() -> bool {
 /// fault ends only that kernel: the caller learns of it through [`take`].
 pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: impl FnOnce() -> R) -> R {
     LAUNCHED_ON.set(stream);
-    arguments::DECLARED.set(CONFIG.check.then(|| slices.collect()));
+    arguments::declare(CONFIG.check.then(|| slices.collect()));
     let outcome = enqueue();
-    arguments::DECLARED.set(None);
+    arguments::declare(None);
     outcome
+}
+
+/// Whether a fault has left `bytes` without their results. If so, the caller's next [`take`] returns that fault.
+pub fn is_spoiled(bytes: Range<usize>) -> bool {
+    report::inherit_faults(report::Origin::host(), &[(bytes, false)], false)
 }
 
 /// Takes the reports on work that the host has seen end, if the caller queued it.

@@ -12,9 +12,9 @@ pub use geometry::{Geometry, Scope, Shape};
 pub use line::Line;
 
 use std::cell::Cell;
-use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs::File, io::Write, mem::ManuallyDrop, os::fd::FromRawFd};
 
 /// A stream, event, pool or graph. None is ever given out twice, so a stale one is recognised.
 pub type Handle = usize;
@@ -37,9 +37,14 @@ pub fn thread_number() -> u64 {
     NUMBER.get()
 }
 
-/// Writes to stderr in one piece, past a test harness's capture, and without a panic if stderr is closed.
 pub fn log(message: &str) {
-    let _ = std::io::stderr().write_all(format!("cuda-sim: {message}\n").as_bytes());
+    write_stderr(&format!("cuda-sim: {message}\n"));
+}
+
+/// Writes in one piece, past a test harness's capture. It ignores Rust's lock, whose holder may be waiting for a kernel.
+pub fn write_stderr(text: &str) {
+    // SAFETY: descriptor 2 is stderr, and the file is never closed.
+    let _ = ManuallyDrop::new(unsafe { File::from_raw_fd(2) }).write_all(text.as_bytes());
 }
 
 /// Ends the process with a message, when the host refuses a resource that the simulator needs.

@@ -7,14 +7,20 @@ use super::report;
 use crate::memory::region::{self, Region};
 use crate::memory::shadow::Class;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const WORD: usize = size_of::<usize>();
 
 thread_local! {
-    /// The slices of this thread's next launch.
-    pub static DECLARED: Cell<Option<Vec<Slice>>> = const { Cell::new(None) };
+    /// The slices of this thread's next launch. It has no destructor, so that other destructors can launch kernels.
+    static DECLARED: Cell<ManuallyDrop<Option<Vec<Slice>>>> = const { Cell::new(ManuallyDrop::new(None)) };
+}
+
+/// Sets the slices of this thread's next launch, and returns those that were set before.
+pub fn declare(slices: Option<Vec<Slice>>) -> Option<Vec<Slice>> {
+    ManuallyDrop::into_inner(DECLARED.replace(ManuallyDrop::new(slices)))
 }
 
 /// Memory that a launch declares.
@@ -63,7 +69,7 @@ impl Bounds {
     /// # Safety
     /// `parameters` must give the addresses of each parameter's bytes, which must be readable.
     pub unsafe fn declared(parameters: impl Iterator<Item = Range<usize>>) -> Option<Self> {
-        let mut slices: Vec<_> = DECLARED.take()?.into_iter().map(|slice| (slice, None)).collect();
+        let mut slices: Vec<_> = declare(None)?.into_iter().map(|slice| (slice, None)).collect();
         let mut others = Vec::new();
         for (number, bytes) in (1..).zip(parameters) {
             // SAFETY: the caller's promise.
@@ -84,6 +90,13 @@ impl Bounds {
         }
         others.into_iter().for_each(|word| bounds.note_pointer(word));
         Some(bounds)
+    }
+
+    /// The bytes of each parameter's slice, and whether the kernel may write them. Variables are left out, since
+    /// unrelated tests share them.
+    pub fn uses(&self) -> Vec<(Range<usize>, bool)> {
+        let slices = self.0.iter().flat_map(|allocation| &allocation.slices).filter(|(slice, _)| !slice.is_variable);
+        slices.map(|(slice, _)| (slice.start..slice.start + slice.len, slice.is_writable)).collect()
     }
 
     #[inline]

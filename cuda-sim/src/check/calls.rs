@@ -59,6 +59,7 @@ fn whole(region: &Region) -> Range<usize> {
 pub fn allocate(op: &Arc<Op>, region: &Arc<Region>, size: usize) {
     region.size.store(size, Relaxed);
     region.freed_by.store(0, Relaxed);
+    report::forget_faults(region.reach());
     record(op, region, whole(region), Class::Write);
     lock(&region.shadow).mark(whole(region), false);
     // SAFETY: the block comes into use only now, and no other work runs in this turn.

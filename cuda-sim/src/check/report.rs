@@ -3,10 +3,11 @@
 
 use super::caller::Caller;
 use crate::base::{CONFIG, Handle, Line, Seq, Status, lock, log};
-use crate::memory::region::Region;
+use crate::memory::region::{self, Region};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 pub const FREED: &str = "access to freed memory";
 pub const OUT_OF_BOUNDS: &str = "out-of-bounds access";
@@ -27,9 +28,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Whether one thread queued both on one stream.
-    pub fn shares_queue(&self, other: &Self) -> bool {
-        (self.caller.thread, self.stream) == (other.caller.thread, other.stream)
+    pub fn host() -> Self {
+        Self { caller: Caller::current(), stream: 0, seq: 0 }
     }
 }
 
@@ -38,6 +38,8 @@ pub struct Report {
     pub text: String,
     /// The error that a GPU would have given, if the kernel was ended.
     pub fault: Option<Status>,
+    /// The memory that the fault left without its results, by start and end.
+    spoiled: BTreeMap<(usize, usize), Arc<Region>>,
 }
 
 struct Reports {
@@ -60,14 +62,14 @@ pub fn attribute_to(origin: Option<Origin>) {
 /// Reports an error in the running work, or else in host code. `details` is the text that follows `kind`.
 pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnOnce() -> String) {
     lines.sort();
-    let origin = RUNNING.get().unwrap_or_else(|| Origin { caller: Caller::current(), stream: 0, seq: 0 });
+    let origin = RUNNING.get().unwrap_or_else(Origin::host);
     let Reports { printed, untaken } = &mut *lock(&REPORTS);
     untaken.entry((origin.caller.thread, origin.stream, (kind, lines))).or_insert_with(|| {
         let text = format!("{kind}{}", details());
         if !origin.caller.expects_report && printed.len() < MAX_PRINTED && printed.insert((kind, lines)) {
             log(&format!("error: {text}"));
         }
-        Report { origin, text, fault: None }
+        Report { origin, text, fault: None, spoiled: BTreeMap::new() }
     });
 }
 
@@ -90,9 +92,34 @@ pub fn contained_fault(status: Status, kernel: &str) {
     }
 }
 
-/// The fault that ended a kernel which `is_wanted` picks, if the program has not yet been told of it.
-pub fn untaken_fault(is_wanted: impl Fn(&Origin) -> bool) -> Option<Status> {
-    lock(&REPORTS).untaken.values().filter(|report| is_wanted(&report.origin)).find_map(|report| report.fault)
+/// The fault that ended a kernel of `stream`, if the program has not yet been told of it.
+pub fn untaken_fault(stream: Handle) -> Option<Status> {
+    lock(&REPORTS).untaken.values().filter(|report| report.origin.stream == stream).find_map(|report| report.fault)
+}
+
+/// Says whether work depends on a fault that the program has not been told of: it uses spoiled memory, or is a kernel
+/// that the same thread queued behind the fault. Its thread then gets the report too, and what it writes is spoiled.
+pub fn inherit_faults(origin: Origin, uses: &[(Range<usize>, bool)], is_kernel: bool) -> bool {
+    let (untaken, queue) = (&mut lock(&REPORTS).untaken, (origin.caller.thread, origin.stream));
+    let is_used = |(&(start, end), region): (&(usize, usize), &Arc<Region>)| {
+        region.is_mapped() && uses.iter().any(|(bytes, _)| start.max(bytes.start) < end.min(bytes.end))
+    };
+    let faults: Vec<_> = (untaken.iter().filter(|(_, report)| report.fault.is_some()))
+        .filter(|(key, report)| is_kernel && (key.0, key.1) == queue || report.spoiled.iter().any(is_used))
+        .map(|(&key, report)| (key, report.text.clone(), report.fault))
+        .collect();
+    for (key, text, fault) in faults.iter().cloned() {
+        let key = if key.0 == queue.0 { key } else { (queue.0, queue.1, key.2) };
+        let report = untaken.entry(key).or_insert(Report { origin, text, fault, spoiled: BTreeMap::new() });
+        let written = uses.iter().filter(|(_, writes)| *writes);
+        report.spoiled.extend(written.filter_map(|(at, _)| Some(((at.start, at.end), region::find(at.start)?))));
+    }
+    !faults.is_empty()
+}
+
+/// Notes that the memory in `bytes` goes to a new use, which earlier faults have not spoiled.
+pub fn forget_faults(bytes: Range<usize>) {
+    lock(&REPORTS).untaken.values_mut().for_each(|report| report.spoiled.retain(|at, _| !bytes.contains(&at.0)));
 }
 
 /// Hands over the reports that `is_wanted` picks, in the order of their work.

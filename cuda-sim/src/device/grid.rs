@@ -88,6 +88,8 @@ impl Grid {
             return self.task.poison_device(status);
         };
         report::contained_fault(status, &self.launch.kernel.name);
+        // The kernel's own outputs are the first to be spoiled.
+        self.launch.inherits_faults(op);
         !op.has_faulted.swap(true, Relaxed)
     }
 

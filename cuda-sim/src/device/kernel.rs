@@ -2,7 +2,7 @@
 
 use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
 use crate::base::{Geometry, Result, Shape, Status, require};
-use crate::check::arguments::Bounds;
+use crate::check::{arguments::Bounds, op::Op, report};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
@@ -162,4 +162,11 @@ pub struct Launch {
     /// How many blocks the device holds at once.
     pub resident: usize,
     pub is_cooperative: bool,
+}
+
+impl Launch {
+    /// See [`report::inherit_faults`]. `op` is one run of this launch.
+    pub fn inherits_faults(&self, op: &Op) -> bool {
+        report::inherit_faults(op.origin, &self.bounds.as_ref().map(Bounds::uses).unwrap_or_default(), true)
+    }
 }

@@ -3,12 +3,11 @@
 use super::block::{Block, current};
 use super::shared;
 use super::workers;
-use crate::base::{Line, Status};
+use crate::base::{Line, Status, write_stderr};
 use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::variables;
 use std::ffi::{CStr, c_char};
-use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -62,10 +61,9 @@ unsafe extern "C" fn cudaSimAssertFail(
             launch.geometry.block_index(block.number.get()).0,
             launch.geometry.block.index(block.thread.get() as u64).0,
         ];
-        let text = format!(
+        write_stderr(&format!(
             "{file}:{line}: {function}: block: [{bx},{by},{bz}], thread: [{x},{y},{z}] Assertion `{condition}` failed.\n"
-        );
-        let _ = std::io::stderr().write_all(text.as_bytes());
+        ));
     }
     block.fault(Status::ASSERT)
 }

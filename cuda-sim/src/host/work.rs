@@ -77,16 +77,17 @@ impl Queued {
             (Work::Host(function), health, _) => {
                 // The function may wake a host thread, which then knows that the work before it is done.
                 RuntimeGuard::open().learn(&end);
-                let fault = health.err().or_else(|| report::untaken_fault(|origin| origin.stream == task.stream));
+                let fault = health.err().or_else(|| report::untaken_fault(task.stream));
                 function(fault.unwrap_or(Status::SUCCESS));
             }
             // These are recorded even after a fault, because another device may go on to use the memory.
             (Work::Allocate(region, size), _, Some(op)) => check::calls::allocate(op, &region, size),
             (Work::Release(region), _, Some(op)) => check::calls::release(op, &region),
             (_, Err(_), _) => poison::IS_UNSET_EXPECTED.store(true, Relaxed),
-            // As on a GPU, a kernel does not run after a fault that the program has not yet been told of.
-            (Work::Kernel(_), _, Some(op))
-                if report::untaken_fault(|origin| origin.shares_queue(&op.origin)).is_some() => {}
+            // As on a GPU, no kernel runs and no data reaches the host after a fault that the program has yet to hear of.
+            (Work::Kernel(launch), _, Some(op)) if launch.inherits_faults(op) => {}
+            (Work::Transfer(transfer), _, Some(op))
+                if report::inherit_faults(op.origin, &transfer.uses(), false) && transfer.to.is_host() => {}
             (Work::Kernel(launch), ..) => return Grid::run(launch, task),
             (Work::Transfer(transfer), _, op) => {
                 if let Some(op) = op {

@@ -68,6 +68,12 @@ impl Transfer {
         if let Source::Rows(from) = &self.from { Some(from) } else { None }
     }
 
+    /// The bytes that each end spans, and whether they are written.
+    pub fn uses(&self) -> Vec<(Range<usize>, bool)> {
+        let span = |rows: &Rows| rows.address..rows.row(self.height.saturating_sub(1), self.width).end;
+        self.source().map(|from| (span(from), false)).into_iter().chain([(span(&self.to), true)]).collect()
+    }
+
     /// Moves the bytes, unless either end has been freed since the call.
     pub fn run(&self) -> Result {
         let mut regions = self.source().into_iter().chain([&self.to]).flat_map(|rows| &rows.region);

@@ -6,7 +6,7 @@ use std::sync::Barrier;
 use std::thread;
 
 use cuda_safe::checker::expect_report;
-use cuda_safe::{ErrorKind, ManagedBuffer};
+use cuda_safe::{ErrorKind, ManagedBuffer, Output, Pipeline};
 
 use super::*;
 use crate::support::probes::{crash, one_thread};
@@ -110,6 +110,51 @@ fn kernels_and_callbacks_behind_a_fault_do_not_run() {
         assert_eq!(error.code(), Some(710));
         assert_eq!(stream.to_vec(&data).unwrap(), [0]);
     });
+}
+
+#[test]
+fn memory_that_a_fault_spoiled_reaches_no_thread() {
+    in_child(&[CHECKED], || {
+        // The lengths take the three routes of a download.
+        for len in [1, 100_000, 1 << 20] {
+            let (own, other) = (stream(), stream());
+            let [mut spoiled, mut derived, sound] = [(); 3].map(|()| DeviceBuffer::filled(&own, len, 5u32).unwrap());
+            let mut managed = ManagedBuffer::<u32>::zeros(device(), 1).unwrap();
+            ASSERTION(&own).unwrap();
+            set_range(&own, one_thread(), &mut spoiled, 0, 0).unwrap();
+            set_range(&own, one_thread(), &mut managed, 0, 0).unwrap();
+            let mut host = vec![9; len];
+            let read = || {
+                assert_eq!(other.to_vec(&sound).unwrap(), vec![5; len]);
+                assert_says(managed.read().unwrap_err(), &["failed assertion"]);
+                assert_says(other.download(&spoiled, &mut host).unwrap_err(), &["failed assertion"]);
+                pick(&other, one_thread(), &spoiled, &mut derived, 0).unwrap();
+                assert_says(other.download(&derived, &mut host).unwrap_err(), &["failed assertion"]);
+            };
+            thread::scope(|scope| drop(scope.spawn(read)));
+            assert_says(own.download(&spoiled, &mut host).unwrap_err(), &["failed assertion"]);
+            assert_eq!(host, vec![9; len]);
+        }
+        let mut host = vec![9u32; 1000];
+        let ran = Pipeline::new(&[device()]).unwrap().run((Output(&mut host),), |chunk, (out,)| {
+            ASSERTION(chunk.stream()).and_then(|()| set_range(chunk.stream(), one_thread(), out, 0, 0))
+        });
+        assert_says(ran.unwrap_err(), &["failed assertion"]);
+        assert_eq!(host, [9; 1000]);
+    });
+}
+
+#[test]
+fn a_thread_locals_destructor_gets_its_report_while_stderr_is_locked() {
+    struct Last;
+    impl Drop for Last {
+        fn drop(&mut self) {
+            let (stream, _lock) = (stream(), std::io::stderr().lock());
+            assert_says(RACE(&stream).and_then(|()| stream.synchronize()).unwrap_err(), &["shared-memory race"]);
+        }
+    }
+    thread_local!(static LAST: Last = const { Last });
+    in_child(&[CHECKED], || thread::spawn(|| LAST.with(|_| reverses_rightly(&stream()))).join().unwrap());
 }
 
 #[test]

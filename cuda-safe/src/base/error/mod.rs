@@ -4,7 +4,7 @@ mod explain;
 mod setting;
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cuda_sys::cudaError;
 
@@ -75,7 +75,7 @@ impl Error {
         Cause::new(kind, explanation).during(operation)
     }
 
-    /// Gives the error the status that a library returned.
+    /// Gives the error the status that a library returned, for [`Self::code`]. The text stays as it is.
     #[must_use]
     pub fn with_code(mut self, code: u32) -> Self {
         self.0.code = Some(cudaError(code));
@@ -111,21 +111,17 @@ impl ErrorKind {
     }
 }
 
-static FAULT_WAS_RETURNED: AtomicBool = AtomicBool::new(false);
-
-/// Whether the program has been given an error of the kind [`ErrorKind::Fault`].
-pub(crate) fn fault_was_returned() -> bool {
-    FAULT_WAS_RETURNED.load(Ordering::Relaxed)
-}
+/// A bit for each device whose fault the program has been given. The devices past the 63rd share one.
+static SEEN_FAULTS: AtomicU64 = AtomicU64::new(0);
 
 /// The result of inner code, which does not know what the user asked for.
 pub(crate) type Attempt<T> = std::result::Result<T, Cause>;
 
-/// Why something failed, without what was being done.
+/// Why something failed, without what was being done. `device` is the one whose call failed.
 #[derive(Debug)]
 pub(crate) enum Cause {
-    Cuda { function: &'static str, code: cudaError },
-    Explained { kind: ErrorKind, code: Option<cudaError>, text: String },
+    Cuda { function: &'static str, code: cudaError, device: Option<u8> },
+    Explained { kind: ErrorKind, code: Option<cudaError>, device: Option<u8>, text: String },
 }
 
 /// A failure that was found without the runtime.
@@ -136,7 +132,7 @@ pub(crate) fn refuse<T>(kind: ErrorKind, text: impl Into<String>) -> Attempt<T> 
 
 impl Cause {
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self::Explained { kind, code: None, text: text.into() }
+        Self::Explained { kind, code: None, device: None, text: text.into() }
     }
 
     fn code(&self) -> Option<cudaError> {
@@ -153,6 +149,21 @@ impl Cause {
         }
     }
 
+    fn device(&self) -> Option<u8> {
+        let (Self::Cuda { device, .. } | Self::Explained { device, .. }) = *self;
+        device
+    }
+
+    /// This fault's bit in [`SEEN_FAULTS`], or 0 for any other failure.
+    fn fault_bit(&self) -> u64 {
+        self.device().filter(|_| self.kind() == ErrorKind::Fault).map_or(0, |device| 1 << device.min(63))
+    }
+
+    /// Whether this is a fault that the program has not been given as an [`Error`].
+    pub(crate) fn is_unseen_fault(&self) -> bool {
+        self.fault_bit() & !SEEN_FAULTS.load(Ordering::Relaxed) != 0
+    }
+
     pub(crate) fn is(&self, code: cudaError) -> bool {
         self.code() == Some(code)
     }
@@ -163,19 +174,19 @@ impl Cause {
 
     /// Replaces the general explanation with one that knows more, and keeps the code.
     pub(crate) fn reworded(self, kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self::Explained { kind, code: self.code(), text: text.into() }
+        Self::Explained { kind, code: self.code(), device: self.device(), text: text.into() }
     }
 
     /// Puts `preface` before the explanation.
     #[cold]
     pub(crate) fn after(self, preface: &str) -> Self {
-        let (kind, code) = (self.kind(), self.code());
-        Self::Explained { kind, code, text: format!("{preface}: {}", self.explanation()) }
+        let (kind, code, device) = (self.kind(), self.code(), self.device());
+        Self::Explained { kind, code, device, text: format!("{preface}: {}", self.explanation()) }
     }
 
     fn explanation(self) -> String {
         match self {
-            Self::Cuda { function, code } => explain::text(function, code),
+            Self::Cuda { function, code, .. } => explain::text(function, code),
             Self::Explained { text, .. } => text,
         }
     }
@@ -184,14 +195,14 @@ impl Cause {
     #[cold]
     pub(crate) fn during(self, operation: impl Into<String>) -> Error {
         let (kind, code) = (self.kind(), self.code());
-        FAULT_WAS_RETURNED.fetch_or(kind == ErrorKind::Fault, Ordering::Relaxed);
+        SEEN_FAULTS.fetch_or(self.fault_bit(), Ordering::Relaxed);
         Error(Box::new(Details { kind, code, operation: operation.into(), explanation: self.explanation() }))
     }
 }
 
 impl From<Error> for Cause {
     fn from(error: Error) -> Self {
-        Self::Explained { kind: error.0.kind, code: error.0.code, text: error.0.explanation }
+        Self::Explained { kind: error.0.kind, code: error.0.code, device: None, text: error.0.explanation }
     }
 }
 

@@ -5,8 +5,7 @@ pub(crate) mod fork;
 pub(crate) mod memory_limits;
 mod pages;
 
-use std::io::{self, Write};
-use std::ptr;
+use std::{fs::File, io::Write, mem::ManuallyDrop, os::fd::FromRawFd, ptr};
 
 pub(crate) use pages::PageSizes;
 
@@ -33,9 +32,11 @@ pub(crate) fn exit_at_once(status: i32) -> ! {
     }
 }
 
-/// Prints in one write, so that the reports of several processes stay apart. Unlike `eprint!`, it never panics.
+/// Prints in one write, so that the reports of several processes stay apart. Unlike `eprint!`, it never panics, and
+/// never waits for a thread that has locked stderr.
 pub(crate) fn say(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    // SAFETY: descriptor 2 is stderr, and the file is never closed.
+    let _ = ManuallyDrop::new(unsafe { File::from_raw_fd(2) }).write_all(text.as_bytes());
 }
 
 pub(crate) fn host_name() -> String {
