@@ -105,115 +105,8 @@ fn set(runtime: &mut RuntimeGuard, to: End, value: i32, extent: Extent, stream: 
     submit(runtime, Transfer { to, from: Source::Byte(value as u8), width, height }, queue, stream.is_none())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpy(to: usize, from: usize, size: usize, kind: u32) -> Status {
-    call("cudaMemcpy", |runtime| copy_line(runtime, to, from, size, kind, None))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyAsync(to: usize, from: usize, size: usize, kind: u32, stream: Handle) -> Status {
-    call("cudaMemcpyAsync", |runtime| copy_line(runtime, to, from, size, kind, Some(stream)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyPeer(to: usize, to_device: i32, from: usize, from_device: i32, size: usize) -> Status {
-    call("cudaMemcpyPeer", |runtime| {
-        // The copy comes after all the work of both devices, and before what follows there.
-        for device in [ordinal(to_device)?, ordinal(from_device)?] {
-            runtime.synchronize_device(Some(device));
-        }
-        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, None)?;
-        let device = runtime.current_device()?;
-        runtime.synchronize_device(Some(device));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyPeerAsync(
-    to: usize,
-    to_device: i32,
-    from: usize,
-    from_device: i32,
-    size: usize,
-    stream: Handle,
-) -> Status {
-    call("cudaMemcpyPeerAsync", |runtime| {
-        ordinal(to_device).and(ordinal(from_device))?;
-        let queue = runtime.find_stream(stream)?;
-        runtime.forbid_capture(queue)?;
-        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, Some(stream))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpy2D(
-    to: usize,
-    to_pitch: usize,
-    from: usize,
-    from_pitch: usize,
-    width: usize,
-    height: usize,
-    kind: u32,
-) -> Status {
-    call("cudaMemcpy2D", |runtime| copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, None))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpy2DAsync(
-    to: usize,
-    to_pitch: usize,
-    from: usize,
-    from_pitch: usize,
-    width: usize,
-    height: usize,
-    kind: u32,
-    stream: Handle,
-) -> Status {
-    call("cudaMemcpy2DAsync", |runtime| {
-        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemset(to: usize, value: i32, size: usize) -> Status {
-    call("cudaMemset", |runtime| set(runtime, (to, size), value, (size, 1), None))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemsetAsync(to: usize, value: i32, size: usize, stream: Handle) -> Status {
-    call("cudaMemsetAsync", |runtime| set(runtime, (to, size), value, (size, 1), Some(stream)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemset2D(to: usize, pitch: usize, value: i32, width: usize, height: usize) -> Status {
-    call("cudaMemset2D", |runtime| set(runtime, (to, pitch), value, (width, height), None))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemset2DAsync(
-    to: usize,
-    pitch: usize,
-    value: i32,
-    width: usize,
-    height: usize,
-    stream: Handle,
-) -> Status {
-    call("cudaMemset2DAsync", |runtime| set(runtime, (to, pitch), value, (width, height), Some(stream)))
-}
-
 fn variable(runtime: &mut Runtime, symbol: usize) -> Result<Arc<Region>> {
     variables::find(symbol, runtime.current_device()?).ok_or(Status::INVALID_SYMBOL)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaGetSymbolAddress(out: Out<usize>, symbol: usize) -> Status {
-    call("cudaGetSymbolAddress", |runtime| out.with(|| Ok(variable(runtime, symbol)?.start)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaGetSymbolSize(out: Out<usize>, symbol: usize) -> Status {
-    call("cudaGetSymbolSize", |runtime| out.with(|| Ok(variable(runtime, symbol)?.capacity)))
 }
 
 /// The address of a part of a variable, for a copy whose `kind` may be anything but `wrong_kind` and host to host.
@@ -224,48 +117,125 @@ fn part(runtime: &mut Runtime, symbol: usize, offset: usize, size: usize, kind: 
     Ok(variable.start + offset)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyToSymbol(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) -> Status {
-    call("cudaMemcpyToSymbol", |runtime| {
+runtime_calls!(
+    fn cudaMemcpy(runtime: _, to: usize, from: usize, size: usize, kind: u32) {
+        copy_line(runtime, to, from, size, kind, None)
+    }
+
+    fn cudaMemcpyAsync(runtime: _, to: usize, from: usize, size: usize, kind: u32, stream: Handle) {
+        copy_line(runtime, to, from, size, kind, Some(stream))
+    }
+
+    fn cudaMemcpyPeer(runtime: _, to: usize, to_device: i32, from: usize, from_device: i32, size: usize) {
+        // The copy comes after all the work of both devices, and before what follows there.
+        for device in [ordinal(to_device)?, ordinal(from_device)?] {
+            runtime.synchronize_device(Some(device));
+        }
+        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, None)?;
+        let device = runtime.current_device()?;
+        runtime.synchronize_device(Some(device));
+        Ok(())
+    }
+
+    fn cudaMemcpyPeerAsync(
+        runtime: _,
+        to: usize,
+        to_device: i32,
+        from: usize,
+        from_device: i32,
+        size: usize,
+        stream: Handle,
+    ) {
+        ordinal(to_device).and(ordinal(from_device))?;
+        let queue = runtime.find_stream(stream)?;
+        runtime.forbid_capture(queue)?;
+        copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, Some(stream))
+    }
+
+    fn cudaMemcpy2D(
+        runtime: _,
+        to: usize,
+        to_pitch: usize,
+        from: usize,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        kind: u32,
+    ) {
+        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, None)
+    }
+
+    fn cudaMemcpy2DAsync(
+        runtime: _,
+        to: usize,
+        to_pitch: usize,
+        from: usize,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        kind: u32,
+        stream: Handle,
+    ) {
+        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
+    }
+
+    fn cudaMemset(runtime: _, to: usize, value: i32, size: usize) {
+        set(runtime, (to, size), value, (size, 1), None)
+    }
+
+    fn cudaMemsetAsync(runtime: _, to: usize, value: i32, size: usize, stream: Handle) {
+        set(runtime, (to, size), value, (size, 1), Some(stream))
+    }
+
+    fn cudaMemset2D(runtime: _, to: usize, pitch: usize, value: i32, width: usize, height: usize) {
+        set(runtime, (to, pitch), value, (width, height), None)
+    }
+
+    fn cudaMemset2DAsync(runtime: _, to: usize, pitch: usize, value: i32, width: usize, height: usize, stream: Handle) {
+        set(runtime, (to, pitch), value, (width, height), Some(stream))
+    }
+
+    fn cudaGetSymbolAddress(runtime: _, out: Out<usize>, symbol: usize) {
+        out.with(|| Ok(variable(runtime, symbol)?.start))
+    }
+
+    fn cudaGetSymbolSize(runtime: _, out: Out<usize>, symbol: usize) {
+        out.with(|| Ok(variable(runtime, symbol)?.capacity))
+    }
+
+    fn cudaMemcpyToSymbol(runtime: _, symbol: usize, from: usize, size: usize, offset: usize, kind: u32) {
         let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
         copy_line(runtime, to, from, size, kind, None)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyToSymbolAsync(
-    symbol: usize,
-    from: usize,
-    size: usize,
-    offset: usize,
-    kind: u32,
-    stream: Handle,
-) -> Status {
-    call("cudaMemcpyToSymbolAsync", |runtime| {
+    fn cudaMemcpyToSymbolAsync(
+        runtime: _,
+        symbol: usize,
+        from: usize,
+        size: usize,
+        offset: usize,
+        kind: u32,
+        stream: Handle,
+    ) {
         let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
         copy_line(runtime, to, from, size, kind, Some(stream))
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyFromSymbol(to: usize, symbol: usize, size: usize, offset: usize, kind: u32) -> Status {
-    call("cudaMemcpyFromSymbol", |runtime| {
+    fn cudaMemcpyFromSymbol(runtime: _, to: usize, symbol: usize, size: usize, offset: usize, kind: u32) {
         let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
         copy_line(runtime, to, from, size, kind, None)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemcpyFromSymbolAsync(
-    to: usize,
-    symbol: usize,
-    size: usize,
-    offset: usize,
-    kind: u32,
-    stream: Handle,
-) -> Status {
-    call("cudaMemcpyFromSymbolAsync", |runtime| {
+    fn cudaMemcpyFromSymbolAsync(
+        runtime: _,
+        to: usize,
+        symbol: usize,
+        size: usize,
+        offset: usize,
+        kind: u32,
+        stream: Handle,
+    ) {
         let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
         copy_line(runtime, to, from, size, kind, Some(stream))
-    })
-}
+    }
+);

@@ -23,69 +23,6 @@ fn find(runtime: &mut RuntimeGuard, event: Handle) -> Result<&mut Event> {
     runtime.events.get_mut(&event).ok_or(Status::INVALID_RESOURCE_HANDLE)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventCreate(out: Out<Handle>) -> Status {
-    call("cudaEventCreate", |runtime| out.with(|| create(runtime, 0)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventCreateWithFlags(out: Out<Handle>, flags: u32) -> Status {
-    call("cudaEventCreateWithFlags", |runtime| out.with(|| create(runtime, flags)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventDestroy(event: Handle) -> Status {
-    call("cudaEventDestroy", |runtime| {
-        let found = runtime.events.remove(&event);
-        let event = runtime.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
-        runtime.context(event.device).device.health()
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventRecord(event: Handle, stream: Handle) -> Status {
-    call("cudaEventRecord", |runtime| {
-        let stream = runtime.healthy_stream(stream)?;
-        let device = runtime.streams[&stream].device.ordinal;
-        require(find(runtime, event)?.device == device, Status::INVALID_RESOURCE_HANDLE)?;
-        let record = match runtime.streams[&stream].capture.clone() {
-            Some((id, _)) if runtime.captures[&id].is_invalidated => return Err(Status::STREAM_CAPTURE_INVALIDATED),
-            Some((id, frontier)) => Record::Captured(id, frontier),
-            None => {
-                let time = Arc::new(OnceLock::new());
-                Record::Work(runtime.submit(stream, Work::Stamp(time.clone()))?, time)
-            }
-        };
-        find(runtime, event)?.record = record;
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Status {
-    call("cudaStreamWaitEvent", |runtime| {
-        let (stream, record) = (runtime.healthy_stream(stream)?, find(runtime, event)?.record.clone());
-        require(flags == 0, Status::INVALID_VALUE)?;
-        runtime.forbid_implicit_capture(stream)?;
-        match (record, runtime.capture_of(stream)) {
-            (Record::Never, _) => {}
-            (Record::Work(point, _), None) => drop(runtime.push(stream, Work::Nothing, Some(point), None)),
-            (Record::Work(..), own) => runtime.invalidate(own, Status::STREAM_CAPTURE_ISOLATION)?,
-            (Record::Captured(id, _), _) if !runtime.captures.contains_key(&id) => return Err(Status::INVALID_VALUE),
-            (Record::Captured(id, _), Some(own)) if id != own => {
-                runtime.invalidate([id, own], Status::STREAM_CAPTURE_MERGE)?
-            }
-            (Record::Captured(id, before), _) => {
-                let (_, frontier) = runtime.stream_mut(stream).capture.get_or_insert((id, Default::default()));
-                for (member, nodes) in before {
-                    frontier.entry(member).and_modify(|known| *known = nodes.max(*known)).or_insert(nodes);
-                }
-            }
-        }
-        Ok(())
-    })
-}
-
 /// Does `then` with the point that an event stands for, and says how its device fared.
 fn with_point(
     runtime: &mut RuntimeGuard,
@@ -112,24 +49,71 @@ fn query(runtime: &mut RuntimeGuard, event: Handle) -> Result {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventQuery(event: Handle) -> Status {
-    call("cudaEventQuery", |runtime| query(runtime, event))
-}
+runtime_calls!(
+    fn cudaEventCreate(runtime: _, out: Out<Handle>) {
+        out.with(|| create(runtime, 0))
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventSynchronize(event: Handle) -> Status {
-    call("cudaEventSynchronize", |runtime| {
+    fn cudaEventCreateWithFlags(runtime: _, out: Out<Handle>, flags: u32) {
+        out.with(|| create(runtime, flags))
+    }
+
+    fn cudaEventDestroy(runtime: _, event: Handle) {
+        let found = runtime.events.remove(&event);
+        let event = runtime.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
+        runtime.context(event.device).device.health()
+    }
+
+    fn cudaEventRecord(runtime: _, event: Handle, stream: Handle) {
+        let stream = runtime.healthy_stream(stream)?;
+        let device = runtime.streams[&stream].device.ordinal;
+        require(find(runtime, event)?.device == device, Status::INVALID_RESOURCE_HANDLE)?;
+        let record = match runtime.streams[&stream].capture.clone() {
+            Some((id, _)) if runtime.captures[&id].is_invalidated => return Err(Status::STREAM_CAPTURE_INVALIDATED),
+            Some((id, frontier)) => Record::Captured(id, frontier),
+            None => {
+                let time = Arc::new(OnceLock::new());
+                Record::Work(runtime.submit(stream, Work::Stamp(time.clone()))?, time)
+            }
+        };
+        find(runtime, event)?.record = record;
+        Ok(())
+    }
+
+    fn cudaStreamWaitEvent(runtime: _, stream: Handle, event: Handle, flags: u32) {
+        let (stream, record) = (runtime.healthy_stream(stream)?, find(runtime, event)?.record.clone());
+        require(flags == 0, Status::INVALID_VALUE)?;
+        runtime.forbid_implicit_capture(stream)?;
+        match (record, runtime.capture_of(stream)) {
+            (Record::Never, _) => {}
+            (Record::Work(point, _), None) => drop(runtime.push(stream, Work::Nothing, Some(point), None)),
+            (Record::Work(..), own) => runtime.invalidate(own, Status::STREAM_CAPTURE_ISOLATION)?,
+            (Record::Captured(id, _), _) if !runtime.captures.contains_key(&id) => return Err(Status::INVALID_VALUE),
+            (Record::Captured(id, _), Some(own)) if id != own => {
+                runtime.invalidate([id, own], Status::STREAM_CAPTURE_MERGE)?
+            }
+            (Record::Captured(id, before), _) => {
+                let (_, frontier) = runtime.stream_mut(stream).capture.get_or_insert((id, Default::default()));
+                for (member, nodes) in before {
+                    frontier.entry(member).and_modify(|known| *known = nodes.max(*known)).or_insert(nodes);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn cudaEventQuery(runtime: _, event: Handle) {
+        query(runtime, event)
+    }
+
+    fn cudaEventSynchronize(runtime: _, event: Handle) {
         with_point(runtime, event, |runtime, point| {
             runtime.synchronize(&[point]);
             Ok(())
         })
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
-    call("cudaEventElapsedTime", |runtime| {
+    fn cudaEventElapsedTime(runtime: _, milliseconds: Out<f32>, start: Handle, end: Handle) {
         milliseconds.with(|| {
             let mut timed = |event| match find(runtime, event)? {
                 Event { device, is_timed: true, record: Record::Work(_, time) } => Ok((*device, time.clone())),
@@ -141,5 +125,5 @@ extern "C" fn cudaEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: H
             let (&first, &last) = first.1.get().zip(last.1.get()).ok_or(Status::NOT_READY)?;
             Ok(1e3 * ((last - first).as_secs_f32() - (first - last).as_secs_f32()))
         })
-    })
-}
+    }
+);

@@ -10,28 +10,6 @@ use crate::host::{CURRENT_DEVICE, process};
 use crate::memory::transfer::Source;
 
 #[unsafe(no_mangle)]
-extern "C" fn cudaStreamBeginCapture(stream: Handle, mode: u32) -> Status {
-    call("cudaStreamBeginCapture", |runtime| {
-        let stream = runtime.healthy_stream(stream)?;
-        require(mode <= RELAXED, Status::INVALID_VALUE)?;
-        require(runtime.streams[&stream].role != Role::Default, Status::STREAM_CAPTURE_UNSUPPORTED)?;
-        require(runtime.capture_of(stream).is_none(), Status::ILLEGAL_STATE)?;
-        let (id, everything) = (runtime.new_handle(), Frontier::new());
-        let capture = Capture {
-            origin: stream,
-            mode,
-            thread: thread_number(),
-            nodes: Vec::new(),
-            everything,
-            is_invalidated: false,
-        };
-        runtime.captures.insert(id, capture);
-        runtime.stream_mut(stream).capture = Some((id, Frontier::new()));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn cudaStreamEndCapture(stream: Handle, mut graph: Out<Handle>) -> Status {
     graph.offer(0);
     call("cudaStreamEndCapture", |runtime| {
@@ -51,16 +29,6 @@ extern "C" fn cudaStreamEndCapture(stream: Handle, mut graph: Out<Handle>) -> St
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamIsCapturing(stream: Handle, status: Out<u32>) -> Status {
-    call("cudaStreamIsCapturing", |runtime| {
-        let stream = runtime.find_stream(stream)?;
-        require(runtime.implicit_captures(stream).is_empty(), Status::STREAM_CAPTURE_IMPLICIT)?;
-        status
-            .with(|| Ok(runtime.capture_of(stream).map_or(0, |id| 1 + u32::from(runtime.captures[&id].is_invalidated))))
-    })
-}
-
 /// It only sets a flag of the thread, so it is not counted and no failure is injected into it. As on a GPU, it starts
 /// the current device's context.
 #[unsafe(no_mangle)]
@@ -77,44 +45,12 @@ fn nodes(runtime: &RuntimeGuard, graph: Handle) -> Result<Vec<Work>> {
     runtime.graphs.get(&graph).cloned().ok_or(Status::INVALID_VALUE)
 }
 
-/// Gives only the number of nodes, since no other function here takes one.
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphGetNodes(graph: Handle, list: usize, count: Out<usize>) -> Status {
-    call("cudaGraphGetNodes", |runtime| {
-        require(list == 0, Status::NOT_SUPPORTED)?;
-        count.with(|| Ok(nodes(runtime, graph)?.len()))
-    })
-}
-
 fn instantiate(runtime: &mut RuntimeGuard, graph: Handle) -> Result<Handle> {
     runtime.current()?;
     runtime.forbid_strict_capture()?;
     let (nodes, handle) = (nodes(runtime, graph)?, runtime.new_handle());
     runtime.executables.insert(handle, nodes);
     Ok(handle)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphInstantiate(out: Out<Handle>, graph: Handle, _flags: u64) -> Status {
-    call("cudaGraphInstantiate", |runtime| out.with(|| instantiate(runtime, graph)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphInstantiateWithFlags(out: Out<Handle>, graph: Handle, _flags: u64) -> Status {
-    call("cudaGraphInstantiateWithFlags", |runtime| out.with(|| instantiate(runtime, graph)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphLaunch(executable: Handle, stream: Handle) -> Status {
-    call("cudaGraphLaunch", |runtime| {
-        let stream = runtime.healthy_stream(stream)?;
-        let nodes = runtime.executables.get(&executable).cloned().ok_or(Status::INVALID_VALUE)?;
-        runtime.forbid_capture(stream)?;
-        for node in nodes {
-            runtime.push(stream, node, None, None);
-        }
-        runtime.submit(stream, Work::Nothing).map(drop)
-    })
 }
 
 /// `cudaGraphExecUpdateResultInfo`.
@@ -139,10 +75,59 @@ fn compare(old: &Work, new: &Work) -> u32 {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphExecUpdate(executable: Handle, graph: Handle, info: Out<UpdateResult>) -> Status {
-    const TOPOLOGY_CHANGED: u32 = 2;
-    call("cudaGraphExecUpdate", |runtime| {
+runtime_calls!(
+    fn cudaStreamBeginCapture(runtime: _, stream: Handle, mode: u32) {
+        let stream = runtime.healthy_stream(stream)?;
+        require(mode <= RELAXED, Status::INVALID_VALUE)?;
+        require(runtime.streams[&stream].role != Role::Default, Status::STREAM_CAPTURE_UNSUPPORTED)?;
+        require(runtime.capture_of(stream).is_none(), Status::ILLEGAL_STATE)?;
+        let (id, everything) = (runtime.new_handle(), Frontier::new());
+        let capture = Capture {
+            origin: stream,
+            mode,
+            thread: thread_number(),
+            nodes: Vec::new(),
+            everything,
+            is_invalidated: false,
+        };
+        runtime.captures.insert(id, capture);
+        runtime.stream_mut(stream).capture = Some((id, Frontier::new()));
+        Ok(())
+    }
+
+    fn cudaStreamIsCapturing(runtime: _, stream: Handle, status: Out<u32>) {
+        let stream = runtime.find_stream(stream)?;
+        require(runtime.implicit_captures(stream).is_empty(), Status::STREAM_CAPTURE_IMPLICIT)?;
+        status
+            .with(|| Ok(runtime.capture_of(stream).map_or(0, |id| 1 + u32::from(runtime.captures[&id].is_invalidated))))
+    }
+
+    /// Gives only the number of nodes, since no other function here takes one.
+    fn cudaGraphGetNodes(runtime: _, graph: Handle, list: usize, count: Out<usize>) {
+        require(list == 0, Status::NOT_SUPPORTED)?;
+        count.with(|| Ok(nodes(runtime, graph)?.len()))
+    }
+
+    fn cudaGraphInstantiate(runtime: _, out: Out<Handle>, graph: Handle, _flags: u64) {
+        out.with(|| instantiate(runtime, graph))
+    }
+
+    fn cudaGraphInstantiateWithFlags(runtime: _, out: Out<Handle>, graph: Handle, _flags: u64) {
+        out.with(|| instantiate(runtime, graph))
+    }
+
+    fn cudaGraphLaunch(runtime: _, executable: Handle, stream: Handle) {
+        let stream = runtime.healthy_stream(stream)?;
+        let nodes = runtime.executables.get(&executable).cloned().ok_or(Status::INVALID_VALUE)?;
+        runtime.forbid_capture(stream)?;
+        for node in nodes {
+            runtime.push(stream, node, None, None);
+        }
+        runtime.submit(stream, Work::Nothing).map(drop)
+    }
+
+    fn cudaGraphExecUpdate(runtime: _, executable: Handle, graph: Handle, info: Out<UpdateResult>) {
+        const TOPOLOGY_CHANGED: u32 = 2;
         let new = nodes(runtime, graph)?;
         let old = runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
         let difference = old.iter().zip(&new).map(|(old, new)| compare(old, new)).find(|&result| result != 0);
@@ -151,21 +136,15 @@ extern "C" fn cudaGraphExecUpdate(executable: Handle, graph: Handle, info: Out<U
         require(result == 0, Status::GRAPH_EXEC_UPDATE_FAILURE)?;
         *old = new;
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphDestroy(graph: Handle) -> Status {
-    call("cudaGraphDestroy", |runtime| {
+    fn cudaGraphDestroy(runtime: _, graph: Handle) {
         let found = runtime.graphs.remove(&graph);
         runtime.count_free(found, Status::INVALID_VALUE).map(drop)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaGraphExecDestroy(executable: Handle) -> Status {
-    call("cudaGraphExecDestroy", |runtime| {
+    fn cudaGraphExecDestroy(runtime: _, executable: Handle) {
         let found = runtime.executables.remove(&executable);
         runtime.count_free(found, Status::INVALID_VALUE).map(drop)
-    })
-}
+    }
+);

@@ -35,26 +35,6 @@ fn export(region: &Region) -> Option<File> {
     region.mapping.as_ref()?.share(region.bytes(), &file).then_some(file)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaIpcGetMemHandle(out: Out<MemoryHandle>, address: usize) -> Status {
-    call("cudaIpcGetMemHandle", |runtime| {
-        out.with(|| {
-            runtime.current()?;
-            let region = runtime.heap.locate(address, 1)?;
-            let region = region.filter(|region| region.kind == Kind::Device).ok_or(Status::INVALID_VALUE)?;
-            for tail in runtime.tails(Some(region.device)) {
-                runtime.stall(&tail);
-            }
-            let allocation = runtime.heap.live.get_mut(&region.start).ok_or(Status::INVALID_VALUE)?;
-            let file = allocation.export.take().or_else(|| export(&region)).ok_or(Status::OPERATING_SYSTEM)?;
-            let file = allocation.export.insert(file);
-            let inode = file.metadata().or(Err(Status::OPERATING_SYSTEM))?.ino();
-            let (process, descriptor) = (std::process::id(), file.as_raw_fd());
-            Ok(MemoryHandle { magic: MAGIC, process, descriptor, inode, unused: [0; 40] })
-        })
-    })
-}
-
 fn import(handle: MemoryHandle, device: usize) -> Result<Region> {
     let MemoryHandle { magic, process, descriptor, inode, .. } = handle;
     require(magic == MAGIC, Status::INVALID_VALUE)?;
@@ -69,18 +49,31 @@ fn import(handle: MemoryHandle, device: usize) -> Result<Region> {
     Ok(region)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaIpcOpenMemHandle(out: Out<usize>, handle: MemoryHandle, flags: u32) -> Status {
-    call("cudaIpcOpenMemHandle", |runtime| {
+runtime_calls!(
+    fn cudaIpcGetMemHandle(runtime: _, out: Out<MemoryHandle>, address: usize) {
+        out.with(|| {
+            runtime.current()?;
+            let region = runtime.heap.locate(address, 1)?;
+            let region = region.filter(|region| region.kind == Kind::Device).ok_or(Status::INVALID_VALUE)?;
+            for tail in runtime.tails(Some(region.device)) {
+                runtime.stall(&tail);
+            }
+            let allocation = runtime.heap.live.get_mut(&region.start).ok_or(Status::INVALID_VALUE)?;
+            let file = allocation.export.take().or_else(|| export(&region)).ok_or(Status::OPERATING_SYSTEM)?;
+            let file = allocation.export.insert(file);
+            let inode = file.metadata().or(Err(Status::OPERATING_SYSTEM))?.ino();
+            let (process, descriptor) = (std::process::id(), file.as_raw_fd());
+            Ok(MemoryHandle { magic: MAGIC, process, descriptor, inode, unused: [0; 40] })
+        })
+    }
+
+    fn cudaIpcOpenMemHandle(runtime: _, out: Out<usize>, handle: MemoryHandle, flags: u32) {
         let device = runtime.current_device()?;
         require(flags <= 1, Status::INVALID_VALUE)?;
         out.with(|| Ok(runtime.heap.add(import(handle, device)?.publish())))
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaIpcCloseMemHandle(address: usize) -> Status {
-    call("cudaIpcCloseMemHandle", |runtime| {
+    fn cudaIpcCloseMemHandle(runtime: _, address: usize) {
         memory::free(runtime, address, |kind| *kind == Kind::Imported, Status::INVALID_VALUE)
-    })
-}
+    }
+);

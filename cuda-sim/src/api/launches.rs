@@ -91,61 +91,6 @@ unsafe fn launch(
     runtime.submit(stream, Work::Kernel(Arc::new(launch))).map(drop)
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaLaunchKernel(
-    kernel: usize,
-    grid: Shape,
-    block: Shape,
-    arguments: *const *const u8,
-    shared: usize,
-    stream: Handle,
-) -> Status {
-    let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
-    // SAFETY: the runtime's contract asks the same of the caller.
-    call("cudaLaunchKernel", |runtime| unsafe { launch(runtime, &config, kernel, arguments, None, false) })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaLaunchCooperativeKernel(
-    kernel: usize,
-    grid: Shape,
-    block: Shape,
-    arguments: *const *const u8,
-    shared: usize,
-    stream: Handle,
-) -> Status {
-    let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
-    // SAFETY: the runtime's contract asks the same of the caller.
-    call("cudaLaunchCooperativeKernel", |runtime| unsafe { launch(runtime, &config, kernel, arguments, None, true) })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaLaunchKernelExC(
-    config: Option<&Config>,
-    kernel: usize,
-    arguments: *const *const u8,
-) -> Status {
-    call("cudaLaunchKernelExC", |runtime| {
-        let config = config.filter(|config| config.attribute_count == 0 || !config.attributes.is_null());
-        let config = config.ok_or(Status::INVALID_VALUE)?;
-        let (mut cluster, mut is_cooperative) = (None, false);
-        for index in 0..config.attribute_count as usize {
-            // SAFETY: the caller gives this many attributes. Only the words that an attribute uses are read.
-            let (id, word) =
-                unsafe { ((*config.attributes.add(index)).id, |n: usize| (*config.attributes.add(index)).value[n]) };
-            match id {
-                2 => is_cooperative = word(0) != 0,
-                4 => cluster = Some(Shape([word(0), word(1), word(2)])),
-                // The others only tune speed.
-                0..=16 => {}
-                _ => return Err(Status::INVALID_VALUE),
-            }
-        }
-        // SAFETY: the runtime's contract asks the same of the caller.
-        unsafe { launch(runtime, config, kernel, arguments, cluster, is_cooperative) }
-    })
-}
-
 /// `cudaFuncAttributes`.
 #[derive(Default)]
 #[repr(C)]
@@ -163,9 +108,56 @@ struct Attributes {
     rest: [i32; 18],
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: usize) -> Status {
-    call("cudaFuncGetAttributes", |runtime| {
+runtime_calls!(
+    fn cudaLaunchKernel(
+        runtime: _,
+        kernel: usize,
+        grid: Shape,
+        block: Shape,
+        arguments: *const *const u8,
+        shared: usize,
+        stream: Handle,
+    ) {
+        let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+        // SAFETY: the runtime's contract asks the same of the caller.
+        unsafe { launch(runtime, &config, kernel, arguments, None, false) }
+    }
+
+    fn cudaLaunchCooperativeKernel(
+        runtime: _,
+        kernel: usize,
+        grid: Shape,
+        block: Shape,
+        arguments: *const *const u8,
+        shared: usize,
+        stream: Handle,
+    ) {
+        let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+        // SAFETY: the runtime's contract asks the same of the caller.
+        unsafe { launch(runtime, &config, kernel, arguments, None, true) }
+    }
+
+    fn cudaLaunchKernelExC(runtime: _, config: Option<&Config>, kernel: usize, arguments: *const *const u8) {
+        let config = config.filter(|config| config.attribute_count == 0 || !config.attributes.is_null());
+        let config = config.ok_or(Status::INVALID_VALUE)?;
+        let (mut cluster, mut is_cooperative) = (None, false);
+        for index in 0..config.attribute_count as usize {
+            // SAFETY: the caller gives this many attributes. Only the words that an attribute uses are read.
+            let (id, word) =
+                unsafe { ((*config.attributes.add(index)).id, |n: usize| (*config.attributes.add(index)).value[n]) };
+            match id {
+                2 => is_cooperative = word(0) != 0,
+                4 => cluster = Some(Shape([word(0), word(1), word(2)])),
+                // The others only tune speed.
+                0..=16 => {}
+                _ => return Err(Status::INVALID_VALUE),
+            }
+        }
+        // SAFETY: the runtime's contract asks the same of the caller.
+        unsafe { launch(runtime, config, kernel, arguments, cluster, is_cooperative) }
+    }
+
+    fn cudaFuncGetAttributes(runtime: _, out: Out<Attributes>, kernel: usize) {
         let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         out.with(|| {
             Ok(Attributes {
@@ -181,12 +173,9 @@ extern "C" fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: usize) -> Stat
                 ..Attributes::default()
             })
         })
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) -> Status {
-    call("cudaFuncSetAttribute", |runtime| {
+    fn cudaFuncSetAttribute(runtime: _, kernel: usize, attribute: u32, value: i32) {
         let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         match (attribute, value) {
             (8, 0..) if info.shared + value as usize <= BLOCK_SHARED_OPT_IN => {
@@ -196,27 +185,22 @@ extern "C" fn cudaFuncSetAttribute(kernel: usize, attribute: u32, value: i32) ->
             _ => return Err(Status::INVALID_VALUE),
         }
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFuncSetCacheConfig(kernel: usize, preference: u32) -> Status {
-    call("cudaFuncSetCacheConfig", |runtime| {
+    fn cudaFuncSetCacheConfig(runtime: _, kernel: usize, preference: u32) {
         runtime.kernels.find(kernel).and(require(preference <= 3, Status::INVALID_VALUE))
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-    out: Out<i32>,
-    kernel: usize,
-    threads: i32,
-    shared: usize,
-) -> Status {
-    call("cudaOccupancyMaxActiveBlocksPerMultiprocessor", |runtime| {
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+        runtime: _,
+        out: Out<i32>,
+        kernel: usize,
+        threads: i32,
+        shared: usize,
+    ) {
         let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
         require(threads > 0, Status::INVALID_VALUE)?;
         let can_launch = threads as usize <= BLOCK_THREADS && shared <= runtime.kernels.dynamic_limit(&info, device);
         out.with(|| Ok(if can_launch { resident_blocks(threads as usize, info.shared + shared) as i32 } else { 0 }))
-    })
-}
+    }
+);

@@ -10,16 +10,6 @@ use crate::memory::heap::{Place, UNIT};
 use crate::memory::region::{self, Kind, Region};
 use std::sync::atomic::Ordering::Relaxed;
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemGetInfo(mut free: Out<usize>, mut total: Out<usize>) -> Status {
-    call("cudaMemGetInfo", |runtime| {
-        let device = runtime.current_device()?;
-        free.offer(runtime.heap.available_bytes(device));
-        total.offer(CONFIG.memory);
-        Ok(())
-    })
-}
-
 fn allocate(runtime: &mut RuntimeGuard, kind: Kind, size: usize) -> Result<usize> {
     let device = runtime.current()?.device.clone();
     runtime.forbid_strict_capture()?;
@@ -29,43 +19,6 @@ fn allocate(runtime: &mut RuntimeGuard, kind: Kind, size: usize) -> Result<usize
         _ => Region::new(kind, device.ordinal, size, None).ok_or(Status::MEMORY_ALLOCATION)?.publish(),
     };
     Ok(runtime.heap.add(region))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMalloc(out: Out<usize>, size: usize) -> Status {
-    call("cudaMalloc", |runtime| out.with(|| allocate(runtime, Kind::Device, size)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMallocPitch(out: Out<usize>, pitch: Out<usize>, width: usize, height: usize) -> Status {
-    call("cudaMallocPitch", |runtime| {
-        pitch.with(|| {
-            let pitch = width.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
-            out.with(|| allocate(runtime, Kind::Device, pitch.saturating_mul(height)))?;
-            Ok(pitch)
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMallocManaged(out: Out<usize>, size: usize, flags: u32) -> Status {
-    call("cudaMallocManaged", |runtime| {
-        require(matches!(flags, 1 | 2), Status::INVALID_VALUE)?;
-        out.with(|| allocate(runtime, Kind::Managed, size))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMallocHost(out: Out<usize>, size: usize) -> Status {
-    call("cudaMallocHost", |runtime| out.with(|| allocate(runtime, Kind::Pinned, size)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaHostAlloc(out: Out<usize>, size: usize, flags: u32) -> Status {
-    call("cudaHostAlloc", |runtime| {
-        require(flags <= 7, Status::INVALID_VALUE)?;
-        out.with(|| allocate(runtime, Kind::Pinned, size))
-    })
 }
 
 /// Frees an allocation of a kind that `frees` accepts, after waiting for the devices that could be using it.
@@ -89,27 +42,72 @@ pub(super) fn free(runtime: &mut RuntimeGuard, address: usize, frees: fn(&Kind) 
     device.health()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFree(address: usize) -> Status {
-    let frees = |kind: &Kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed);
-    call("cudaFree", |runtime| match address {
-        0 => runtime.current().map(drop),
-        _ => free(runtime, address, frees, Status::INVALID_VALUE),
-    })
+/// `cudaPointerAttributes`.
+#[repr(C)]
+struct PointerAttributes {
+    kind: u32,
+    device: i32,
+    on_device: usize,
+    on_host: usize,
+    reserved: [i64; 8],
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFreeHost(address: usize) -> Status {
-    call("cudaFreeHost", |runtime| match address {
-        0 => Ok(()),
-        _ => free(runtime, address, |kind| *kind == Kind::Pinned, Status::INVALID_VALUE),
-    })
+fn require_managed(runtime: &RuntimeGuard, address: usize, size: usize) -> Result {
+    let is_managed = runtime.heap.locate(address, size)?.is_some_and(|region| region.kind == Kind::Managed);
+    require(is_managed && size > 0, Status::INVALID_VALUE)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaHostRegister(address: usize, size: usize, flags: u32) -> Status {
-    const READ_ONLY: u32 = 8;
-    call("cudaHostRegister", |runtime| {
+runtime_calls!(
+    fn cudaMemGetInfo(runtime: _, mut free: Out<usize>, mut total: Out<usize>) {
+        let device = runtime.current_device()?;
+        free.offer(runtime.heap.available_bytes(device));
+        total.offer(CONFIG.memory);
+        Ok(())
+    }
+
+    fn cudaMalloc(runtime: _, out: Out<usize>, size: usize) {
+        out.with(|| allocate(runtime, Kind::Device, size))
+    }
+
+    fn cudaMallocPitch(runtime: _, out: Out<usize>, pitch: Out<usize>, width: usize, height: usize) {
+        pitch.with(|| {
+            let pitch = width.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
+            out.with(|| allocate(runtime, Kind::Device, pitch.saturating_mul(height)))?;
+            Ok(pitch)
+        })
+    }
+
+    fn cudaMallocManaged(runtime: _, out: Out<usize>, size: usize, flags: u32) {
+        require(matches!(flags, 1 | 2), Status::INVALID_VALUE)?;
+        out.with(|| allocate(runtime, Kind::Managed, size))
+    }
+
+    fn cudaMallocHost(runtime: _, out: Out<usize>, size: usize) {
+        out.with(|| allocate(runtime, Kind::Pinned, size))
+    }
+
+    fn cudaHostAlloc(runtime: _, out: Out<usize>, size: usize, flags: u32) {
+        require(flags <= 7, Status::INVALID_VALUE)?;
+        out.with(|| allocate(runtime, Kind::Pinned, size))
+    }
+
+    fn cudaFree(runtime: _, address: usize) {
+        let frees = |kind: &Kind| matches!(kind, Kind::Device | Kind::Pooled | Kind::Managed);
+        match address {
+            0 => runtime.current().map(drop),
+            _ => free(runtime, address, frees, Status::INVALID_VALUE),
+        }
+    }
+
+    fn cudaFreeHost(runtime: _, address: usize) {
+        match address {
+            0 => Ok(()),
+            _ => free(runtime, address, |kind| *kind == Kind::Pinned, Status::INVALID_VALUE),
+        }
+    }
+
+    fn cudaHostRegister(runtime: _, address: usize, size: usize, flags: u32) {
+        const READ_ONLY: u32 = 8;
         let device = runtime.current_device()?;
         runtime.forbid_strict_capture()?;
         let end = address.checked_add(size).filter(|_| address != 0 && size != 0 && flags <= 15);
@@ -121,40 +119,21 @@ extern "C" fn cudaHostRegister(address: usize, size: usize, flags: u32) -> Statu
         let kind = Kind::Registered { is_read_only: flags & READ_ONLY != 0 };
         runtime.heap.add(Region::over(kind, device, address, size).publish());
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaHostUnregister(address: usize) -> Status {
-    call("cudaHostUnregister", |runtime| {
+    fn cudaHostUnregister(runtime: _, address: usize) {
         let is_known = address == 0 || region::find(address).is_some();
         let otherwise = if is_known { Status::INVALID_VALUE } else { Status::HOST_MEMORY_NOT_REGISTERED };
         free(runtime, address, |kind| matches!(kind, Kind::Registered { .. }), otherwise)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaHostGetDevicePointer(out: Out<usize>, address: usize, flags: u32) -> Status {
-    call("cudaHostGetDevicePointer", |runtime| {
+    fn cudaHostGetDevicePointer(runtime: _, out: Out<usize>, address: usize, flags: u32) {
         runtime.current()?;
         let is_mapped = runtime.heap.locate(address, 1)?.is_some_and(|region| region.kind.is_host());
         out.with(|| require(is_mapped && flags == 0, Status::INVALID_VALUE).and(Ok(address)))
-    })
-}
+    }
 
-/// `cudaPointerAttributes`.
-#[repr(C)]
-struct PointerAttributes {
-    kind: u32,
-    device: i32,
-    on_device: usize,
-    on_host: usize,
-    reserved: [i64; 8],
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: usize) -> Status {
-    call("cudaPointerGetAttributes", |runtime| {
+    fn cudaPointerGetAttributes(runtime: _, out: Out<PointerAttributes>, address: usize) {
         let (kind, device, on_device, on_host) = match runtime.heap.place(address) {
             Place::Inside(region, _) if region.kind.is_host() => (1, region.device as i32, address, address),
             Place::Inside(region, _) if region.kind == Kind::Managed => (3, region.device as i32, address, address),
@@ -164,28 +143,17 @@ extern "C" fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: usi
             Place::Pageable | Place::Stray => (0, -2, 0, address),
         };
         out.with(|| Ok(PointerAttributes { kind, device, on_device, on_host, reserved: [0; 8] }))
-    })
-}
+    }
 
-fn require_managed(runtime: &RuntimeGuard, address: usize, size: usize) -> Result {
-    let is_managed = runtime.heap.locate(address, size)?.is_some_and(|region| region.kind == Kind::Managed);
-    require(is_managed && size > 0, Status::INVALID_VALUE)
-}
-
-/// Managed memory never moves here, so a prefetch only takes its place in the stream.
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemPrefetchAsync(address: usize, size: usize, to: Location, flags: u32, stream: Handle) -> Status {
-    call("cudaMemPrefetchAsync", |runtime| {
+    /// Managed memory never moves here, so a prefetch only takes its place in the stream.
+    fn cudaMemPrefetchAsync(runtime: _, address: usize, size: usize, to: Location, flags: u32, stream: Handle) {
         let stream = runtime.healthy_stream(stream)?;
         require_managed(runtime, address, size).and(require(flags == 0, Status::INVALID_VALUE)).and(to.device())?;
         runtime.forbid_capture(stream)?;
         runtime.submit(stream, Work::Nothing).map(drop)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemAdvise(address: usize, size: usize, advice: u32, location: Location) -> Status {
-    call("cudaMemAdvise", |runtime| {
+    fn cudaMemAdvise(runtime: _, address: usize, size: usize, advice: u32, location: Location) {
         runtime.current()?;
         require_managed(runtime, address, size)?;
         match advice {
@@ -193,5 +161,5 @@ extern "C" fn cudaMemAdvise(address: usize, size: usize, advice: u32, location: 
             3 | 5 | 6 => location.device().map(drop),
             _ => Err(Status::INVALID_VALUE),
         }
-    })
-}
+    }
+);

@@ -3,6 +3,18 @@
 //! Addresses and handles are `usize`, and pointers to results are [`Out`]. Only foreign code can call these functions,
 //! and it promises what the real runtime asks: that each pointer is null or valid.
 
+/// Exports each function under its name, as one that returns a [`Status`]. The body runs inside the [`call`] that is in
+/// scope, and gives a [`Result`]. Its first parameter is the locked runtime, and the others are the C function's.
+macro_rules! runtime_calls {
+    ($($(#[$doc:meta])* fn $name:ident($runtime:tt: _ $(, $($parameter:ident)+: $type:ty)* $(,)?) $body:block)*) => {$(
+        $(#[$doc])*
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($($parameter)+: $type),*) -> $crate::base::Status {
+            call(stringify!($name), |$runtime| $body)
+        }
+    )*};
+}
+
 pub mod checker;
 mod copies;
 mod devices;
@@ -122,18 +134,18 @@ extern "C" fn cudaRuntimeGetVersion(version: Out<i32>) -> Status {
     end(begin("cudaRuntimeGetVersion", false).and_then(|_| version.with(|| Ok(VERSION))))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaProfilerStart() -> Status {
-    call("cudaProfilerStart", |runtime| runtime.current().map(drop))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaProfilerStop() -> Status {
-    call("cudaProfilerStop", |runtime| runtime.current().map(drop))
-}
-
 /// Says where the next call is made from.
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimCalledFrom(line: Line) {
     CALLER.set(Some(line));
 }
+
+runtime_calls!(
+    fn cudaProfilerStart(runtime: _) {
+        runtime.current().map(drop)
+    }
+
+    fn cudaProfilerStop(runtime: _) {
+        runtime.current().map(drop)
+    }
+);

@@ -1,6 +1,6 @@
 //! Memory pools and stream-ordered allocation.
 
-use super::{Location, Out, call};
+use super::{Location, Out};
 use crate::base::{CONFIG, Handle, Result, Status, log, require};
 use crate::host::guard::RuntimeGuard;
 use crate::host::ordinal;
@@ -26,111 +26,9 @@ struct Access {
     flags: u32,
 }
 
-fn pool_call(name: &'static str, body: impl FnOnce(&mut RuntimeGuard) -> Result) -> Status {
-    call(name, |runtime| require(CONFIG.pools, Status::NOT_SUPPORTED).and_then(|()| body(runtime)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemPoolCreate(out: Out<Handle>, properties: Option<&PoolProperties>) -> Status {
-    pool_call("cudaMemPoolCreate", |runtime| {
-        let properties =
-            properties.filter(|properties| properties.allocation_type == 1).ok_or(Status::INVALID_VALUE)?;
-        let device = properties.location.device().or(Err(Status::INVALID_VALUE))?;
-        let device = device.filter(|_| properties.handle_types == 0).ok_or(Status::NOT_SUPPORTED)?;
-        out.with(|| {
-            let handle = runtime.new_handle();
-            let limit = if properties.max_size == 0 { usize::MAX } else { properties.max_size };
-            runtime.pools.insert(handle, Pool::new(device, limit));
-            Ok(handle)
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemPoolDestroy(pool: Handle) -> Status {
-    pool_call("cudaMemPoolDestroy", |runtime| {
-        let is_default = runtime.contexts.values().any(|context| context.default_pool == pool);
-        let found = runtime.pool(pool).ok().filter(|_| !is_default).map(|pool| pool.is_destroyed = true);
-        runtime.trim_pools();
-        runtime.count_free(found, Status::INVALID_VALUE)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaDeviceGetDefaultMemPool(out: Out<Handle>, device: i32) -> Status {
-    pool_call("cudaDeviceGetDefaultMemPool", |runtime| out.with(|| Ok(runtime.context(ordinal(device)?).default_pool)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaDeviceGetMemPool(out: Out<Handle>, device: i32) -> Status {
-    pool_call("cudaDeviceGetMemPool", |runtime| out.with(|| Ok(runtime.context(ordinal(device)?).default_pool)))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const c_void) -> Status {
-    pool_call("cudaMemPoolSetAttribute", |runtime| {
-        runtime.forbid_strict_capture()?;
-        let pool = runtime.pool(pool)?;
-        require(!value.is_null(), Status::INVALID_VALUE)?;
-        // SAFETY: the policies are `int`s and the other attributes have 64 bits; each arm calls the right one.
-        let (policy, bytes) = unsafe { (|| value.cast::<i32>().read(), || value.cast::<u64>().read()) };
-        match attribute {
-            1..=3 => pool.policies[attribute as usize - 1] = policy(),
-            4 => pool.threshold = bytes(),
-            6 if bytes() == 0 => pool.reserved.high = pool.reserved.now,
-            8 if bytes() == 0 => pool.used.high = pool.used.now,
-            _ => return Err(Status::INVALID_VALUE),
-        }
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u8) -> Status {
-    pool_call("cudaMemPoolGetAttribute", |runtime| {
-        runtime.forbid_strict_capture()?;
-        let pool = runtime.pool(pool)?;
-        let sizes = [pool.threshold as usize, pool.reserved.now, pool.reserved.high, pool.used.now, pool.used.high];
-        let bytes: &[u8] = match attribute as usize {
-            _ if value.is_null() => return Err(Status::INVALID_VALUE),
-            policy @ 1..=3 => &pool.policies[policy - 1].to_ne_bytes(),
-            size @ 4..=8 => &sizes[size - 4].to_ne_bytes(),
-            _ => return Err(Status::INVALID_VALUE),
-        };
-        // SAFETY: the caller gives room for the attribute's type, whose bytes these are.
-        unsafe { value.copy_from(bytes.as_ptr(), bytes.len()) };
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaMemPoolSetAccess(pool: Handle, list: *const Access, count: usize) -> Status {
-    pool_call("cudaMemPoolSetAccess", |runtime| {
-        let pool = runtime.pool(pool)?;
-        require(!list.is_null(), Status::INVALID_VALUE)?;
-        // SAFETY: the caller gives `count` entries.
-        for access in unsafe { std::slice::from_raw_parts(list, count) } {
-            let device = access.location.device()?.ok_or(Status::INVALID_VALUE)?;
-            match access.flags {
-                3 => pool.peers.fetch_or(1 << device, Relaxed),
-                0 if device != pool.device => pool.peers.fetch_and(!(1 << device), Relaxed),
-                0 => return Err(Status::INVALID_DEVICE),
-                _ => return Err(Status::INVALID_VALUE),
-            };
-        }
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaMemPoolTrimTo(pool: Handle, keep: usize) -> Status {
-    pool_call("cudaMemPoolTrimTo", |runtime| {
-        runtime.forbid_strict_capture()?;
-        runtime.pool(pool)?;
-        let runtime = &mut **runtime;
-        runtime.pools.entry(pool).and_modify(|pool| pool.trim(keep, &mut runtime.heap, &runtime.order));
-        Ok(())
-    })
+/// Every call of this file fails on a device without pools.
+fn call(name: &'static str, body: impl FnOnce(&mut RuntimeGuard) -> Result) -> Status {
+    super::call(name, |runtime| require(CONFIG.pools, Status::NOT_SUPPORTED).and_then(|()| body(runtime)))
 }
 
 /// Resolves the stream of an allocation or a free.
@@ -151,19 +49,99 @@ fn allocate(runtime: &mut RuntimeGuard, size: usize, pool: Option<Handle>, strea
     if size == 0 { Ok(0) } else { runtime.allocate_from_pool(pool, size, stream) }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMallocAsync(out: Out<usize>, size: usize, stream: Handle) -> Status {
-    pool_call("cudaMallocAsync", |runtime| out.with(|| allocate(runtime, size, None, stream)))
-}
+runtime_calls!(
+    fn cudaMemPoolCreate(runtime: _, out: Out<Handle>, properties: Option<&PoolProperties>) {
+        let properties =
+            properties.filter(|properties| properties.allocation_type == 1).ok_or(Status::INVALID_VALUE)?;
+        let device = properties.location.device().or(Err(Status::INVALID_VALUE))?;
+        let device = device.filter(|_| properties.handle_types == 0).ok_or(Status::NOT_SUPPORTED)?;
+        out.with(|| {
+            let handle = runtime.new_handle();
+            let limit = if properties.max_size == 0 { usize::MAX } else { properties.max_size };
+            runtime.pools.insert(handle, Pool::new(device, limit));
+            Ok(handle)
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaMallocFromPoolAsync(out: Out<usize>, size: usize, pool: Handle, stream: Handle) -> Status {
-    pool_call("cudaMallocFromPoolAsync", |runtime| out.with(|| allocate(runtime, size, Some(pool), stream)))
-}
+    fn cudaMemPoolDestroy(runtime: _, pool: Handle) {
+        let is_default = runtime.contexts.values().any(|context| context.default_pool == pool);
+        let found = runtime.pool(pool).ok().filter(|_| !is_default).map(|pool| pool.is_destroyed = true);
+        runtime.trim_pools();
+        runtime.count_free(found, Status::INVALID_VALUE)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaFreeAsync(address: usize, stream: Handle) -> Status {
-    pool_call("cudaFreeAsync", |runtime| {
+    fn cudaDeviceGetDefaultMemPool(runtime: _, out: Out<Handle>, device: i32) {
+        out.with(|| Ok(runtime.context(ordinal(device)?).default_pool))
+    }
+
+    fn cudaDeviceGetMemPool(runtime: _, out: Out<Handle>, device: i32) {
+        out.with(|| Ok(runtime.context(ordinal(device)?).default_pool))
+    }
+
+    fn cudaMemPoolSetAttribute(runtime: _, pool: Handle, attribute: u32, value: *const c_void) {
+        runtime.forbid_strict_capture()?;
+        let pool = runtime.pool(pool)?;
+        require(!value.is_null(), Status::INVALID_VALUE)?;
+        // SAFETY: the policies are `int`s and the other attributes have 64 bits; each arm calls the right one.
+        let (policy, bytes) = unsafe { (|| value.cast::<i32>().read(), || value.cast::<u64>().read()) };
+        match attribute {
+            1..=3 => pool.policies[attribute as usize - 1] = policy(),
+            4 => pool.threshold = bytes(),
+            6 if bytes() == 0 => pool.reserved.high = pool.reserved.now,
+            8 if bytes() == 0 => pool.used.high = pool.used.now,
+            _ => return Err(Status::INVALID_VALUE),
+        }
+        Ok(())
+    }
+
+    fn cudaMemPoolGetAttribute(runtime: _, pool: Handle, attribute: u32, value: *mut u8) {
+        runtime.forbid_strict_capture()?;
+        let pool = runtime.pool(pool)?;
+        let sizes = [pool.threshold as usize, pool.reserved.now, pool.reserved.high, pool.used.now, pool.used.high];
+        let bytes: &[u8] = match attribute as usize {
+            _ if value.is_null() => return Err(Status::INVALID_VALUE),
+            policy @ 1..=3 => &pool.policies[policy - 1].to_ne_bytes(),
+            size @ 4..=8 => &sizes[size - 4].to_ne_bytes(),
+            _ => return Err(Status::INVALID_VALUE),
+        };
+        // SAFETY: the caller gives room for the attribute's type, whose bytes these are.
+        unsafe { value.copy_from(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn cudaMemPoolSetAccess(runtime: _, pool: Handle, list: *const Access, count: usize) {
+        let pool = runtime.pool(pool)?;
+        require(!list.is_null(), Status::INVALID_VALUE)?;
+        // SAFETY: the caller gives `count` entries.
+        for access in unsafe { std::slice::from_raw_parts(list, count) } {
+            let device = access.location.device()?.ok_or(Status::INVALID_VALUE)?;
+            match access.flags {
+                3 => pool.peers.fetch_or(1 << device, Relaxed),
+                0 if device != pool.device => pool.peers.fetch_and(!(1 << device), Relaxed),
+                0 => return Err(Status::INVALID_DEVICE),
+                _ => return Err(Status::INVALID_VALUE),
+            };
+        }
+        Ok(())
+    }
+
+    fn cudaMemPoolTrimTo(runtime: _, pool: Handle, keep: usize) {
+        runtime.forbid_strict_capture()?;
+        runtime.pool(pool)?;
+        let runtime = &mut **runtime;
+        runtime.pools.entry(pool).and_modify(|pool| pool.trim(keep, &mut runtime.heap, &runtime.order));
+        Ok(())
+    }
+
+    fn cudaMallocAsync(runtime: _, out: Out<usize>, size: usize, stream: Handle) {
+        out.with(|| allocate(runtime, size, None, stream))
+    }
+
+    fn cudaMallocFromPoolAsync(runtime: _, out: Out<usize>, size: usize, pool: Handle, stream: Handle) {
+        out.with(|| allocate(runtime, size, Some(pool), stream))
+    }
+
+    fn cudaFreeAsync(runtime: _, address: usize, stream: Handle) {
         let (stream, caller) = (uncaptured(runtime, stream)?, runtime.caller);
         if address == 0 {
             return Ok(());
@@ -177,5 +155,5 @@ extern "C" fn cudaFreeAsync(address: usize, stream: Handle) -> Status {
             runtime.heap.release(&region);
         }
         Ok(())
-    })
-}
+    }
+);

@@ -40,11 +40,6 @@ fn attribute(id: u32, device: usize) -> Result<i32> {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaDeviceGetAttribute(value: Out<i32>, id: u32, device: i32) -> Status {
-    call("cudaDeviceGetAttribute", |_| value.with(|| attribute(id, ordinal(device)?)))
-}
-
 /// `cudaDeviceProp`.
 #[repr(C, align(8))]
 struct Properties([u8; 1008]);
@@ -88,18 +83,20 @@ fn properties(device: usize) -> Result<Properties> {
     Ok(Properties(bytes))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaGetDeviceProperties(out: Out<Properties>, device: i32) -> Status {
-    call("cudaGetDeviceProperties", |_| out.with(|| properties(ordinal(device)?)))
-}
+runtime_calls!(
+    fn cudaDeviceGetAttribute(_: _, value: Out<i32>, id: u32, device: i32) {
+        value.with(|| attribute(id, ordinal(device)?))
+    }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cudaDeviceGetPCIBusId(text: *mut u8, length: i32, device: i32) -> Status {
-    call("cudaDeviceGetPCIBusId", |_| {
+    fn cudaGetDeviceProperties(_: _, out: Out<Properties>, device: i32) {
+        out.with(|| properties(ordinal(device)?))
+    }
+
+    fn cudaDeviceGetPCIBusId(_: _, text: *mut u8, length: i32, device: i32) {
         let id = format!("0000:{:02X}:00.0\0", attribute(33, ordinal(device)?)?);
         require(!text.is_null() && length >= id.len() as i32, Status::INVALID_VALUE)?;
         // SAFETY: the caller gives `length` bytes, which is enough.
         unsafe { text.copy_from(id.as_ptr(), id.len()) };
         Ok(())
-    })
-}
+    }
+);

@@ -19,67 +19,6 @@ fn create(runtime: &mut RuntimeGuard, flags: u32, priority: i32) -> Result<Handl
     Ok(stream)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamCreate(out: Out<Handle>) -> Status {
-    call("cudaStreamCreate", |runtime| out.with(|| create(runtime, 0, 0)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamCreateWithFlags(out: Out<Handle>, flags: u32) -> Status {
-    call("cudaStreamCreateWithFlags", |runtime| out.with(|| create(runtime, flags, 0)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamCreateWithPriority(out: Out<Handle>, flags: u32, priority: i32) -> Status {
-    call("cudaStreamCreateWithPriority", |runtime| out.with(|| create(runtime, flags, priority)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaDeviceGetStreamPriorityRange(mut least: Out<i32>, mut greatest: Out<i32>) -> Status {
-    call("cudaDeviceGetStreamPriorityRange", |runtime| {
-        least.offer(PRIORITIES.1);
-        greatest.offer(PRIORITIES.0);
-        runtime.current().map(drop)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamDestroy(handle: Handle) -> Status {
-    call("cudaStreamDestroy", |runtime| {
-        let found =
-            runtime.streams.get(&handle).filter(|stream| !stream.is_destroyed).map(|stream| stream.device.clone());
-        let device = runtime.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
-        if let Some(capture) = runtime.capture_of(handle).filter(|capture| runtime.captures[capture].origin == handle) {
-            runtime.end_capture(capture);
-        }
-        runtime.close_stream(handle);
-        device.health()
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamGetFlags(stream: Handle, out: Out<u32>) -> Status {
-    call("cudaStreamGetFlags", |runtime| {
-        out.with(|| {
-            runtime.find_stream(stream).map(|stream| u32::from(runtime.streams[&stream].role == Role::NonBlocking))
-        })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamGetPriority(stream: Handle, out: Out<i32>) -> Status {
-    call("cudaStreamGetPriority", |runtime| {
-        out.with(|| runtime.find_stream(stream).map(|stream| runtime.streams[&stream].priority))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamGetDevice(stream: Handle, out: Out<i32>) -> Status {
-    call("cudaStreamGetDevice", |runtime| {
-        out.with(|| runtime.find_stream(stream).map(|stream| runtime.streams[&stream].device.ordinal as i32))
-    })
-}
-
 /// What must finish for a stream to be idle. The default stream also waits for the blocking streams.
 fn ends(runtime: &mut RuntimeGuard, stream: Handle) -> Result<Vec<Point>> {
     runtime.forbid_capture(stream)?;
@@ -90,30 +29,66 @@ fn ends(runtime: &mut RuntimeGuard, stream: Handle) -> Result<Vec<Point>> {
     Ok(ends)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamSynchronize(stream: Handle) -> Status {
-    call("cudaStreamSynchronize", |runtime| {
+runtime_calls!(
+    fn cudaStreamCreate(runtime: _, out: Out<Handle>) {
+        out.with(|| create(runtime, 0, 0))
+    }
+
+    fn cudaStreamCreateWithFlags(runtime: _, out: Out<Handle>, flags: u32) {
+        out.with(|| create(runtime, flags, 0))
+    }
+
+    fn cudaStreamCreateWithPriority(runtime: _, out: Out<Handle>, flags: u32, priority: i32) {
+        out.with(|| create(runtime, flags, priority))
+    }
+
+    fn cudaDeviceGetStreamPriorityRange(runtime: _, mut least: Out<i32>, mut greatest: Out<i32>) {
+        least.offer(PRIORITIES.1);
+        greatest.offer(PRIORITIES.0);
+        runtime.current().map(drop)
+    }
+
+    fn cudaStreamDestroy(runtime: _, handle: Handle) {
+        let found =
+            runtime.streams.get(&handle).filter(|stream| !stream.is_destroyed).map(|stream| stream.device.clone());
+        let device = runtime.count_free(found, Status::INVALID_RESOURCE_HANDLE)?;
+        if let Some(capture) = runtime.capture_of(handle).filter(|capture| runtime.captures[capture].origin == handle) {
+            runtime.end_capture(capture);
+        }
+        runtime.close_stream(handle);
+        device.health()
+    }
+
+    fn cudaStreamGetFlags(runtime: _, stream: Handle, out: Out<u32>) {
+        out.with(|| {
+            runtime.find_stream(stream).map(|stream| u32::from(runtime.streams[&stream].role == Role::NonBlocking))
+        })
+    }
+
+    fn cudaStreamGetPriority(runtime: _, stream: Handle, out: Out<i32>) {
+        out.with(|| runtime.find_stream(stream).map(|stream| runtime.streams[&stream].priority))
+    }
+
+    fn cudaStreamGetDevice(runtime: _, stream: Handle, out: Out<i32>) {
+        out.with(|| runtime.find_stream(stream).map(|stream| runtime.streams[&stream].device.ordinal as i32))
+    }
+
+    fn cudaStreamSynchronize(runtime: _, stream: Handle) {
         let stream = runtime.find_stream(stream)?;
         let (device, ends) = (runtime.streams[&stream].device.clone(), ends(runtime, stream)?);
         runtime.synchronize(&ends);
         device.health()
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamQuery(stream: Handle) -> Status {
-    call("cudaStreamQuery", |runtime| {
+    fn cudaStreamQuery(runtime: _, stream: Handle) {
         let stream = runtime.healthy_stream(stream)?;
         let ends = ends(runtime, stream)?;
         require(ends.iter().all(|end| runtime.poll(end)), Status::NOT_READY)?;
         ends.iter().for_each(|end| runtime.learn(end));
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) -> Status {
-    call("cudaLaunchHostFunc", |runtime| {
+    fn cudaLaunchHostFunc(runtime: _, stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
         let (stream, function) = (runtime.healthy_stream(stream)?, function.ok_or(Status::INVALID_VALUE)?);
         let unless_faulted = move |status| {
             if status == Status::SUCCESS {
@@ -121,20 +96,18 @@ extern "C" fn cudaLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(
             }
         };
         runtime.submit(stream, Work::Host(Arc::new(unless_faulted))).map(drop)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cudaStreamAddCallback(
-    handle: Handle,
-    callback: Option<extern "C" fn(Handle, Status, usize)>,
-    data: usize,
-    flags: u32,
-) -> Status {
-    call("cudaStreamAddCallback", |runtime| {
+    fn cudaStreamAddCallback(
+        runtime: _,
+        handle: Handle,
+        callback: Option<extern "C" fn(Handle, Status, usize)>,
+        data: usize,
+        flags: u32,
+    ) {
         let (stream, callback) =
             (runtime.healthy_stream(handle)?, callback.filter(|_| flags == 0).ok_or(Status::INVALID_VALUE)?);
         runtime.forbid_capture(stream)?;
         runtime.submit(stream, Work::Host(Arc::new(move |status| callback(handle, status, data)))).map(drop)
-    })
-}
+    }
+);
