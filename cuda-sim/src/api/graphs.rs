@@ -81,7 +81,7 @@ runtime_calls!(
         require(mode <= RELAXED, Status::INVALID_VALUE)?;
         require(runtime.streams[&stream].role != Role::Default, Status::STREAM_CAPTURE_UNSUPPORTED)?;
         require(runtime.capture_of(stream).is_none(), Status::ILLEGAL_STATE)?;
-        let (id, everything) = (runtime.new_handle(), Frontier::new());
+        let (id, everything) = (runtime.new_handle(), Frontier::default());
         let capture = Capture {
             origin: stream,
             mode,
@@ -91,7 +91,7 @@ runtime_calls!(
             is_invalidated: false,
         };
         runtime.captures.insert(id, capture);
-        runtime.stream_mut(stream).capture = Some((id, Frontier::new()));
+        runtime.stream_mut(stream).capture = Some((id, Frontier::default()));
         Ok(())
     }
 

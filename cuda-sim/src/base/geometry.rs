@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Which threads a barrier or a fence concerns.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum Scope {
     Block,

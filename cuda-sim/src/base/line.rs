@@ -1,13 +1,13 @@
 //! Places in the source, as compiled code passes them to each hook.
 
 use super::lock;
-use std::collections::BTreeMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::Mutex;
 
 /// A place in a source file. Only compiled code makes one, so `file` is the address of a static C string.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(C)]
 pub struct Line {
     file: usize,
@@ -15,7 +15,8 @@ pub struct Line {
 }
 
 /// Every line that has made an access, so that a shadow can hold it in two bytes.
-static LINES: Mutex<(Vec<Line>, BTreeMap<Line, u16>)> = Mutex::new((Vec::new(), BTreeMap::new()));
+static LINES: Mutex<(Vec<Line>, FxHashMap<Line, u16>)> =
+    Mutex::new((Vec::new(), FxHashMap::with_hasher(FxBuildHasher)));
 
 impl Line {
     fn file(self) -> &'static CStr {

@@ -5,6 +5,7 @@ use super::report::Origin;
 use crate::base::{Geometry, Handle, Line, Seq, lock};
 use crate::memory::region::Region;
 use crate::memory::shadow::Access;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -36,7 +37,7 @@ pub struct Op {
     /// A kernel's logical clock, which advances at each barrier, fence and atomic.
     time: AtomicU32,
     /// By block and thread. A thread of `None` stands for what the whole block did before its last barrier.
-    pub fences: Mutex<BTreeMap<(u32, Option<u16>), Fences>>,
+    pub fences: Mutex<FxHashMap<(u32, Option<u16>), Fences>>,
     pub peeks: Mutex<Peeks>,
 }
 

@@ -6,12 +6,13 @@
 
 use super::race::Race;
 use crate::memory::shadow::Class;
-use std::collections::{BTreeMap, BTreeSet};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
 
 /// One kernel's peeks.
 #[derive(Default)]
 pub struct Peeks {
-    lines: BTreeSet<u16>,
+    lines: FxHashSet<u16>,
     /// By the line of the read, and that of the atomic.
     deferred: BTreeMap<[u16; 2], Race>,
 }

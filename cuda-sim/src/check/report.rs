@@ -4,8 +4,9 @@
 use super::caller::Caller;
 use crate::base::{CONFIG, Handle, Line, Seq, Status, lock, log};
 use crate::memory::region::{self, Region};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -39,16 +40,17 @@ pub struct Report {
     /// The error that a GPU would have given, if the kernel was ended.
     pub fault: Option<Status>,
     /// The memory that the fault left without its results, by start and end.
-    spoiled: BTreeMap<(usize, usize), Arc<Region>>,
+    spoiled: FxHashMap<(usize, usize), Arc<Region>>,
 }
 
 struct Reports {
-    printed: BTreeSet<Key>,
+    printed: FxHashSet<Key>,
     /// By host thread and stream, so that two tests with the same mistake both fail.
     untaken: BTreeMap<(u64, Handle, Key), Report>,
 }
 
-static REPORTS: Mutex<Reports> = Mutex::new(Reports { printed: BTreeSet::new(), untaken: BTreeMap::new() });
+static REPORTS: Mutex<Reports> =
+    Mutex::new(Reports { printed: FxHashSet::with_hasher(FxBuildHasher), untaken: BTreeMap::new() });
 
 thread_local! {
     static RUNNING: Cell<Option<Origin>> = const { Cell::new(None) };
@@ -69,7 +71,7 @@ pub fn error(kind: &'static str, mut lines: [Option<Line>; 2], details: impl FnO
         if !origin.caller.expects_report && printed.len() < MAX_PRINTED && printed.insert((kind, lines)) {
             log(&format!("error: {text}"));
         }
-        Report { origin, text, fault: None, spoiled: BTreeMap::new() }
+        Report { origin, text, fault: None, spoiled: FxHashMap::default() }
     });
 }
 
@@ -110,7 +112,7 @@ pub fn inherit_faults(origin: Origin, uses: &[(Range<usize>, bool)], is_kernel: 
         .collect();
     for (key, text, fault) in faults.iter().cloned() {
         let key = if key.0 == queue.0 { key } else { (queue.0, queue.1, key.2) };
-        let report = untaken.entry(key).or_insert(Report { origin, text, fault, spoiled: BTreeMap::new() });
+        let report = untaken.entry(key).or_insert(Report { origin, text, fault, spoiled: FxHashMap::default() });
         let written = uses.iter().filter(|(_, writes)| *writes);
         report.spoiled.extend(written.filter_map(|(at, _)| Some(((at.start, at.end), region::find(at.start)?))));
     }
@@ -133,7 +135,7 @@ pub fn take(is_wanted: impl Fn(&Origin) -> bool) -> Vec<Report> {
 
 /// How many different errors the program has not taken.
 pub fn count() -> usize {
-    lock(&REPORTS).untaken.keys().map(|key| key.2).collect::<BTreeSet<_>>().len()
+    lock(&REPORTS).untaken.keys().map(|key| key.2).collect::<FxHashSet<_>>().len()
 }
 
 /// Where in a region something happened.

@@ -7,6 +7,7 @@ use super::turn::{self, Ticket};
 use super::{output, shuffle, workers};
 use crate::base::{Scope, Status, lock};
 use crate::check::report;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -33,7 +34,7 @@ pub struct Grid {
     next_block: AtomicU64,
     workers: AtomicUsize,
     /// By scope and first block.
-    groups: Mutex<BTreeMap<(Scope, u64), BlockGroup>>,
+    groups: Mutex<FxHashMap<(Scope, u64), BlockGroup>>,
     /// What each block has printed, in the order in which they started.
     printed: Mutex<BTreeMap<u64, Vec<u8>>>,
 }

@@ -3,7 +3,7 @@
 use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
 use crate::base::{Geometry, Result, Shape, Status, require};
 use crate::check::{arguments::Bounds, op::Op, report};
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -102,10 +102,10 @@ impl Kernel {
 
 #[derive(Default)]
 pub struct Kernels {
-    registered: BTreeMap<usize, Arc<Kernel>>,
-    info: BTreeMap<usize, KernelInfo>,
+    registered: FxHashMap<usize, Arc<Kernel>>,
+    info: FxHashMap<usize, KernelInfo>,
     /// By kernel and device: the dynamic shared memory that the program has asked to be allowed.
-    opt_ins: BTreeMap<(usize, usize), usize>,
+    opt_ins: FxHashMap<(usize, usize), usize>,
 }
 
 impl Kernels {

@@ -8,7 +8,7 @@ use crate::base::{Line, Status, lock, log};
 use crate::check::report::{self, OUT_OF_BOUNDS};
 use crate::memory::region;
 use crate::memory::shadow::Class;
-use std::collections::BTreeSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 
@@ -53,7 +53,7 @@ impl Block {
     /// Reports an operation, once for its line. Results that follow from it are not a GPU's, so even with checking off
     /// it is not passed over in silence.
     pub fn report_undefined(&self, kind: &'static str, line: Line, what: impl FnOnce() -> String) {
-        static WARNED: Mutex<BTreeSet<(&str, Line)>> = Mutex::new(BTreeSet::new());
+        static WARNED: Mutex<FxHashSet<(&str, Line)>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
         let details = || format!(", {}\n  at {line} by {}", what(), self.describe(self.thread.get()));
         if self.checker().is_some() {
             report::error(kind, [Some(line), None], details);

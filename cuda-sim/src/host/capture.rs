@@ -4,11 +4,11 @@ use super::Runtime;
 use super::queue::Role;
 use super::work::Work;
 use crate::base::{Handle, Result, Status, require, thread_number};
+use rustc_hash::FxHashMap;
 use std::cell::Cell;
-use std::collections::BTreeMap;
 
 /// For each stream of a capture, how many of its nodes come before some point.
-pub type Frontier = BTreeMap<Handle, usize>;
+pub type Frontier = FxHashMap<Handle, usize>;
 
 /// `cudaStreamCaptureMode`.
 const GLOBAL: u32 = 0;

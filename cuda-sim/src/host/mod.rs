@@ -17,6 +17,7 @@ use capture::Capture;
 use order::{Order, Point};
 use pool::Pool;
 use queue::Stream;
+use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -28,7 +29,7 @@ pub struct Context {
     pub device: Arc<Device>,
     pub default_stream: Handle,
     pub default_pool: Handle,
-    pub thread_streams: BTreeMap<u64, Handle>,
+    pub thread_streams: FxHashMap<u64, Handle>,
     pub flags: u32,
     /// By `cudaLimit`: a thread's stack, the `printf` buffer, and the `malloc` heap.
     pub limits: [usize; 3],
@@ -51,15 +52,15 @@ pub enum Record {
 
 #[derive(Default)]
 pub struct Runtime {
-    pub contexts: BTreeMap<usize, Context>,
+    pub contexts: FxHashMap<usize, Context>,
     /// The devices that were reset after a fault. The real runtime cannot use them again either.
     pub lost_devices: u64,
     pub streams: BTreeMap<Handle, Stream>,
-    pub events: BTreeMap<Handle, Event>,
-    pub captures: BTreeMap<Handle, Capture>,
-    pub graphs: BTreeMap<Handle, Vec<Work>>,
-    pub executables: BTreeMap<Handle, Vec<Work>>,
-    pub pools: BTreeMap<Handle, Pool>,
+    pub events: FxHashMap<Handle, Event>,
+    pub captures: FxHashMap<Handle, Capture>,
+    pub graphs: FxHashMap<Handle, Vec<Work>>,
+    pub executables: FxHashMap<Handle, Vec<Work>>,
+    pub pools: FxHashMap<Handle, Pool>,
     pub heap: Heap,
     pub kernels: Kernels,
     counts: counts::Counts,
@@ -98,7 +99,7 @@ impl Runtime {
             let default_stream = self.new_stream(device.clone(), queue::Role::Default);
             let default_pool = self.new_handle();
             self.pools.insert(default_pool, Pool::new(ordinal, usize::MAX));
-            let thread_streams = BTreeMap::new();
+            let thread_streams = FxHashMap::default();
             let context = Context { device, default_stream, default_pool, thread_streams, flags: 0, limits: LIMITS };
             self.contexts.insert(ordinal, context);
             self.counts.contexts.insert(ordinal);

@@ -6,7 +6,8 @@
 
 use crate::base::{Handle, Seq};
 use crate::check;
-use std::collections::{BTreeMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 
 /// A place in a stream.
 #[derive(Clone, Default)]
@@ -41,7 +42,7 @@ impl Point {
 pub struct Order {
     last: Seq,
     /// Each stream's work that the host does not know to be finished, oldest first. Never empty.
-    unknown: BTreeMap<Handle, VecDeque<Seq>>,
+    unknown: FxHashMap<Handle, VecDeque<Seq>>,
     /// Known work that the checker still needs, each with the last work that was enqueued while it was unknown.
     retiring: VecDeque<(Seq, Seq)>,
 }

@@ -3,7 +3,7 @@
 use super::mapping;
 use super::region::{self, Kind, Region};
 use crate::base::{CONFIG, Handle, Result, Status, log, require};
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Once};
@@ -22,8 +22,8 @@ pub struct Allocation {
 #[derive(Default)]
 pub struct Heap {
     /// By address.
-    pub live: BTreeMap<usize, Allocation>,
-    used: BTreeMap<usize, usize>,
+    pub live: FxHashMap<usize, Allocation>,
+    used: FxHashMap<usize, usize>,
 }
 
 /// What lies at an address.
