@@ -26,6 +26,8 @@
 //! - Queued work keeps its regions mapped, so a bad program gets an error, not a crash.
 //! - The checker judges accesses by the order that the program asked for, never by the order in which they ran.
 
+#![cfg(not(left_out))]
+
 mod api;
 mod base;
 mod check;

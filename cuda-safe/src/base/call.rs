@@ -114,7 +114,7 @@ fn failure(function: &'static str, code: cudaError) -> Cause {
         // SAFETY: the pointer is valid for a write.
         let _ = unsafe { (cuda_sys::cudaGetDevice(&mut device), cuda_sys::cudaGetLastError()) };
     }
-    Cause::Cuda { function, code, device: device.try_into().ok() }
+    Cause::of_call(function, code, device as usize)
 }
 
 /// Gives back the idle memory of the selected device, and says whether it could have had any. The pool installs this.

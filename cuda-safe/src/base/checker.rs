@@ -74,5 +74,5 @@ pub(crate) fn verdict(stream: Option<cudaStream_t>) -> Attempt<()> {
         return Ok(());
     };
     let kind = if fault.is_some() { ErrorKind::Fault } else { ErrorKind::KernelBug };
-    Err(Cause::Explained { kind, code: fault.map(cudaError), device: None, text: format!("{PREFACE}{text}") })
+    Err(Cause::new(kind, format!("{PREFACE}{text}")).with_code(fault.map(cudaError)))
 }

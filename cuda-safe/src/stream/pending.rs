@@ -91,7 +91,7 @@ impl<R> State<R> {
         }
         Some(match mem::replace(self, Self::Taken) {
             Self::Ready(Ok(value)) => Ok(value),
-            Self::Ready(Err(cause @ Cause::Explained { kind: ErrorKind::CallbackPanicked, .. })) => {
+            Self::Ready(Err(cause)) if cause.kind() == ErrorKind::CallbackPanicked => {
                 UNSEEN_PANICS.fetch_sub(1, SeqCst);
                 Err(cause.during("finish a callback"))
             }
@@ -166,13 +166,13 @@ impl Stream {
             mem::forget(sender.send(job));
         }
 
-        let (sources, device) = (self.live()?.sources().clone(), self.device().ordinal().try_into().ok());
+        let (sources, device) = (self.live()?.sources().clone(), self.device().ordinal());
         let pending = Pending::new(threads, self.timeline.raw(), State::Waiting(None));
         let shared = pending.0.clone();
         let job = threads.job(move |code| {
             let ended = match code {
                 cudaError::cudaSuccess => sources.check(),
-                _ => Err(Cause::Cuda { function: "cudaStreamAddCallback", code, device }),
+                _ => Err(Cause::of_call("cudaStreamAddCallback", code, device)),
             };
             let outcome = catch_unwind(AssertUnwindSafe(|| ended.map(|()| callback())));
             shared.resolve(outcome.unwrap_or_else(|panic| Err(panicked(&*panic))));

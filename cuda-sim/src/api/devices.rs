@@ -84,10 +84,8 @@ runtime_calls!(
             runtime.close_stream(stream);
         }
         runtime.events.retain(|_, event| event.device != device);
-        let (lost, kept) =
-            std::mem::take(&mut runtime.heap.live).into_iter().partition(|(_, live)| live.region.device == device);
-        runtime.heap.live = kept;
-        lost.values().for_each(|allocation| runtime.heap.release(&allocation.region));
+        let lost: Vec<_> = runtime.heap.live.extract_if(|_, live| live.region.device == device).collect();
+        lost.iter().for_each(|(_, allocation)| runtime.heap.release(&allocation.region));
         runtime.pools.values_mut().filter(|pool| pool.device == device).for_each(|pool| pool.empty(&mut runtime.heap));
         runtime.pools.retain(|_, pool| pool.device != device);
         for other in runtime.contexts.values() {

@@ -117,11 +117,19 @@ static SEEN_FAULTS: AtomicU64 = AtomicU64::new(0);
 /// The result of inner code, which does not know what the user asked for.
 pub(crate) type Attempt<T> = std::result::Result<T, Cause>;
 
-/// Why something failed, without what was being done. `device` is the one whose call failed.
+/// Why something failed, without what was being done.
 #[derive(Debug)]
-pub(crate) enum Cause {
-    Cuda { function: &'static str, code: cudaError, device: Option<u8> },
-    Explained { kind: ErrorKind, code: Option<cudaError>, device: Option<u8>, text: String },
+pub(crate) struct Cause {
+    code: Option<cudaError>,
+    /// The device whose call failed.
+    device: Option<u8>,
+    reason: Reason,
+}
+
+#[derive(Debug)]
+enum Reason {
+    Call(&'static str, cudaError),
+    Text(ErrorKind, String),
 }
 
 /// A failure that was found without the runtime.
@@ -132,31 +140,27 @@ pub(crate) fn refuse<T>(kind: ErrorKind, text: impl Into<String>) -> Attempt<T> 
 
 impl Cause {
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self::Explained { kind, code: None, device: None, text: text.into() }
+        Self { code: None, device: None, reason: Reason::Text(kind, text.into()) }
     }
 
-    fn code(&self) -> Option<cudaError> {
-        match *self {
-            Self::Cuda { code, .. } => Some(code),
-            Self::Explained { code, .. } => code,
+    pub(crate) fn of_call(function: &'static str, code: cudaError, device: usize) -> Self {
+        Self { code: Some(code), device: Some(device.min(63) as u8), reason: Reason::Call(function, code) }
+    }
+
+    pub(crate) fn with_code(self, code: Option<cudaError>) -> Self {
+        Self { code, ..self }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        match self.reason {
+            Reason::Call(_, code) => explain::kind(code),
+            Reason::Text(kind, _) => kind,
         }
-    }
-
-    fn kind(&self) -> ErrorKind {
-        match *self {
-            Self::Cuda { code, .. } => explain::kind(code),
-            Self::Explained { kind, .. } => kind,
-        }
-    }
-
-    fn device(&self) -> Option<u8> {
-        let (Self::Cuda { device, .. } | Self::Explained { device, .. }) = *self;
-        device
     }
 
     /// This fault's bit in [`SEEN_FAULTS`], or 0 for any other failure.
     fn fault_bit(&self) -> u64 {
-        self.device().filter(|_| self.kind() == ErrorKind::Fault).map_or(0, |device| 1 << device.min(63))
+        self.device.filter(|_| self.kind() == ErrorKind::Fault).map_or(0, |device| 1 << device)
     }
 
     /// Whether this is a fault that the program has not been given as an [`Error`].
@@ -165,7 +169,7 @@ impl Cause {
     }
 
     pub(crate) fn is(&self, code: cudaError) -> bool {
-        self.code() == Some(code)
+        self.code == Some(code)
     }
 
     pub(crate) fn is_recoverable(&self) -> bool {
@@ -174,27 +178,26 @@ impl Cause {
 
     /// Replaces the general explanation with one that knows more, and keeps the code.
     pub(crate) fn reworded(self, kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self::Explained { kind, code: self.code(), device: self.device(), text: text.into() }
+        Self { reason: Reason::Text(kind, text.into()), ..self }
     }
 
     /// Puts `preface` before the explanation.
     #[cold]
     pub(crate) fn after(self, preface: &str) -> Self {
-        let (kind, code, device) = (self.kind(), self.code(), self.device());
-        Self::Explained { kind, code, device, text: format!("{preface}: {}", self.explanation()) }
+        Self { reason: Reason::Text(self.kind(), format!("{preface}: {}", self.explanation())), ..self }
     }
 
-    fn explanation(self) -> String {
-        match self {
-            Self::Cuda { function, code, .. } => explain::text(function, code),
-            Self::Explained { text, .. } => text,
+    fn explanation(&self) -> String {
+        match &self.reason {
+            Reason::Call(function, code) => explain::text(function, *code),
+            Reason::Text(_, text) => text.clone(),
         }
     }
 
     /// `operation` completes the sentence "cannot …".
     #[cold]
     pub(crate) fn during(self, operation: impl Into<String>) -> Error {
-        let (kind, code) = (self.kind(), self.code());
+        let (kind, code) = (self.kind(), self.code);
         SEEN_FAULTS.fetch_or(self.fault_bit(), Ordering::Relaxed);
         Error(Box::new(Details { kind, code, operation: operation.into(), explanation: self.explanation() }))
     }
@@ -202,7 +205,7 @@ impl Cause {
 
 impl From<Error> for Cause {
     fn from(error: Error) -> Self {
-        Self::Explained { kind: error.0.kind, code: error.0.code, device: None, text: error.0.explanation }
+        Self::new(error.0.kind, error.0.explanation).with_code(error.0.code)
     }
 }
 

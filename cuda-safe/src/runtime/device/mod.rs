@@ -52,7 +52,7 @@ fn slots() -> Attempt<&'static [Slot]> {
     // SAFETY: the pointer is valid for a write.
     unsafe { call!(cudaGetDeviceCount(&mut count)) }?;
     if count == 0 {
-        return Err(Cause::Cuda { function: "cudaGetDeviceCount", code: cudaError::cudaErrorNoDevice, device: None });
+        return Err(Cause::of_call("cudaGetDeviceCount", cudaError::cudaErrorNoDevice, 0));
     }
     let slot = |ordinal| Slot { ordinal, is_alone: count == 1, resets: AtomicU64::new(0), contexts: OnceMap::new() };
     Ok(SLOTS.get_or_init(|| (0..count).map(slot).collect()))

@@ -93,4 +93,6 @@ fn a_newer_major_release_builds_from_its_own_headers() {
     };
     fails(&mut build("check"), &["is CUDA 14.0", "feature `bindgen`"]);
     passes(&mut build("check --features cuda-safe/bindgen"));
+    // This target folder has so far held only GPU builds, which leave the simulator out.
+    passes(build("check --features cuda-safe/bindgen").env("CUDA_SAFE_BACKEND", "sim"));
 }
