@@ -1,19 +1,18 @@
 //! What the code that `kernels!` generates calls. It is no part of the public interface, and can change in any release.
 
 use std::any::type_name;
-use std::ffi::c_void;
 use std::fmt::Debug;
 
 use bytemuck::Pod;
 pub use cuda_sys::check_with_debug_assertions;
 use cuda_sys::checker::Slice;
 
+pub use super::enqueue::launch;
 pub use super::exact::*;
 pub use super::symbol::RawSymbol;
 use super::{Getter, Kernel, Launch, Symbol};
-use crate::base::{Cause, Error, ErrorKind, OnceMap, Result, attempt};
+use crate::base::{Cause, Error, ErrorKind, OnceMap, Result};
 use crate::runtime;
-use crate::stream::Stream;
 use crate::view::{View, ViewMut};
 
 /// # Safety
@@ -37,25 +36,6 @@ pub const unsafe fn symbol<T: bytemuck::NoUninit + bytemuck::CheckedBitPattern>(
 /// The symbol as a kernel lists it.
 pub const fn raw_symbol<T>(symbol: &Symbol<T>) -> &RawSymbol {
     &symbol.raw
-}
-
-/// # Safety
-///
-/// `args` points to a value of each of the kernel's parameters. With those and this shape, the kernel uses only `memory`
-/// and its symbols, in the ways stated. What it writes is borrowed exclusively.
-#[inline]
-pub unsafe fn launch(
-    kernel: &Kernel,
-    stream: &Stream,
-    launch: &Launch,
-    args: &mut [*mut c_void],
-    memory: &[Access<'_>],
-) -> Result<()> {
-    attempt(
-        doing!("launch `{}` with {launch} on {}", kernel.name, stream.device()),
-        // SAFETY: the caller's promise.
-        || unsafe { super::enqueue::launch(kernel, stream, launch, args, memory) },
-    )
 }
 
 /// The memory behind a slice parameter.

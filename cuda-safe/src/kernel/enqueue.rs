@@ -11,21 +11,25 @@ use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaS
 
 use super::bridge::Access;
 use super::{Dim3, Kernel, Launch};
-use crate::base::{Attempt, Work, observe, rarely};
+use crate::base::{Attempt, Cause, Result, Work, observe, rarely};
 use crate::runtime::{Accesses, Held, Span};
 use crate::stream::Stream;
 
 /// # Safety
 ///
-/// See [`super::bridge::launch`].
-pub(super) unsafe fn launch(
+/// `args` points to a value of each of the kernel's parameters. With those and this shape, the kernel uses only `memory`
+/// and its symbols, in the ways stated. What it writes is borrowed exclusively.
+pub unsafe fn launch(
     kernel: &Kernel,
     stream: &Stream,
     launch: &Launch,
     args: &mut [*mut c_void],
     memory: &[Access<'_>],
-) -> Attempt<()> {
-    let loaded = kernel.prepare(stream.context(), launch)?;
+) -> Result<()> {
+    let failed = |cause: Cause| {
+        rarely(|| cause.during(format!("launch `{}` with {launch} on {}", kernel.name, stream.device())))
+    };
+    let loaded = kernel.prepare(stream.context(), launch).map_err(failed)?;
     let call = Call { name: kernel.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
     let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
     let memory = memory.iter().map(|access| access.order);
@@ -41,6 +45,7 @@ pub(super) unsafe fn launch(
             }
         },
     )
+    .map_err(failed)
 }
 
 /// A symbol as the simulator's checker knows it.
