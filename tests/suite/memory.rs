@@ -117,6 +117,8 @@ fn the_pool_keeps_freed_memory_up_to_its_limit_and_trimming_returns_it() {
         assert!(stats().reserved <= 128 * MIB, "{:?}", stats());
         drop(DeviceBuffer::<u8>::zeros(&stream, 64 * MIB).unwrap());
         assert!(stats().reserved >= 64 * MIB, "{:?}", stats());
+        // No wait can name the stream that has this free.
+        drop(DeviceBuffer::<u8>::zeros(&crate::support::stream(), 64 * MIB).unwrap());
         device.trim().unwrap();
         assert_eq!((stats().used, stats().reserved), (0, 0));
     });

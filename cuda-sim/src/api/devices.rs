@@ -66,7 +66,8 @@ runtime_calls!(
         let streams = runtime.streams.values().filter(|stream| stream.device.ordinal == device.ordinal);
         let captures: Vec<_> = streams.filter_map(|stream| Some(stream.capture.as_ref()?.0)).collect();
         runtime.invalidate(captures, Status::STREAM_CAPTURE_UNSUPPORTED)?;
-        runtime.synchronize_device(Some(device.ordinal));
+        let tails = runtime.tails(Some(device.ordinal));
+        runtime.synchronize(&tails);
         device.health()
     }
 

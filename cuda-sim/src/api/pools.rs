@@ -66,7 +66,7 @@ runtime_calls!(
     fn cudaMemPoolDestroy(runtime: _, pool: Handle) {
         let is_default = runtime.contexts.values().any(|context| context.default_pool == pool);
         let found = runtime.pool(pool).ok().filter(|_| !is_default).map(|pool| pool.is_destroyed = true);
-        runtime.trim_pools();
+        runtime.trim_pools(0);
         runtime.count_free(found, Status::INVALID_VALUE)
     }
 

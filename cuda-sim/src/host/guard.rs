@@ -71,8 +71,8 @@ impl RuntimeGuard {
         for point in points {
             self.stall(point);
             self.learn(point);
+            self.trim_pools(point.seq);
         }
-        self.trim_pools();
     }
 
     /// The end of each stream of a device, or of every device.
@@ -82,9 +82,13 @@ impl RuntimeGuard {
         streams.map(|stream| stream.tail.clone()).collect()
     }
 
+    /// The wait that is part of another call, such as `cudaFree`. It leaves the pools their excess.
     pub fn synchronize_device(&mut self, device: Option<usize>) {
-        let tails = self.tails(device);
-        self.synchronize(&tails);
+        for tail in self.tails(device) {
+            self.stall(&tail);
+            self.learn(&tail);
+        }
+        self.trim_pools(0);
     }
 
     /// Adds work to a stream, or to the graph that it is capturing, and returns the point after it.

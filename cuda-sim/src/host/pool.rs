@@ -97,11 +97,14 @@ impl Runtime {
         self.pools.get_mut(&handle).filter(|pool| !pool.is_destroyed).ok_or(Status::INVALID_VALUE)
     }
 
-    /// What a synchronising call does to the pools.
-    pub fn trim_pools(&mut self) {
+    /// What a wait for the work up to `awaited` does. As on a GPU, a pool keeps its excess unless that covers a free.
+    pub fn trim_pools(&mut self, awaited: Seq) {
         self.pools.retain(|_, pool| {
             pool.synchronized_to = self.order.last();
-            pool.trim(if pool.is_destroyed { 0 } else { pool.threshold as usize }, &mut self.heap, &self.order);
+            let keep = if pool.is_destroyed { 0 } else { pool.threshold as usize };
+            if pool.reserved.now > keep && (pool.is_destroyed || pool.free.keys().any(|&(_, seq)| seq <= awaited)) {
+                pool.trim(keep, &mut self.heap, &self.order);
+            }
             !pool.is_destroyed || pool.reserved.now > 0
         });
     }

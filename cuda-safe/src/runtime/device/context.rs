@@ -104,7 +104,12 @@ impl Context {
     }
 
     pub(crate) fn finish_own_streams(&self) -> Attempt<()> {
-        self.own_timelines().map(|timeline| timeline.finish()).fold(Ok(()), Attempt::and) // Not a mutant: see callers.
+        // The pool gives back its excess only in a wait for the stream that has the frees.
+        let finish = |timeline: Arc<Timeline>| match timeline.has_frees.swap(false, Ordering::AcqRel) {
+            true => wait!(timeline.synchronize(), "the_pool_keeps"),
+            false => timeline.finish(), // Not a mutant: see callers.
+        };
+        self.own_timelines().map(finish).fold(Ok(()), Attempt::and)
     }
 
     /// Whether any live stream of ours has work left.

@@ -1,7 +1,7 @@
 //! What happens when the last handle of an allocation is dropped. Every way comes after all uses of the memory.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 use std::{mem, ptr};
 
 use super::{Allocation, Source, deferred, registry};
@@ -41,6 +41,7 @@ impl Allocation {
         self.device().select()?;
         // SAFETY: the memory is from a pool, and the stream has waited for all its uses.
         unsafe { call!(cudaFreeAsync(self.address().cast(), timeline.raw())) }?;
+        timeline.has_frees.store(true, Ordering::Release);
         Ok(timeline)
     }
 

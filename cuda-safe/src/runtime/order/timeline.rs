@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cuda_sys::{cudaEvent_t, cudaStream_t};
@@ -27,6 +27,8 @@ pub(crate) struct Timeline {
     issued: AtomicU64,
     /// The host has seen all work up to this ticket end.
     completed: AtomicU64,
+    /// Whether a free was queued since the last wait for the device. Frees take no ticket.
+    pub(crate) has_frees: AtomicBool,
     /// Events, each with the last ticket that it covers, oldest first. They live as long as the timeline.
     marks: Mutex<VecDeque<(u64, RawEvent)>>,
     /// For some other timelines, by id, the last ticket that this one has waited for.
@@ -73,6 +75,7 @@ impl Timeline {
             lender,
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            has_frees: AtomicBool::new(false),
             marks: Mutex::default(),
             waited: Mutex::default(),
             sources: Sources::new(context.device),
