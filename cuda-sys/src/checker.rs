@@ -81,7 +81,7 @@ mod stand_ins {
     }
 
     #[inline(always)]
-    pub fn is_spoiled(_: std::ops::Range<usize>) -> bool {
+    pub fn inherit_faults(_: std::ops::Range<usize>) -> bool {
         false
     }
 

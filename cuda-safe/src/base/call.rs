@@ -127,6 +127,13 @@ pub(crate) fn freed_memory_after(cause: &Cause) -> bool {
     cause.is(cudaError::cudaErrorMemoryAllocation) && FREE_IDLE_MEMORY.get().is_some_and(|free| free())
 }
 
+/// The number of this thread's selected device. The call stays out of the profile.
+pub(crate) fn selected_device() -> Option<i32> {
+    let mut ordinal = 0;
+    // SAFETY: the pointer is valid for a write.
+    unsafe { call!(unrecorded cudaGetDevice(&mut ordinal)) }.ok().map(|()| ordinal)
+}
+
 /// Turns the outcome of a query into "has it finished?".
 pub(crate) fn finished(query: Attempt<()>) -> Attempt<bool> {
     match query {

@@ -59,10 +59,10 @@ pub fn expect_report<T>(words: &str, body: impl FnOnce() -> Result<T>) -> Option
     Some(text)
 }
 
-/// Whether a checked kernel's fault left this memory without its results. The next [`verdict`] then returns that fault.
+/// Makes the next [`verdict`] return any fault that left this memory without its results, and says whether there is one.
 #[inline(always)]
-pub(crate) fn is_spoiled<T>(start: *const T, bytes: usize) -> bool {
-    cuda_sys::checker::is_spoiled(start.addr()..start.addr() + bytes)
+pub(crate) fn inherit_faults<T>(start: *const T, bytes: usize) -> bool {
+    cuda_sys::checker::inherit_faults(start.addr()..start.addr() + bytes)
 }
 
 /// Returns, as an error, the checker's reports on this thread's finished work and on that of `stream`.

@@ -18,7 +18,7 @@ mod text;
 pub(crate) mod version;
 
 pub(crate) use background::BackgroundTask;
-pub(crate) use call::{finished, retry_once};
+pub(crate) use call::{finished, retry_once, selected_device};
 pub(crate) use error::{Attempt, Bytes, Cause, attempt, rarely, refuse};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "__mutants")]

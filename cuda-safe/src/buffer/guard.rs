@@ -47,7 +47,7 @@ impl<T: Pod> Elements<T> {
             allocation.tracker.host_enters(span)?;
             let guard = Guard { allocation, len, span, elements: PhantomData };
             wait!(allocation.tracker.wait_on_host(span))?;
-            checker::is_spoiled(allocation.address(), allocation.bytes());
+            checker::inherit_faults(allocation.address(), allocation.bytes());
             checker::verdict(None)?;
             Ok(guard)
         })

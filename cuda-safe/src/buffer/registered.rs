@@ -49,7 +49,7 @@ impl Device {
         attempt(doing!("wait for the work on registered host memory"), || {
             for allocation in lock(&scope.registered).iter() {
                 wait!(allocation.tracker.drain(), "end_in_faults")?;
-                checker::is_spoiled(allocation.address(), allocation.bytes());
+                checker::inherit_faults(allocation.address(), allocation.bytes());
             }
             checker::verdict(None)
         })?;

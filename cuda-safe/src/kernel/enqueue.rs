@@ -11,7 +11,7 @@ use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaS
 
 use super::bridge::Access;
 use super::{Dim3, Kernel, Launch};
-use crate::base::{Attempt, Cause, Result, Work, observe, rarely};
+use crate::base::{Attempt, Result, Work, attempt, observe, rarely};
 use crate::runtime::{Accesses, Held, Span};
 use crate::stream::Stream;
 
@@ -26,14 +26,12 @@ pub unsafe fn launch(
     args: &mut [*mut c_void],
     memory: &[Access<'_>],
 ) -> Result<()> {
-    let failed = |cause: Cause| {
-        rarely(|| cause.during(format!("launch `{}` with {launch} on {}", kernel.name, stream.device())))
-    };
-    let loaded = kernel.prepare(stream.context(), launch).map_err(failed)?;
+    let operation = doing!("launch `{}` with {launch} on {}", kernel.name, stream.device());
+    let loaded = attempt(operation, || kernel.prepare(stream.context(), launch))?;
     let call = Call { name: kernel.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
     let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
     let memory = memory.iter().map(|access| access.order);
-    checker::launch(
+    let queued = checker::launch(
         stream.timeline().raw().addr(),
         slices,
         #[inline(always)]
@@ -44,8 +42,8 @@ pub unsafe fn launch(
                 symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
             }
         },
-    )
-    .map_err(failed)
+    );
+    attempt(operation, || queued)
 }
 
 /// A symbol as the simulator's checker knows it.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use super::{Chunk, Job, Place, Route, Start};
-use crate::base::{Attempt, Error, Result, checker};
+use crate::base::{Attempt, Cause, Error, Result, checker};
 use crate::runtime::Span;
 use crate::transfer::{Cursor, LeasedRing, RING_BYTES, copy_past_cache, try_on_pool, zero_past_cache};
 
@@ -17,9 +17,12 @@ pub(super) const PLACE_ALIGNMENT: usize = 256;
 const CHUNK_BYTES: usize = 1 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
-/// Why a thread stopped: with the closure's error, or with a cause of its own. Only one thread's cause becomes an
-/// [`Error`], since a fault counts as seen from then on.
-type Stop<E> = Attempt<E>;
+/// Why a thread stopped.
+enum Stop<E> {
+    Closure(E),
+    /// Only the cause that is returned becomes an [`Error`], since a fault counts as seen from then on.
+    Wait(Cause),
+}
 
 /// How the rings are divided: into slots, each with a place for every column.
 struct Layout {
@@ -55,17 +58,20 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         // A chunk's work can go on after its last use of the ring.
         let streams = rings.iter().flat_map(|ring| &ring.streams);
         let ended = streams.map(|stream| wait!(stream.timeline().finish(), "end_in_faults")).fold(Ok(()), Attempt::and);
-        fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Err))
+        fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Stop::Wait))
     });
-    fed.map(|()| cursor.is_finished()).map_err(|stop| stop.unwrap_or_else(|cause| job.error(cause)))
+    fed.map(|()| cursor.is_finished()).map_err(|stop| match stop {
+        Stop::Closure(error) => error,
+        Stop::Wait(cause) => job.error(cause),
+    })
 }
 
 /// Keeps two chunks in flight in each ring until there are none left.
 fn feed<E>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cursor) -> Result<(), Stop<E>> {
     let collect = |(ring, slot, range): (&LeasedRing, usize, Range<usize>)| {
         let span = Span::new(slot..slot + layout.slot_bytes, true);
-        wait!(ring.memory.tracker.wait_on_host(span), "pipeline::ragged").map_err(Err)?;
-        if checker::is_spoiled(ring.host(slot), layout.slot_bytes) {
+        wait!(ring.memory.tracker.wait_on_host(span), "pipeline::ragged").map_err(Stop::Wait)?;
+        if checker::inherit_faults(ring.host(slot), layout.slot_bytes) {
             return Ok(());
         }
         for (column, offset) in job.columns.iter().zip(&layout.offsets).filter(|(column, _)| column.downloads) {
@@ -97,7 +103,8 @@ fn feed<E>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cur
             }
             places.push(Place { allocation: &ring.memory, offset: slot + offset });
         }
-        (job.work)(&Chunk { stream: &ring.streams[round % 2], range: range.clone() }, &places).map_err(Ok)?;
+        (job.work)(&Chunk { stream: &ring.streams[round % 2], range: range.clone() }, &places)
+            .map_err(Stop::Closure)?;
         in_flight.push_back((ring, slot, range));
     }
     in_flight.into_iter().try_for_each(collect)

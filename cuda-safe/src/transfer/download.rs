@@ -52,7 +52,7 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
     if let Some(ring) = is_tiny.then(|| LeasedRing::take(stream.context())).flatten() {
         // SAFETY: the ring is this thread's until after the wait.
         stream.submit_and_wait(source, |raw| unsafe { RawCopy { to: ring.host(0), ..copy }.enqueue(raw) })?;
-        if !checker::is_spoiled(ring.host(0), copy.bytes) {
+        if !checker::inherit_faults(ring.host(0), copy.bytes) {
             // SAFETY: the bytes have arrived, and the caller's promise.
             unsafe { copy.to.copy_from_nonoverlapping(ring.host(0), copy.bytes) };
         }
@@ -74,7 +74,7 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
 ///
 /// The promise of [`RawCopy`], and no queued work writes its source.
 unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Attempt<bool> {
-    if checker::is_spoiled(copy.from, copy.bytes) {
+    if checker::inherit_faults(copy.from, copy.bytes) {
         return Ok(true);
     }
     let chunk = (copy.bytes / (4 * threads)).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);

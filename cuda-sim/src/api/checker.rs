@@ -44,8 +44,8 @@ pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: im
     outcome
 }
 
-/// Whether a fault has left `bytes` without their results. If so, the caller's next [`take`] returns that fault.
-pub fn is_spoiled(bytes: Range<usize>) -> bool {
+/// Makes the caller's next [`take`] return any fault that left `bytes` without their results. Says whether there is one.
+pub fn inherit_faults(bytes: Range<usize>) -> bool {
     report::inherit_faults(report::Origin::host(), &[(bytes, false)], false)
 }
 

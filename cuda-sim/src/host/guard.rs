@@ -68,10 +68,14 @@ impl RuntimeGuard {
 
     /// Waits for these points, as a synchronising call does.
     pub fn synchronize(&mut self, points: &[Point]) {
+        self.wait_for(points);
+        self.trim_pools(points.iter().map(|point| point.seq).max().unwrap_or(0));
+    }
+
+    fn wait_for(&mut self, points: &[Point]) {
         for point in points {
             self.stall(point);
             self.learn(point);
-            self.trim_pools(point.seq);
         }
     }
 
@@ -84,10 +88,7 @@ impl RuntimeGuard {
 
     /// The wait that is part of another call, such as `cudaFree`. It leaves the pools their excess.
     pub fn synchronize_device(&mut self, device: Option<usize>) {
-        for tail in self.tails(device) {
-            self.stall(&tail);
-            self.learn(&tail);
-        }
+        self.wait_for(&self.tails(device));
         self.trim_pools(0);
     }
 

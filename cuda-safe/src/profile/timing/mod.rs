@@ -20,7 +20,7 @@ use super::{at_exit, sessions};
 use clock::Clock;
 use stopwatch::Stopwatch;
 
-use crate::base::{Attempt, lock};
+use crate::base::{Attempt, lock, selected_device};
 
 /// Nothing says when a stream is destroyed, so each time that this many more have been seen, the idle ones are forgotten.
 const SWEEP_EVERY: u32 = 256;
@@ -85,12 +85,6 @@ pub(super) fn abandon() {
 pub(super) fn forget_selected_device() {
     let Some(timer) = selected_device().and_then(|ordinal| lock(&DEVICES).remove(&ordinal)) else { return };
     timer.settle(Instant::now(), None);
-}
-
-fn selected_device() -> Option<i32> {
-    let mut ordinal = 0;
-    // SAFETY: the pointer is valid for a write.
-    unsafe { call!(unrecorded cudaGetDevice(&mut ordinal)) }.ok().map(|()| ordinal)
 }
 
 impl Timer {

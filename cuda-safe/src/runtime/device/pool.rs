@@ -9,7 +9,9 @@ use cuda_sys::{cudaDeviceAttr, cudaError, cudaMemLocation, cudaMemPool_t, cudaMe
 use super::wait::wait_for_device;
 use super::{Context, Device, started_contexts};
 use crate::base::call::FREE_IDLE_MEMORY;
-use crate::base::{Attempt, BackgroundTask, Bytes, Cause, ErrorKind, Result, attempt, lock, retry_once};
+use crate::base::{
+    Attempt, BackgroundTask, Bytes, Cause, ErrorKind, Result, attempt, lock, retry_once, selected_device,
+};
 use crate::runtime::{RawEvent, Timeline, deferred};
 
 /// The most idle memory that a pool keeps by default, on a device with at least eight times as much.
@@ -74,10 +76,8 @@ static TRIMMER: BackgroundTask =
 /// Gives back all that the selected device's pool keeps, and says whether there is one. It takes no lock, since any call
 /// can run out of memory.
 fn empty_selected_pool() -> bool {
-    let mut selected = -1;
-    // SAFETY: the pointer is valid for a write.
-    let _ = unsafe { call!(unrecorded cudaGetDevice(&mut selected)) };
-    let pool = started_contexts().find(|context| context.device.raw() == selected).map(|context| &context.pool);
+    let selected = selected_device();
+    let pool = started_contexts().find(|context| Some(context.device.raw()) == selected).map(|context| &context.pool);
     // Memory whose free is still queued cannot be given back.
     pool.is_some_and(|pool| {
         pool.is_ordered() && wait!(wait_for_device(), "releasing::").and_then(|()| pool.trim_to(0)).is_ok()
