@@ -118,14 +118,6 @@ fn part(runtime: &mut Runtime, symbol: usize, offset: usize, size: usize, kind: 
 }
 
 runtime_calls!(
-    fn cudaMemcpy(runtime: _, to: usize, from: usize, size: usize, kind: u32) {
-        copy_line(runtime, to, from, size, kind, None)
-    }
-
-    fn cudaMemcpyAsync(runtime: _, to: usize, from: usize, size: usize, kind: u32, stream: Handle) {
-        copy_line(runtime, to, from, size, kind, Some(stream))
-    }
-
     fn cudaMemcpyPeer(runtime: _, to: usize, to_device: i32, from: usize, from_device: i32, size: usize) {
         // The copy comes after all the work of both devices, and before what follows there.
         for device in [ordinal(to_device)?, ordinal(from_device)?] {
@@ -152,49 +144,6 @@ runtime_calls!(
         copy_line(runtime, to, from, size, DEVICE_TO_DEVICE, Some(stream))
     }
 
-    fn cudaMemcpy2D(
-        runtime: _,
-        to: usize,
-        to_pitch: usize,
-        from: usize,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        kind: u32,
-    ) {
-        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, None)
-    }
-
-    fn cudaMemcpy2DAsync(
-        runtime: _,
-        to: usize,
-        to_pitch: usize,
-        from: usize,
-        from_pitch: usize,
-        width: usize,
-        height: usize,
-        kind: u32,
-        stream: Handle,
-    ) {
-        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, Some(stream))
-    }
-
-    fn cudaMemset(runtime: _, to: usize, value: i32, size: usize) {
-        set(runtime, (to, size), value, (size, 1), None)
-    }
-
-    fn cudaMemsetAsync(runtime: _, to: usize, value: i32, size: usize, stream: Handle) {
-        set(runtime, (to, size), value, (size, 1), Some(stream))
-    }
-
-    fn cudaMemset2D(runtime: _, to: usize, pitch: usize, value: i32, width: usize, height: usize) {
-        set(runtime, (to, pitch), value, (width, height), None)
-    }
-
-    fn cudaMemset2DAsync(runtime: _, to: usize, pitch: usize, value: i32, width: usize, height: usize, stream: Handle) {
-        set(runtime, (to, pitch), value, (width, height), Some(stream))
-    }
-
     fn cudaGetSymbolAddress(runtime: _, out: Out<usize>, symbol: usize) {
         out.with(|| Ok(variable(runtime, symbol)?.start))
     }
@@ -202,40 +151,53 @@ runtime_calls!(
     fn cudaGetSymbolSize(runtime: _, out: Out<usize>, symbol: usize) {
         out.with(|| Ok(variable(runtime, symbol)?.capacity))
     }
-
-    fn cudaMemcpyToSymbol(runtime: _, symbol: usize, from: usize, size: usize, offset: usize, kind: u32) {
-        let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
-        copy_line(runtime, to, from, size, kind, None)
-    }
-
-    fn cudaMemcpyToSymbolAsync(
-        runtime: _,
-        symbol: usize,
-        from: usize,
-        size: usize,
-        offset: usize,
-        kind: u32,
-        stream: Handle,
-    ) {
-        let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
-        copy_line(runtime, to, from, size, kind, Some(stream))
-    }
-
-    fn cudaMemcpyFromSymbol(runtime: _, to: usize, symbol: usize, size: usize, offset: usize, kind: u32) {
-        let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
-        copy_line(runtime, to, from, size, kind, None)
-    }
-
-    fn cudaMemcpyFromSymbolAsync(
-        runtime: _,
-        to: usize,
-        symbol: usize,
-        size: usize,
-        offset: usize,
-        kind: u32,
-        stream: Handle,
-    ) {
-        let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
-        copy_line(runtime, to, from, size, kind, Some(stream))
-    }
 );
+
+/// Defines each call and its asynchronous twin, which also takes a stream. The body gets that as an `Option`.
+macro_rules! twin_calls {
+    ($runtime:ident, $stream:ident; $(fn $blocking:ident, $twin:ident($($name:ident: $type:ty),* $(,)?) $body:block)*) => {
+        runtime_calls!($(
+            fn $blocking($runtime: _, $($name: $type),*) {
+                let $stream = None;
+                $body
+            }
+
+            fn $twin($runtime: _, $($name: $type,)* handle: Handle) {
+                let $stream = Some(handle);
+                $body
+            }
+        )*);
+    };
+}
+
+twin_calls! {
+    runtime, stream;
+
+    fn cudaMemcpy, cudaMemcpyAsync(to: usize, from: usize, size: usize, kind: u32) {
+        copy_line(runtime, to, from, size, kind, stream)
+    }
+
+    fn cudaMemcpy2D, cudaMemcpy2DAsync(
+        to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize, kind: u32,
+    ) {
+        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, stream)
+    }
+
+    fn cudaMemset, cudaMemsetAsync(to: usize, value: i32, size: usize) {
+        set(runtime, (to, size), value, (size, 1), stream)
+    }
+
+    fn cudaMemset2D, cudaMemset2DAsync(to: usize, pitch: usize, value: i32, width: usize, height: usize) {
+        set(runtime, (to, pitch), value, (width, height), stream)
+    }
+
+    fn cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) {
+        let to = part(runtime, symbol, offset, size, kind, DEVICE_TO_HOST)?;
+        copy_line(runtime, to, from, size, kind, stream)
+    }
+
+    fn cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync(to: usize, symbol: usize, size: usize, offset: usize, kind: u32) {
+        let from = part(runtime, symbol, offset, size, kind, HOST_TO_DEVICE)?;
+        copy_line(runtime, to, from, size, kind, stream)
+    }
+}
