@@ -8,6 +8,7 @@ mod gpu {
     pub mod calls;
     pub mod copies;
     pub mod course;
+    pub mod declared;
     pub mod harness;
     pub mod host_to_host;
     pub mod kernel;
@@ -17,8 +18,12 @@ mod gpu {
     use cuda_safe_benches as _;
 
     pub fn run() -> cuda_safe::Result<()> {
+        if declared::compile_only()? {
+            return Ok(());
+        }
         let mut bench = harness::Bench::new()?;
         calls::rows(&mut bench);
+        declared::rows(&mut bench);
         host_to_host::rows(&mut bench);
         copies::rows(&mut bench);
         kernel::rows(&mut bench);

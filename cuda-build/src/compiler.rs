@@ -73,9 +73,10 @@ impl Compiler {
         }
     }
 
-    pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
+    /// With `has_launchers`, the record has the parameter names of host functions too.
+    pub fn compile(&self, source: &Path, object: &Path, has_launchers: bool) -> Result<Record> {
         match self {
-            Self::Nvcc(nvcc) => nvcc.compile(source, object),
+            Self::Nvcc(nvcc) => nvcc.compile(source, object, has_launchers),
             Self::Simulator { compiler, readelf, .. } => {
                 let compiled = compiler.compile(source, object).map_err(|error| Error(error.to_string()))?;
                 Ok(Record {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
-use cuda_bridge::Fingerprint;
+use cuda_bridge::{Fingerprint, diagnose};
 
 use crate::cache::{self, Record};
 use crate::compiler::Compiler;
@@ -15,14 +15,14 @@ use crate::headers::SearchPath;
 use crate::host::Host;
 use crate::isolate::{self, Object};
 use crate::unit::{self, Unit};
-use crate::{Build, Error, Result, diagnose, jobs};
+use crate::{Build, Error, Result, jobs, parameters, scan};
 
 pub(crate) fn make(build: &Build) -> Result<()> {
     let context = Context::read()?;
     let library = unique_name(&context);
     let folder = context.folder(&library);
     fs::create_dir_all(&folder).map_err(Error::file(&folder))?;
-    let units = unit::gather(build, &context, &library, &folder)?;
+    let units = unit::gather(build, scan::blocks(&context, &build.bridges)?, &context, &library, &folder)?;
     let mut links = vec![format!("static={library}")];
 
     if context::variable("DOCS_RS").is_some() {
@@ -54,8 +54,10 @@ fn unique_name(context: &Context) -> String {
 fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
     let key = compiler.cache_key();
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
+    // Any file of the build may define a launcher that another declares.
+    let has_launchers = units.iter().flat_map(|unit| &unit.glue.declarations).any(|declared| declared.is_host);
     let (records, errors): (Vec<_>, Vec<_>) =
-        jobs::map(units, |unit| unit.compile(compiler, &key)).into_iter().partition(Result::is_ok);
+        jobs::map(units, |unit| unit.compile(compiler, &key, has_launchers)).into_iter().partition(Result::is_ok);
     if !errors.is_empty() {
         let messages: Vec<_> = errors.into_iter().filter_map(Result::err).map(|error| shorten(&error.0)).collect();
         return Err(Error(messages.join("\n\nerror: ")));
@@ -84,11 +86,11 @@ fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str
 }
 
 fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
-    let all: Vec<_> = records.iter().map(|record| &record.names).collect();
     let mut mistakes = Vec::new();
-    for (unit, own) in units.iter().zip(&all) {
-        mistakes.extend(unit.glue.declarations.iter().filter_map(|kernel| kernel.mistake(&unit.name, own, &all)));
+    for (unit, own) in units.iter().zip(records) {
+        mistakes.extend(unit.glue.declarations.iter().filter_map(|it| parameters::mistake(it, &unit.name, own, records)));
     }
+    mistakes.dedup();
     if mistakes.is_empty() { Ok(()) } else { Err(Error(mistakes.join("\n\nerror: "))) }
 }
 
@@ -111,7 +113,7 @@ fn announce(units: &[Unit], links: &str) -> Result<()> {
     static ANNOUNCED: Mutex<BTreeSet<Fingerprint>> = Mutex::new(BTreeSet::new());
     let mut announced = ANNOUNCED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     for unit in units {
-        for fingerprint in &unit.glue.fingerprints {
+        for fingerprint in unit.glue.addresses.keys() {
             if !announced.insert(*fingerprint) {
                 return Err(Error(format!(
                     "two builds declare the same item of {}: bridge each Rust file once",

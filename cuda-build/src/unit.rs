@@ -6,13 +6,15 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use cuda_bridge::{Glue, Origin, diagnose};
+use syn::Ident;
+
 use crate::cache::{self, Record};
 use crate::compiler::{self, Compiler};
 use crate::context::Context;
-use crate::glue::Glue;
 use crate::headers::SearchPath;
-use crate::scan::{self, Declared};
-use crate::{Build, Error, Result, diagnose};
+use crate::scan::Declared;
+use crate::{Build, Error, Result};
 
 pub(crate) struct Unit {
     /// The user's file, as the package names it.
@@ -24,8 +26,8 @@ pub(crate) struct Unit {
     main: String,
 }
 
-/// A unit for each file that `build` names, itself or through a bridge. Their objects go in `folder`.
-pub(crate) fn gather(build: &Build, context: &Context, library: &str, folder: &Path) -> Result<Vec<Unit>> {
+/// A unit for each file that `build` names, itself or through these blocks. Their objects go in `folder`.
+pub(crate) fn gather(build: &Build, blocks: Vec<Declared>, context: &Context, library: &str, folder: &Path) -> Result<Vec<Unit>> {
     // Paths that differ only in how they reach the folder are one unit. A link to a file is another, since the compiler
     // finds other headers beside it.
     let mut sources: BTreeMap<PathBuf, (PathBuf, Vec<Declared>)> = BTreeMap::new();
@@ -37,24 +39,18 @@ pub(crate) fn gather(build: &Build, context: &Context, library: &str, folder: &P
     for path in build.files.iter().map(|file| context.locate(file)) {
         sources.entry(identify(&path)?).or_insert((path, Vec::new()));
     }
-    for bridge in &build.bridges {
-        for declared in scan::blocks(context, &context.locate(bridge))? {
-            let source = &declared.block.source;
-            let path = context.locate(source.value());
-            File::open(&path).map_err(|error| {
-                Error(format!(
-                    "{}:{}: cannot read the source {}: {error}\n  The path is relative to the folder of Cargo.toml.",
-                    declared.file,
-                    source.span().start().line,
-                    path.display()
-                ))
-            })?;
-            let (_, blocks) = sources.entry(identify(&path)?).or_insert((path, Vec::new()));
-            let place = |declared: &Declared| (declared.file.clone(), declared.block.source.span().start());
-            if blocks.iter().all(|known| place(known) != place(&declared)) {
-                blocks.push(declared);
-            }
-        }
+    for declared in blocks {
+        let Origin::File(source) = &declared.block.origin else { continue };
+        let path = context.locate(source.value());
+        File::open(&path).map_err(|error| {
+            Error(format!(
+                "{}:{}: cannot read the source {}: {error}\n  The path is relative to the folder of Cargo.toml.",
+                declared.file,
+                source.span().start().line,
+                path.display()
+            ))
+        })?;
+        sources.entry(identify(&path)?).or_insert((path, Vec::new())).1.push(declared);
     }
     sources.values().map(|(path, blocks)| Unit::new(build, context, library, folder, path, blocks)).collect()
 }
@@ -89,9 +85,14 @@ impl Unit {
         // nvcc derives the symbols of anonymous namespaces from a file's first external definition. With none before them
         // it uses its process id, and two builds would differ.
         let anchor = format!("extern char {library}_{stem};\nchar {library}_{stem} = 1;\n");
+        let places: Vec<_> = (blocks.iter())
+            .map(|declared| move |ident: &Ident| format!("{}:{}: ", declared.file, ident.span().start().line))
+            .collect();
+        let placed: Vec<_> = blocks.iter().zip(&places).map(|(declared, place)| (&declared.block, place as _)).collect();
+        let compiler = if simulated { cuda_bridge::Compiler::Simulator } else { cuda_bridge::Compiler::Nvcc };
         Ok(Self {
             name,
-            glue: Glue::write(blocks, library, simulated),
+            glue: Glue::write(&placed, library, compiler),
             object: folder.join(format!("{stem}.o")),
             search: SearchPath {
                 roots: path.parent().map(Path::to_owned).into_iter().chain(context.includes(build)).collect(),
@@ -100,13 +101,13 @@ impl Unit {
         })
     }
 
-    pub fn compile(&self, compiler: &Compiler, key: &str) -> Result<Record> {
+    pub fn compile(&self, compiler: &Compiler, key: &str, has_launchers: bool) -> Result<Record> {
         let (source, header) = (self.object.with_extension("bridge.cu"), self.object.with_extension("bridge.hpp"));
         write_undated(&source, &self.main)?;
         write_undated(&header, &self.glue.text)?;
-        cache::reuse_or(&self.object, &format!("{key}{}{}", self.main, self.glue.text), &self.search, || {
+        cache::reuse_or(&self.object, &format!("{key}{has_launchers}{}{}", self.main, self.glue.text), &self.search, || {
             println!("compiling {}", self.name);
-            let compiled = compiler.compile(&source, &self.object);
+            let compiled = compiler.compile(&source, &self.object, has_launchers);
             let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
             diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;
             let mut record = compiled.map_err(|Error(output)| {

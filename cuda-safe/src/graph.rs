@@ -40,7 +40,7 @@ pub struct Graph {
 
 impl Graph {
     /// Records what `work` queues on the stream that it is given. Nothing runs until [`Self::launch`]. It fails if
-    /// `work` does.
+    /// `work` does, or never uses that stream.
     ///
     /// That stream takes kernels, copies between views, fills and [scratch buffers](crate::DeviceBuffer::scratch). It
     /// refuses whatever must happen now: other allocations, waiting, events, callbacks, copies of plain slices, and memory
@@ -54,7 +54,7 @@ impl Graph {
 
     /// Records the graph anew, with other arguments or buffers. That is much cheaper than a new graph if the same
     /// operations come in the same order. Launches already queued are not affected, and on an error the graph is as
-    /// before. It fails if `work` does.
+    /// before. It fails as [`Self::capture`] does.
     #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update<E: From<Error>>(&mut self, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<(), E> {
         let (recording, memory, name) = record(self.device, work)?;
@@ -111,9 +111,14 @@ fn record<E: From<Error>>(
     let operation = doing!("capture a graph on {device}");
     let mut capture = attempt(operation, || Capture::begin(device))?;
     work(&capture.stream)?;
+    let (mut memory, was_used) = capture.close();
     let name = Hook::capture_ended(capture.stream.timeline().raw());
     let recording = attempt(operation, || capture.end())?;
-    let mut memory = capture.stream.take_captured();
+    if !was_used {
+        let text = "the closure gave no work to the stream that it was passed, so the graph would be empty. Work on any \
+                    other stream runs at once: launch on the closure's argument";
+        return Err(Error::new(ErrorKind::NotCapturable, operation(), text).into());
+    }
     Held::merge(&mut memory);
     Ok((recording, memory, name))
 }
@@ -137,6 +142,11 @@ impl Capture {
         Ok(capture)
     }
 
+    /// Stops the stream and its clones from taking work. Returns the memory of the work, and whether there was any.
+    fn close(&self) -> (Vec<Held>, bool) {
+        self.stream.capture().map(|capture| capture.end()).unwrap_or_default()
+    }
+
     fn end(&mut self) -> Attempt<Recording> {
         let device = self.stream.device();
         device.select()?;
@@ -151,6 +161,7 @@ impl Capture {
 impl Drop for Capture {
     fn drop(&mut self) {
         if self.open {
+            let _memory = self.close();
             Hook::capture_ended(self.stream.timeline().raw());
             let _ = retry_once(|| self.end().map(drop));
         }

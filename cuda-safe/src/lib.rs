@@ -48,6 +48,8 @@ mod buffer;
 
 mod kernel;
 
+pub mod module;
+
 mod graph;
 
 mod pipeline;
@@ -60,7 +62,7 @@ pub mod report;
 
 pub use base::{Error, ErrorKind, Result, checker};
 pub use buffer::{
-    Advice, BoolBuffer, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer,
+    Advice, AtomicWord, Word, BoolBuffer, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer,
 };
 pub use bytemuck;
 #[doc(hidden)]
@@ -70,15 +72,22 @@ pub use cuda_safe_macros::{Pod, Zeroable};
 pub use graph::Graph;
 #[cfg(feature = "half")]
 pub use half;
-#[doc(hidden)]
-pub use kernel::bridge as __bridge;
-pub use kernel::{Dim3, Kernel, KernelAttributes, Launch, Symbol};
+#[cfg(feature = "num-complex")]
+pub use num_complex;
+pub use kernel::{Element, InPlace, Input, Dim3, Kernel, KernelAttributes, Launch, Symbol};
 pub use pipeline::{Chunk, Operands, Output, Pipeline, UninitOutput};
 pub use runtime::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
 pub use stream::{Event, Pending, Stream};
 pub use traits::*;
 pub use transfer::{Rectangle, copy_threads, ensure_host_memory, host_vec, set_copy_threads};
 pub use view::{View, ViewMut};
+
+/// What the code that `kernels!` generates calls. It is no part of the public interface, and can change in any release.
+#[doc(hidden)]
+pub mod __bridge {
+    pub use crate::kernel::bridge::*;
+    pub use crate::module::bridge::*;
+}
 
 mod traits {
     pub use bytemuck::{Pod, Zeroable};
@@ -109,14 +118,21 @@ pub const SIMULATED: bool = cuda_sys::SIMULATED;
 /// | `safe fn` | A kernel that, given its `requires`, stays inside its arguments and has no data race. |
 /// | `unsafe fn` | A kernel whose caller makes that promise. It may take raw pointers. |
 /// | `static X: T`, `static mut X: T` | A variable on the device that kernels only read, or also write. |
-/// | `struct` | A struct that C++ also defines. Its layout is checked. |
+/// | `struct`, `enum` | A type that C++ also defines. Its layout is checked. A struct's fields may be slices. |
 ///
 /// | attribute | means |
 /// |---|---|
 /// | `#[source = "file.cu"]` | The block's file, relative to the package's folder. |
+/// | `#[module(pub Name)]` | In place of a file: the struct for code that is [compiled at run time](module). |
 /// | `#[name = "ns::f<float>"]` | The name in C++, if it differs. |
 /// | `#[requires(condition)]` | Checked before each launch, over the parameters and `launch`. An inexact result breaks it. |
-/// | `#[len(slice)]` | This parameter is the length of `slice`, so callers leave it out. |
+/// | `#[launch(shape)]` | The kernel's [`Launch`], worked out from the parameters, so callers leave it out. |
+/// | `#[instances(T = [f32, f64])]` | The instances of a generic kernel. Callers' generic code needs `T:` [`Element`]. |
+/// | `#[host]` | A host function that launches kernels. `#[stream]` marks its `cudaStream_t`. |
+/// | `#[len(x, y)]` | This parameter is the length of these slices, so callers leave it out. |
+/// | `#[lens(list)]` | This parameter is a table of the lengths of a `&[&[T]]`. |
+/// | `#[width(x)]`, `#[height(x)]`, `#[pitch(x)]`, `#[pitch_bytes(x)]` | This parameter is that dimension of a [`PitchedBuffer`]. |
+/// | `#[in_place(out)]` | For this input the caller may pass [`InPlace`], and it is then `out`. |
 /// | `#[handle = NAME]` | Also declares `static NAME: Kernel`, for queries about the kernel. |
 /// | `#[gpu_only]` | The simulator leaves this item, or this block's file, out. |
 /// | `#[padding]` | This field fills a gap, and C++ does not have it. |

@@ -83,6 +83,18 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(Self { offset: self.offset + start as usize * size_of::<T>(), len: (end - start) as usize, ..self })
     }
 
+    /// Consecutive parts of `size` elements, of which the last may be shorter. A size of 0 is an error.
+    pub fn chunks(self, size: usize) -> Result<impl ExactSizeIterator<Item = Self> + DoubleEndedIterator> {
+        if size == 0 {
+            return Err(Cause::new(ErrorKind::InvalidInput, "pick a size above 0").during("take chunks of 0 elements"));
+        }
+        Ok((0..self.len).step_by(size).map(move |start| Self {
+            offset: self.offset + start * size_of::<T>(),
+            len: size.min(self.len - start),
+            ..self
+        }))
+    }
+
     /// The same bytes as elements of another type. They must be aligned for it, and a whole number of them. Anything
     /// else is an error.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
@@ -124,7 +136,13 @@ impl<'a, T: Pod> View<'a, T> {
 
     #[inline]
     pub(crate) fn access(&self) -> Access<'a> {
-        Access::borrowed(self.allocation, self.span(false))
+        self.access_for(false)
+    }
+
+    /// To write, the caller must hold the exclusive borrow that this view came from.
+    #[inline]
+    pub(crate) fn access_for(&self, writes: bool) -> Access<'a> {
+        Access::borrowed(self.allocation, self.span(writes))
     }
 }
 
@@ -169,6 +187,11 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// Like [`Self::split_at_mut`], but the parts live as long as this view would have.
     pub fn into_split_at(self, mid: usize) -> Result<(Self, Self)> {
         Ok((Self(self.0.slice(..mid)?, PhantomData), Self(self.0.slice(mid..)?, PhantomData)))
+    }
+
+    /// Like [`Self::chunks_mut`], but the parts live as long as this view would have.
+    pub fn into_chunks(self, size: usize) -> Result<impl ExactSizeIterator<Item = Self> + DoubleEndedIterator> {
+        Ok(self.0.chunks(size)?.map(|part| Self(part, PhantomData)))
     }
 
     /// See [`View::cast`].
@@ -235,6 +258,22 @@ macro_rules! viewable {
                 mid: usize,
             ) -> $crate::base::Result<($crate::view::ViewMut<'_, T>, $crate::view::ViewMut<'_, T>)> {
                 self.view_mut().into_split_at(mid)
+            }
+
+            /// Consecutive parts of `size` elements, of which the last may be shorter. A size of 0 is an error.
+            pub fn chunks(
+                &self,
+                size: usize,
+            ) -> $crate::base::Result<impl ExactSizeIterator<Item = $crate::view::View<'_, T>> + DoubleEndedIterator> {
+                self.view().chunks(size)
+            }
+
+            /// [`Self::chunks`] for writing. Several streams can write them at the same time.
+            pub fn chunks_mut(
+                &mut self,
+                size: usize,
+            ) -> $crate::base::Result<impl ExactSizeIterator<Item = $crate::view::ViewMut<'_, T>> + DoubleEndedIterator> {
+                self.view_mut().into_chunks(size)
             }
         }
 

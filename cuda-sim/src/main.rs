@@ -1,10 +1,9 @@
 //! The `cuda-sim` command: compiles a CUDA C++ program with the host's compiler, and runs it on the simulator.
 
-extern crate cuda_sim;
-
+use cuda_sim::modules::{Scratch, open};
 use cuda_sim_compile::Compiler;
 use std::error::Error;
-use std::ffi::{CStr, CString, OsString, c_char, c_int};
+use std::ffi::{CString, OsString, c_char, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::exit;
@@ -84,29 +83,6 @@ fn finish(text: &str) -> ! {
     exit(0)
 }
 
-/// A private folder, removed on drop.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn new() -> Result<Self, String> {
-        let parent = std::env::temp_dir();
-        let mut template = parent.join("cuda-sim-XXXXXX\0").into_os_string().into_vec();
-        // SAFETY: the template is a writable C string.
-        if unsafe { libc::mkdtemp(template.as_mut_ptr().cast()) }.is_null() {
-            let cause = std::io::Error::last_os_error();
-            return Err(format!("cannot make a folder in {} (set TMPDIR): {cause}", parent.display()));
-        }
-        template.pop();
-        Ok(Self(OsString::from_vec(template).into()))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.0);
-    }
-}
-
 type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
 
 /// Compiles and loads the program. Its static constructors run.
@@ -128,16 +104,10 @@ fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
     }
     let library = scratch.0.join("program.so");
     compiler.link(&objects, &library)?;
-    let library = CString::new(library.as_os_str().as_bytes())?;
-    // SAFETY: running the user's program is this command's purpose. The names are C strings, `dlerror` gives one after
-    // a failure, and `main` has this type or takes fewer arguments.
+    // SAFETY: running the user's program is this command's purpose. The name is a C string, and `main` has this type or
+    // takes fewer arguments.
     unsafe {
-        let program = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
-        if program.is_null() {
-            let reason = CStr::from_ptr(libc::dlerror()).to_string_lossy();
-            let reason = reason.rsplit("program.so: ").next().unwrap_or(&reason);
-            return Err(format!("cannot load the program: {reason}").into());
-        }
+        let program = open(&library, libc::RTLD_LOCAL).map_err(|reason| format!("cannot load the program: {reason}"))?;
         let main = std::mem::transmute::<*mut libc::c_void, Option<Main>>(libc::dlsym(program, c"main".as_ptr()));
         Ok(main.ok_or("the program has no `main` function")?)
     }

@@ -14,6 +14,24 @@ extern crate cuda_sim;
 pub mod checker;
 pub mod compat;
 
+#[cfg(cuda_sim)]
+#[doc(hidden)]
+pub use cuda_sim::modules as simulated_modules;
+
+/// Stand-ins for the simulator's modules, which a build for a GPU never calls.
+#[cfg(not(cuda_sim))]
+#[doc(hidden)]
+#[allow(clippy::missing_safety_doc)]
+pub mod simulated_modules {
+    pub fn compile(_: &[(&str, &str)], _: &[&str], _: &[&str]) -> Result<(Vec<u8>, String), String> {
+        Err("this is a build for a GPU".into())
+    }
+
+    pub unsafe fn load(_: &[u8], _: &[&str]) -> Result<Vec<*const core::ffi::c_void>, String> {
+        Err("this is a build for a GPU".into())
+    }
+}
+
 #[allow(missing_docs, nonstandard_style, unpredictable_function_pointer_comparisons, clippy::all)]
 #[allow(clippy::undocumented_unsafe_blocks)]
 mod bindings {
@@ -42,6 +60,8 @@ pub mod build_info {
     pub const TOOLKIT_VERSION: &str = env!("CUDA_SYS_VERSION");
     /// The toolkit's folder on the machine that built this program. Empty for the simulator.
     pub const TOOLKIT_ROOT: &str = env!("CUDA_SYS_ROOT");
+    /// The folder of that toolkit's libraries. Empty for the simulator.
+    pub const TOOLKIT_LIBRARIES: &str = env!("CUDA_SYS_LIB");
     /// The machine codes and PTX that kernels are compiled to, such as `sm_80,sm_90,compute_90`. Empty for the simulator.
     pub const TARGETS: &str = env!("CUDA_SYS_TARGETS");
 }

@@ -22,5 +22,13 @@ fn main() {
         })
         .collect();
     let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    if let cuda_build::Backend::Gpu(toolkit) = cuda_build::backend() {
+        println!("cargo::rerun-if-changed=kernels/module.cu");
+        for kind in ["ptx", "fatbin"] {
+            let mut nvcc = std::process::Command::new(toolkit.nvcc());
+            nvcc.args([&format!("-{kind}"), "-Wno-deprecated-gpu-targets", "kernels/module.cu", "-o"]);
+            assert!(nvcc.arg(out.join(kind)).status().expect("nvcc runs").success());
+        }
+    }
     std::fs::write(out.join("variables.rs"), format!("{variables:?}")).expect("OUT_DIR is writable");
 }

@@ -73,8 +73,8 @@ impl Machine {
                 ..pass("the suite on the simulator, without checking", "sim", no_simulator)
             },
             Pass {
-                targets: &["--test=layouts", "--test=mistakes"],
-                ..pass("the bindings and the build step, against the toolkit", "gpu", no_cuda)
+                targets: &["--test=layouts", "--test=mistakes", "--test=compiling"],
+                ..pass("the bindings, the build step and NVRTC, against the toolkit", "gpu", no_cuda)
             },
             Pass {
                 targets: &["--test=suite"],
@@ -101,6 +101,7 @@ impl Pass {
         let cargo = |command| {
             let mut cargo = shell::cargo();
             cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
+            cargo.env("CUDA_SAFE_CACHE", shell::root().join("target/module-cache"));
             cargo.args([command, "--workspace", "--features=cuda-kernels/nvml"]);
             cargo
         };

@@ -11,12 +11,13 @@ use crate::shell::{self, at};
 use crate::{Program, Result, Usage};
 
 /// Each wheel, with its version in CUDA 13.0: the release that every driver of CUDA 13 runs, PTX included.
-const WHEELS: [(&str, &str); 5] = [
+const WHEELS: [(&str, &str); 6] = [
     ("nvidia-cuda-nvcc", "13.0.88"),
     ("nvidia-cuda-crt", "13.0.88"),
     ("nvidia-nvvm", "13.0.88"),
     ("nvidia-cuda-runtime", "13.0.96"),
     ("nvidia-cuda-cccl", "13.0.85"),
+    ("nvidia-cuda-nvrtc", "13.0.88"),
 ];
 /// Where the wheels put the toolkit.
 const INSIDE: &str = "nvidia/cu13";
@@ -24,7 +25,7 @@ const INSIDE: &str = "nvidia/cu13";
 pub fn run(mut args: Arguments, program: Program) -> Result {
     let into: Option<PathBuf> = args.opt_value_from_str("--into")?;
     let release = crate::operands(args, 1)?.pop().map_or_else(|| "13.0".into(), |word| word.display().to_string());
-    let requirements = requirements(&release)?;
+    let mut requirements = requirements(&release)?;
     let (mut search, home, builds) = match program {
         Program::Xtask => (shell::search(), Some(shell::root().join(".toolkit")), "Builds in this checkout"),
         Program::Installed => (Search::new(None), Search::new(None).user_folder(), "Your builds"),
@@ -32,7 +33,13 @@ pub fn run(mut args: Arguments, program: Program) -> Result {
     let home = home.or(into.clone()).ok_or("HOME is not set: name a folder with `--into DIR`")?;
     let folder = std::path::absolute(into.clone().unwrap_or_else(|| home.join(&release)))?;
     let root = folder.join(INSIDE);
-    if at_root(&root).is_err() {
+    if let Ok(toolkit) = at_root(&root) {
+        requirements = self::requirements(&toolkit.version.to_string())?;
+        requirements.retain(|requirement| !is_installed(requirement, &folder));
+    } else if !shell::is_unused(&folder)? {
+        return Err(format!("{} holds something other than a working toolkit: remove it first", folder.display()).into());
+    }
+    if !requirements.is_empty() {
         install(&requirements, &folder)?;
     }
     let toolkit = at_root(&root)?;
@@ -79,13 +86,13 @@ fn requirements(release: &str) -> Result<Vec<String>> {
     Ok(WHEELS.iter().map(requirement).collect())
 }
 
+fn is_installed(requirement: &str, folder: &Path) -> bool {
+    let record = requirement.split("==").next().unwrap_or_default().replace('-', "_") + "-";
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| entry.file_name().to_string_lossy().starts_with(&record))
+}
+
 /// Installs beside `folder` and then renames, so that an interrupted download leaves no half of a toolkit.
 fn install(requirements: &[String], folder: &Path) -> Result {
-    if !shell::is_unused(folder)? {
-        return Err(
-            format!("{} holds something other than a working toolkit: remove it first", folder.display()).into()
-        );
-    }
     let pip: &[&str] = if shell::probe("python3", &["-m", "pip", "--version"]).is_some() {
         &["python3", "-m", "pip", "install", "--no-compile", "--no-user", "--disable-pip-version-check"]
     } else if shell::probe("uv", &["--version"]).is_some() {
@@ -100,7 +107,17 @@ fn install(requirements: &[String], folder: &Path) -> Result {
     let mut command = Command::new(pip[0]);
     command.args(&pip[1..]).args(["--no-deps", "--only-binary=:all:", "--target"]).arg(&partial).args(requirements);
     shell::run(command.env("PIP_ROOT_USER_ACTION", "ignore"))?;
-    at(folder, fs::rename(&partial, folder))
+    merge(&partial, folder)
+}
+
+/// Moves what `from` holds into `to`. A wheel's record sorts after its files, so it arrives last.
+fn merge(from: &Path, to: &Path) -> Result {
+    if !to.is_dir() {
+        return at(to, fs::rename(from, to));
+    }
+    let mut names: Vec<_> = at(from, fs::read_dir(from))?.flatten().map(|entry| entry.file_name()).collect();
+    names.sort();
+    names.iter().try_for_each(|name| merge(&from.join(name), &to.join(name)))
 }
 
 fn link(target: &Path, link: &Path) -> Result {
@@ -111,9 +128,7 @@ fn link(target: &Path, link: &Path) -> Result {
         return Err(format!("{} is not the link that this task makes: move it away first", link.display()).into());
     }
     shell::remove_file(link)?;
-    #[cfg(unix)]
-    at(link, std::os::unix::fs::symlink(target, link))?;
-    Ok(())
+    at(link, std::os::unix::fs::symlink(target, link))
 }
 
 #[cfg(test)]

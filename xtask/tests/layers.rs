@@ -8,7 +8,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 #[test]
 fn cuda_safe_imports_point_down() {
     let core = ["vector", "base", "runtime", "view", "stream", "transfer", "buffer"];
-    let features = ["kernel", "graph", "pipeline", "interop", "profile", "report"];
+    let features = ["kernel", "module", "graph", "pipeline", "interop", "profile", "report"];
     assert_layered("cuda-safe/src", &[&core[..], &features].concat());
 }
 

@@ -18,6 +18,7 @@ use crate::cache::{self, Record};
 use crate::context::{Context, Toolkit, variable};
 use crate::error::run;
 use crate::host::{self, Host};
+use crate::parameters::{Names, dwarf};
 use crate::{Build, Error, Result};
 
 /// nvcc with its flags. The `Debug` form is the cache key of its objects.
@@ -114,11 +115,17 @@ impl Nvcc {
         })
     }
 
-    pub fn compile(&self, source: &Path, object: &Path) -> Result<Record> {
+    pub fn compile(&self, source: &Path, object: &Path, has_launchers: bool) -> Result<Record> {
         self.with_keep_dir(object, |kept| {
             let rule = object.with_extension("d");
             let compile = |phase: &str, output: &Path| {
                 let mut command = self.command(kept, output);
+                if has_launchers {
+                    command.args(["-Xcompiler=-g2", "-Xcompiler=-gdwarf-4"]);
+                    // These would merge two functions, or split one, and its names would be lost.
+                    let whole = ["-Xcompiler=-fno-ipa-icf", "-Xcompiler=-fno-reorder-blocks-and-partition"];
+                    command.args(whole.iter().filter(|_| !self.host.is_clang()));
+                }
                 command.args(&self.compiling).args([phase, "-MD", "-MT", "object", "-MF"]);
                 self.run(command.arg(self.relative(&rule)).arg(self.relative(source)))
             };
@@ -133,9 +140,11 @@ impl Nvcc {
                 compile("--cuda", &kept.join("host.ii"))?;
                 found = kept::read(kept, &stem)?;
             }
-            let (names, device_symbols) = found.ok_or_else(|| {
+            let (kernels, device_symbols) = found.ok_or_else(|| {
                 Error(format!("nvcc kept no `.cudafe1.gpu` file in {}, and the checks need it", kept.display()))
             })?;
+            let mut names = if has_launchers { dwarf::read(&self.host.tool("readelf"), object)? } else { Names::new() };
+            names.extend(kernels);
             Ok(Record { inputs, names, device_symbols, warnings })
         })
     }

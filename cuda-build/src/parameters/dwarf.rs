@@ -1,4 +1,4 @@
-//! Reads parameter names from the debug information of the simulator's objects, as binutils' `readelf` prints it.
+//! Reads parameter names from the debug information of host code, which on the simulator is all code, as binutils' `readelf` prints it.
 //!
 //! An object has no addresses yet. So a probe, which is a pointer in a section of its own, and a function's entry in the
 //! debug information meet at the symbol that their relocations lead to.

@@ -8,8 +8,9 @@ pub(crate) mod listing;
 
 use std::collections::BTreeMap;
 
-/// How the name of each probe starts.
-pub(crate) const PROBE: &str = "cuda_safe_probe_";
+use cuda_bridge::{Declaration, PROBE};
+
+use crate::cache::Record;
 
 /// By symbol, the parameter names of each function that one file defines. A probe's entry is its kernel's symbol.
 pub(crate) type Names = BTreeMap<String, Vec<String>>;
@@ -17,35 +18,28 @@ pub(crate) type Names = BTreeMap<String, Vec<String>>;
 /// Stands for the name of a parameter that has none.
 const UNNAMED: &str = "_";
 
-/// A kernel's parameters, as Rust declares them.
-pub(crate) struct Declaration {
-    pub probe: String,
-    /// The Rust file and line, and the kernel's name.
-    pub subject: String,
-    /// Each one's name, and its type in C++.
-    pub parameters: Vec<(String, String)>,
-}
-
-impl Declaration {
-    /// What is wrong with the order, if anything. `own` is of the declaration's file, and `all` of the whole build,
-    /// since a file may only declare a kernel that another defines.
-    pub fn mistake(&self, source: &str, own: &Names, all: &[&Names]) -> Option<String> {
-        let symbol = own.get(&self.probe)?.first()?;
-        let theirs = [own].iter().chain(all).find_map(|names| names.get(symbol))?;
-        let (here, there) = misplaced(&self.parameters, theirs)?;
-        let ours: Vec<_> = self.parameters.iter().map(|(name, _)| name.as_str()).collect();
-        Some(format!(
-            "{}: `{}` is parameter {} in Rust, but parameter {} in {source}.\n  \
-             Rust has ({}), and C++ has ({}).\n  \
-             Declare the parameters in C++'s order. If that is their order, use C++'s names.",
-            self.subject,
-            ours[here],
-            here + 1,
-            there + 1,
-            ours.join(", "),
-            theirs.join(", "),
-        ))
+/// What is wrong with a declaration, if anything. `own` is of its file, and `all` of the whole build, since a file may only
+/// declare a function that another defines.
+pub(crate) fn mistake(declared: &Declaration, source: &str, own: &Record, all: &[Record]) -> Option<String> {
+    let Declaration { probe, subject, parameters, is_host } = declared;
+    let symbol = own.names.get(probe)?.first()?;
+    let (file, theirs) = [own].into_iter().chain(all).find_map(|file| Some((file, file.names.get(symbol)?)))?;
+    // The simulator's compiler lets host code call a kernel.
+    if *is_host && file.device_symbols.contains(symbol) {
+        return Some(format!("{subject}: in {source} it is not a host function: drop `#[host]`."));
     }
+    let (here, there) = misplaced(parameters, theirs)?;
+    let ours: Vec<_> = parameters.iter().map(|(name, _)| name.as_str()).collect();
+    Some(format!(
+        "{subject}: `{}` is parameter {} in Rust, but parameter {} in {source}.\n  \
+         Rust has ({}), and C++ has ({}).\n  \
+         Declare the parameters in C++'s order. If that is their order, use C++'s names.",
+        ours[here],
+        here + 1,
+        there + 1,
+        ours.join(", "),
+        theirs.join(", "),
+    ))
 }
 
 /// The first parameter whose name C++ gives to another: its index in Rust and in C++.

@@ -1,13 +1,14 @@
 //! Finds the `kernels!` in Rust source.
 
 mod cfg;
+mod definitions;
 mod items;
 mod modules;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_bridge::{Block, Bridge, Item};
+use cuda_bridge::{Block, Item};
 
 use crate::context::Context;
 use crate::{Error, Result};
@@ -18,41 +19,45 @@ pub(crate) struct Declared {
     pub block: Block,
 }
 
-/// The blocks in the file or folder `path`, less what a `cfg` on an item, a macro or a module is known to turn off.
-pub(crate) fn blocks(context: &Context, path: &Path) -> Result<Vec<Declared>> {
-    context.watch(path);
-    let mut found = Vec::new();
-    let simulated = context.backend.is_simulator();
-    let may_be_on = |item: &Item| item.cfgs().all(|cfg| cfg::may_be_on(&cfg.meta, simulated));
-    let files = rust_files(path)?;
+/// The blocks in these files and folders, less what a `cfg` on an item, a macro or a module is known to turn off.
+pub(crate) fn blocks(context: &Context, bridges: &[PathBuf]) -> Result<Vec<Declared>> {
+    let mut files = Vec::new();
+    for path in bridges.iter().map(|bridge| context.locate(bridge)) {
+        context.watch(&path);
+        let text = path.is_file().then(|| read(context, &path)).transpose()?.flatten();
+        if text.is_some_and(|found| found.invocations.is_empty() && found.definitions.is_empty()) {
+            let path = context.short(&path);
+            return Err(Error(format!("{path} has no `kernels!`: `bridge` takes the Rust file that declares the kernels")));
+        }
+        files.extend(rust_files(&path)?.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
+    }
+
+    let (mut blocks, mut package) = (Vec::new(), definitions::Package::new(context, &files));
+    let may_be_on = |item: &Item| item.cfgs().all(|cfg| cfg::may_be_on(&cfg.meta, context.backend.is_simulator()));
     for file in &files {
-        let bytes = fs::read(file).map_err(Error::file(file))?;
-        let text = String::from_utf8_lossy(&bytes);
-        if !text.contains("kernels") && file != path {
-            continue;
-        }
-        // What does not parse is left for rustc, which points at the spot. The macro refuses whatever was not checked.
-        let Ok(tokens) = text.parse() else { continue };
-        let invocations = items::find(tokens, simulated).invocations;
-        if invocations.is_empty() && file == path {
-            return Err(Error(format!(
-                "{} has no `kernels!`: `bridge` takes the Rust file that declares the kernels",
-                context.short(path)
-            )));
-        }
+        let mentions = String::from_utf8_lossy(&fs::read(file).map_err(Error::file(file))?).contains("kernels");
+        let invocations = mentions.then(|| read(context, file)).transpose()?.flatten().unwrap_or_default().invocations;
         if invocations.is_empty() || modules::is_off(context, file, &files) {
             continue;
         }
-        let bodies = invocations.into_iter().filter_map(|(body, is_on)| is_on.then_some(body));
-        for mut block in bodies.filter_map(|body| syn::parse2::<Bridge>(body).ok()).flat_map(|bridge| bridge.blocks) {
-            block.kernels.retain(|kernel| may_be_on(&kernel.item));
-            block.variables.retain(|variable| may_be_on(&variable.item));
-            if !block.kernels.is_empty() || !block.variables.is_empty() {
-                found.push(Declared { file: context.short(file), block });
+        for invocation in invocations.into_iter().filter(|invocation| invocation.is_on) {
+            // What does not parse is left for rustc, which points at the spot. The macro refuses whatever was not checked.
+            for mut block in package.parse(file, invocation)?.map(|bridge| bridge.blocks).unwrap_or_default() {
+                block.kernels.retain(|kernel| may_be_on(&kernel.item));
+                block.variables.retain(|variable| may_be_on(&variable.item));
+                if !block.kernels.is_empty() || !block.variables.is_empty() {
+                    blocks.push(Declared { file: context.short(file), block });
+                }
             }
         }
     }
-    Ok(found)
+    Ok(blocks)
+}
+
+/// `None` if the file is not made of Rust's tokens.
+fn read(context: &Context, file: &Path) -> Result<Option<items::Found>> {
+    let tokens = String::from_utf8_lossy(&fs::read(file).map_err(Error::file(file))?).parse().ok();
+    Ok(tokens.map(|tokens| items::find(tokens, context.backend.is_simulator())))
 }
 
 fn rust_files(path: &Path) -> Result<Vec<PathBuf>> {

@@ -60,12 +60,14 @@ pub(crate) const fn keeps_capture_mode(function: &str) -> bool {
         function.as_bytes(),
         // These only queue work, which no capture forbids, and changing the mode would add 0.1 µs to each.
         b"cudaLaunchKernelExC" | b"cudaGraphLaunch" | b"cudaMemcpyAsync" | b"cudaMemsetAsync" | b"cudaEventRecord"
-        | b"cudaStreamWaitEvent" | b"cudaStreamIsCapturing"
+        | b"cudaStreamWaitEvent" | b"cudaStreamIsCapturing" | b"cuLaunchKernelEx"
         // These can come before the driver is loaded or a device is selected.
         | b"cudaGetDeviceCount" | b"cudaGetDevice" | b"cudaSetDevice" | b"cudaDeviceGetAttribute"
         | b"cudaGetDeviceProperties" | b"cudaDeviceGetPCIBusId" | b"cudaDeviceCanAccessPeer" | b"cudaDriverGetVersion"
         | b"cudaRuntimeGetVersion" | b"cudaGetDriverEntryPoint" | b"cudaGetDriverEntryPointByVersion"
         | b"cudaPointerGetAttributes"
+        // A user's launcher that takes a stream, which runs as it would from C++.
+        | b"the launcher"
         // Restoring the mode would start a new context.
         | b"cudaDeviceReset"
     )

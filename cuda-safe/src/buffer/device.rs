@@ -5,10 +5,10 @@ use std::ptr;
 
 use bytemuck::Pod;
 
-use crate::base::{Result, attempt};
+use crate::base::{Error, ErrorKind, Result, attempt};
 use crate::runtime::{Allocation, Device, Source, checked_bytes};
 use crate::stream::Stream;
-use crate::view::Elements;
+use crate::view::{Elements, View};
 
 /// An array in a device's memory, taken from its [pool](Device::pool_stats).
 ///
@@ -43,6 +43,35 @@ impl<T: Pod> DeviceBuffer<T> {
         let mut buffer = unsafe { Self::uninit(stream, data.len()) }?;
         stream.upload(data, &mut buffer)?;
         Ok(buffer)
+    }
+
+    /// A buffer with a copy of another buffer or of a part of one, on any device or on the host. It does not block. It
+    /// fails as [`Self::zeros`] does.
+    #[doc(alias = "clone", alias = "try_clone")]
+    pub fn from_view<'a>(stream: &Stream, from: impl Into<View<'a, T>>) -> Result<Self> {
+        let from = from.into();
+        // SAFETY: the next line sets every element.
+        let mut buffer = unsafe { Self::uninit(stream, from.len()) }?;
+        stream.copy_peer(from, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Changes the length, as [`Vec::resize`] does, by moving the elements to new memory. Graphs and other processes keep
+    /// the old memory. It fails as [`Self::zeros`] does, and the buffer is then as before.
+    pub fn resize(&mut self, stream: &Stream, len: usize, value: T) -> Result<()> {
+        if stream.device() != self.device() {
+            let text = format!("the stream is on {}. Use a stream of the buffer's device", stream.device());
+            return Err(Error::new(ErrorKind::WrongDevice, format!("resize a buffer of {}", self.device()), text));
+        } else if len == self.len() {
+            return Ok(());
+        }
+        // SAFETY: the next lines set every element.
+        let mut resized = unsafe { Self::uninit(stream, len) }?;
+        let (kept, added) = resized.split_at_mut(len.min(self.len()))?;
+        stream.copy(self.slice(..kept.len())?, kept)?;
+        stream.fill(added, value)?;
+        *self = resized;
+        Ok(())
     }
 
     /// [`Self::zeros`] that also works on the stream of a [capture](crate::Graph::capture), for the temporary memory of

@@ -3,6 +3,7 @@
 #[macro_use]
 mod guard;
 
+mod atomic;
 mod bools;
 mod device;
 mod managed;
@@ -10,6 +11,7 @@ mod pinned;
 mod pitched;
 mod registered;
 
+pub use atomic::{AtomicWord, Word};
 pub use bools::BoolBuffer;
 pub use device::DeviceBuffer;
 pub use guard::{HostMut, HostRef};

@@ -53,6 +53,11 @@ impl<T: Pod> PitchedBuffer<T> {
         self.pitch
     }
 
+    /// The bytes from the start of one row to that of the next, as `cudaMallocPitch` gives them.
+    pub fn pitch_bytes(&self) -> usize {
+        self.pitch.saturating_mul(size_of::<T>())
+    }
+
     /// Copies in a row-major host matrix with no padding, and blocks until that has ended. It fails unless the slice
     /// has `width * height` elements.
     #[doc(alias = "cudaMemcpy2D")]

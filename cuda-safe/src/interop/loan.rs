@@ -47,6 +47,7 @@ impl Stream {
     pub fn lend<'env, R, E: From<Error>>(&'env self, work: impl FnOnce(&Loan<'env>) -> Result<R, E>) -> Result<R, E> {
         let operation = doing!("lend a stream of {}", self.device());
         attempt(operation, || self.device().make_current())?;
+        let _capture = attempt(operation, || self.capture().map(|capture| capture.lend()).transpose())?;
         let mut loan = Loan { stream: self, lent: RefCell::default(), env: PhantomData };
         let value = work(&loan)?;
         attempt(operation, || loan.end())?;

@@ -9,8 +9,8 @@ use std::ffi::c_void;
 use cuda_sys::checker::{self, Slice};
 use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaStream_t};
 
-use super::bridge::Access;
-use super::{Dim3, Kernel, Launch};
+use super::arguments::Access;
+use super::{Function, Dim3, Kernel, Launch};
 use crate::base::{Attempt, Result, Work, attempt, observe, rarely};
 use crate::runtime::{Accesses, Held, Span};
 use crate::stream::Stream;
@@ -28,7 +28,11 @@ pub unsafe fn launch(
 ) -> Result<()> {
     let operation = doing!("launch `{}` with {launch} on {}", kernel.name, stream.device());
     let loaded = attempt(operation, || kernel.prepare(stream.context(), launch))?;
-    let call = Call { name: kernel.name, function: loaded.address, stream, launch, args: args.as_mut_ptr() };
+    if let (Some(capture), Some(code)) = (stream.capture(), &loaded.module) {
+        let keep = || capture.record().map(|mut graph| graph.memory.push(Held::new(code.clone(), Span::new(0..0, false))));
+        attempt(operation, || rarely(keep))?;
+    }
+    let call = Call { name: kernel.name, function: loaded.function, stream, launch, args: args.as_mut_ptr() };
     let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
     let memory = memory.iter().map(|access| access.order);
     let queued = checker::launch(
@@ -47,7 +51,7 @@ pub unsafe fn launch(
 }
 
 /// A symbol as the simulator's checker knows it.
-fn variable(symbol: &Held) -> Option<Slice> {
+pub(super) fn variable(symbol: &Held) -> Option<Slice> {
     let (access, memory) = (symbol.access(), symbol.access().allocation()?);
     let is_writable = access.span() == Span::new(0..memory.bytes(), true);
     Some(Slice::variable(memory.address().addr(), memory.bytes(), is_writable))
@@ -56,7 +60,7 @@ fn variable(symbol: &Held) -> Option<Slice> {
 /// A launch whose shape has been checked.
 struct Call<'a> {
     name: &'static str,
-    function: *const c_void,
+    function: Function,
     stream: &'a Stream,
     launch: &'a Launch,
     args: *mut *mut c_void,
@@ -138,6 +142,6 @@ impl<'a> Call<'a> {
             numAttrs: attributes.len() as u32,
         };
         // SAFETY: the caller's promise, and the configuration has the attributes that it counts.
-        unsafe { call!(cudaLaunchKernelExC(&config, self.function, self.args)) }
+        unsafe { self.function.launch(&config, self.args) }
     }
 }

@@ -292,6 +292,10 @@ impl Own for super::Launch {}
 #[diagnostic::do_not_recommend]
 impl Own for super::Dim3 {}
 #[diagnostic::do_not_recommend]
+impl<T: Own> Own for &mut T {}
+#[diagnostic::do_not_recommend]
+impl<T> Own for crate::buffer::PitchedBuffer<T> {}
+#[diagnostic::do_not_recommend]
 impl<T> Own for crate::view::View<'_, T> {}
 #[diagnostic::do_not_recommend]
 impl<T> Own for crate::view::ViewMut<'_, T> {}

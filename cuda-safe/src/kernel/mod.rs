@@ -1,42 +1,67 @@
 //! Kernels and their launches.
 
-pub mod bridge;
+mod arguments;
+pub(crate) mod bridge;
+mod element;
 mod enqueue;
 mod exact;
+mod function;
 mod launch;
+mod launcher;
 mod limits;
 mod symbol;
 
 use std::ffi::{c_int, c_void};
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use arguments::{InPlace, Input};
+pub use element::Element;
+pub(crate) use function::Function;
 pub use launch::{Dim3, Launch};
 use limits::Limits;
 use symbol::RawSymbol;
 pub use symbol::Symbol;
 
 use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, fork, refuse};
-use crate::runtime::{Context, Device, Held};
+use crate::runtime::{Allocation, Context, Device, Held};
 
 /// A generated C++ function that returns the address of a kernel or a variable, or null if this backend lacks it.
-type Getter = unsafe extern "C" fn() -> *const c_void;
+pub(crate) type Getter = unsafe extern "C" fn() -> *const c_void;
 
-fn address_from(getter: Getter) -> Attempt<*const c_void> {
-    // SAFETY: a getter has no preconditions.
-    match unsafe { getter() } {
-        address if address.is_null() => refuse(
-            ErrorKind::Unsupported,
-            "it is marked GPU-only, and this program was built for the simulator. Build with CUDA_SAFE_BACKEND=gpu",
-        ),
-        address => Ok(address),
+/// Where a kernel or a variable comes from.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// The program itself, which has it for every device.
+    Linked(Getter),
+    /// A module, which has loaded it on this device alone.
+    Module(Device),
+}
+
+impl Origin {
+    /// The host's address of the item, for its first use in a context.
+    fn address(self) -> Attempt<*const c_void> {
+        match self {
+            // SAFETY: a getter has no preconditions.
+            Self::Linked(getter) => match unsafe { getter() } {
+                address if address.is_null() => refuse(
+                    ErrorKind::Unsupported,
+                    "it is marked GPU-only, and this program was built for the simulator. Build with CUDA_SAFE_BACKEND=gpu",
+                ),
+                address => Ok(address),
+            },
+            Self::Module(device) => {
+                refuse(ErrorKind::WrongDevice, format!("its module is loaded on {device}. Make a module for each device"))
+            }
+        }
     }
 }
 
 /// A declared kernel, for asking about its resources. `#[handle = NAME]` on a declaration makes one.
 pub struct Kernel {
     name: &'static str,
-    getter: Getter,
+    origin: Origin,
     symbols: &'static [&'static RawSymbol],
     loaded: OnceMap<Loaded>,
 }
@@ -62,28 +87,44 @@ pub struct KernelAttributes {
 
 /// A kernel in one context.
 struct Loaded {
-    address: *const c_void,
+    function: Function,
     attributes: KernelAttributes,
     limits: Limits,
     /// The dynamic shared memory that it may have before opting in to more, and whether it has.
     default_shared_bytes: usize,
     opted_in: AtomicBool,
     symbols: Vec<Held>,
+    /// Keeps its module loaded, if it has one.
+    module: Option<Arc<Allocation>>,
 }
 
-// SAFETY: the address only names a function.
-unsafe impl Send for Loaded {}
-// SAFETY: as above.
-unsafe impl Sync for Loaded {}
-
 impl Loaded {
+    /// The device is selected.
+    fn new(device: Device, function: Function, symbols: Vec<Held>, module: Option<Arc<Allocation>>) -> Attempt<Self> {
+        let (raw, limits) = (function.attributes()?, Limits::of(device)?);
+        Ok(Self {
+            function,
+            attributes: KernelAttributes {
+                max_threads_per_block: raw.maxThreadsPerBlock.cast_unsigned(),
+                registers: raw.numRegs.cast_unsigned(),
+                static_shared_bytes: raw.sharedSizeBytes,
+                max_dynamic_shared_bytes: limits.shared_bytes.saturating_sub(raw.sharedSizeBytes),
+                local_bytes: raw.localSizeBytes,
+                constant_bytes: raw.constSizeBytes,
+            },
+            limits,
+            default_shared_bytes: raw.maxDynamicSharedSizeBytes.max(0) as usize,
+            opted_in: AtomicBool::new(false),
+            symbols,
+            module,
+        })
+    }
+
     #[cold]
     fn opt_in(&self, device: Device) -> Attempt<()> {
         device.select()?;
         let attribute = cuda_sys::cudaFuncAttribute::cudaFuncAttributeMaxDynamicSharedMemorySize;
-        let most = self.attributes.max_dynamic_shared_bytes as c_int;
-        // SAFETY: the address is a kernel's.
-        unsafe { call!(cudaFuncSetAttribute(self.address, attribute, most)) }?;
+        self.function.set(attribute, self.attributes.max_dynamic_shared_bytes as c_int)?;
         self.opted_in.store(true, Ordering::Release);
         Ok(())
     }
@@ -106,11 +147,8 @@ impl Kernel {
     #[doc(alias = "cudaOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn blocks_per_multiprocessor(&self, device: Device, launch: Launch) -> Result<u32> {
         attempt(doing!("find the occupancy of `{}` with {launch} on {device}", self.name), || {
-            let function = self.prepare(device.context()?, &launch)?.address;
-            let (mut blocks, threads, shared) = (0, launch.block().count() as c_int, launch.shared_bytes());
-            // SAFETY: the address is a kernel's, and the pointer is valid for a write.
-            unsafe { call!(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared)) }?;
-            Ok(blocks.cast_unsigned())
+            let function = self.prepare(device.context()?, &launch)?.function;
+            function.blocks_per_multiprocessor(launch.block().count() as c_int, launch.shared_bytes())
         })
     }
 
@@ -122,38 +160,31 @@ impl Kernel {
             if percent > 100 {
                 return refuse(ErrorKind::InvalidInput, "pick a percentage from 0 to 100");
             }
-            let function = self.load(device.context()?)?.address;
             let carveout = cuda_sys::cudaFuncAttribute::cudaFuncAttributePreferredSharedMemoryCarveout;
-            // SAFETY: the address is a kernel's.
-            unsafe { call!(cudaFuncSetAttribute(function, carveout, percent.cast_signed())) }
+            self.load(device.context()?)?.function.set(carveout, percent.cast_signed())
         })
+    }
+
+    /// A kernel of a module that `code` keeps loaded, and whose variables are `symbols`. Its device is selected.
+    pub(crate) fn of_module(
+        name: &'static str,
+        context: &'static Context,
+        function: Function,
+        symbols: Vec<Held>,
+        code: Arc<Allocation>,
+    ) -> Attempt<Self> {
+        let kernel = Self { name, origin: Origin::Module(context.device), symbols: &[], loaded: OnceMap::new() };
+        kernel.loaded.get_or_make(context.id, || Loaded::new(context.device, function, symbols, Some(code)))?;
+        Ok(kernel)
     }
 
     #[inline]
     fn load(&self, context: &'static Context) -> Attempt<&Loaded> {
         fork::check()?;
         self.loaded.get_or_make(context.id, || {
-            let address = address_from(self.getter)?;
+            let function = Function::Runtime(self.origin.address()?);
             context.device.select()?;
-            let mut raw = cuda_sys::cudaFuncAttributes::default();
-            // SAFETY: the address is a kernel's, and the pointer is valid for a write.
-            unsafe { call!(cudaFuncGetAttributes(&mut raw, address)) }?;
-            let limits = Limits::of(context.device)?;
-            Ok(Loaded {
-                address,
-                attributes: KernelAttributes {
-                    max_threads_per_block: raw.maxThreadsPerBlock.cast_unsigned(),
-                    registers: raw.numRegs.cast_unsigned(),
-                    static_shared_bytes: raw.sharedSizeBytes,
-                    max_dynamic_shared_bytes: limits.shared_bytes.saturating_sub(raw.sharedSizeBytes),
-                    local_bytes: raw.localSizeBytes,
-                    constant_bytes: raw.constSizeBytes,
-                },
-                limits,
-                default_shared_bytes: raw.maxDynamicSharedSizeBytes.max(0) as usize,
-                opted_in: AtomicBool::new(false),
-                symbols: self.symbols.iter().map(|symbol| symbol.use_by_kernels(context)).collect::<Attempt<_>>()?,
-            })
+            Loaded::new(context.device, function, RawSymbol::hold_all(self.symbols, context)?, None)
         })
     }
 

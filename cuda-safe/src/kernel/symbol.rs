@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 
 use bytemuck::{CheckedBitPattern, NoUninit, checked};
 
-use super::{Getter, address_from};
+use super::Origin;
 use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, lock, refuse};
 use crate::buffer::DeviceBuffer;
 use crate::runtime::{Allocation, Context, Held, Source, Span};
@@ -26,7 +26,7 @@ pub struct Symbol<T> {
 /// A symbol without its type.
 pub struct RawSymbol {
     name: &'static str,
-    getter: Getter,
+    origin: Origin,
     bytes: usize,
     kernels_write_it: bool,
     memory: OnceMap<Arc<Allocation>>,
@@ -38,7 +38,7 @@ static VARIABLES: Mutex<BTreeMap<(u64, usize), Arc<Allocation>>> = Mutex::new(BT
 impl RawSymbol {
     fn hold(&self, context: &'static Context, writes: bool) -> Attempt<(Held, *mut u8)> {
         let memory = self.memory.get_or_make(context.id, || {
-            let symbol = address_from(self.getter)?;
+            let symbol = self.origin.address()?;
             context.device.select()?;
             let mut address = ptr::null_mut();
             // SAFETY: `symbol` is a device variable's, and the pointer is valid for a write.
@@ -50,16 +50,27 @@ impl RawSymbol {
         Ok((Held::new(memory.clone(), Span::new(0..self.bytes, writes)), memory.address()))
     }
 
-    pub(super) fn use_by_kernels(&self, context: &'static Context) -> Attempt<Held> {
-        Ok(self.hold(context, self.kernels_write_it)?.0)
+    /// The uses that each launch beside these variables makes of them.
+    pub(super) fn hold_all(symbols: &[&Self], context: &'static Context) -> Attempt<Vec<Held>> {
+        symbols.iter().map(|symbol| Ok(symbol.hold(context, symbol.kernels_write_it)?.0)).collect()
     }
 }
 
 // Both directions go through a buffer. A direct copy would block while it holds the lock for unborrowed memory.
 impl<T: NoUninit + CheckedBitPattern> Symbol<T> {
-    pub(super) const fn new(name: &'static str, getter: Getter, kernels_write_it: bool) -> Self {
-        let raw = RawSymbol { name, getter, bytes: size_of::<T>(), kernels_write_it, memory: OnceMap::new() };
+    pub(super) const fn new(name: &'static str, origin: Origin, kernels_write_it: bool) -> Self {
+        let raw = RawSymbol { name, origin, bytes: size_of::<T>(), kernels_write_it, memory: OnceMap::new() };
         Self { raw, value: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// `memory` is a module's variable in `context`, and holds a `T`.
+    pub(crate) unsafe fn of_module(name: &'static str, context: &'static Context, memory: Arc<Allocation>) -> Self {
+        // The module's kernels keep their own list of its variables.
+        let symbol = Self::new(name, Origin::Module(context.device), false);
+        let _ = symbol.raw.memory.get_or_make(context.id, || Ok(memory));
+        symbol
     }
 
     /// Sets the variable on the stream's device. It blocks as [`Stream::upload`] does. It fails on the stream of a

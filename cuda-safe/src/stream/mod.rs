@@ -1,28 +1,31 @@
 //! Streams: queues of work for a device.
 
+mod capture;
 mod event;
 mod pending;
 mod submit;
 
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use capture::Capture;
 pub use event::Event;
 pub use pending::Pending;
 
-use crate::base::{Attempt, ErrorKind, Result, attempt, checker, fork, lock, refuse};
-use crate::runtime::{Context, Device, Held, Timeline};
+use crate::base::{Attempt, ErrorKind, Result, attempt, checker, fork, refuse};
+use crate::runtime::{Context, Device, Timeline};
 
 /// A queue of work for one device. Its work runs in order, and beside that of other streams unless they share memory
 /// that one of them writes.
 ///
-/// Dropping a stream does not wait: its queued work still runs. `(&stream).await` waits without blocking a thread.
+/// A clone is another handle of the same queue. Dropping a stream does not wait: its queued work still runs.
+/// `(&stream).await` waits without blocking a thread.
+#[derive(Clone)]
 #[doc(alias = "cudaStream_t")]
 pub struct Stream {
     timeline: Arc<Timeline>,
-    /// On the stream of a graph's capture, the memory that the recorded work uses.
-    captured: Option<Mutex<Vec<Held>>>,
+    captured: Option<Arc<Capture>>,
 }
 
 impl Stream {
@@ -90,15 +93,15 @@ impl Stream {
     }
 
     pub(crate) fn capturing(timeline: Arc<Timeline>) -> Self {
-        Self { timeline, captured: Some(Mutex::default()) }
+        Self { timeline, captured: Some(Arc::default()) }
     }
 
     pub(crate) fn is_capturing(&self) -> bool {
         self.captured.is_some()
     }
 
-    pub(crate) fn take_captured(&self) -> Vec<Held> {
-        self.captured.as_ref().map(|captured| std::mem::take(&mut *lock(captured))).unwrap_or_default()
+    pub(crate) fn capture(&self) -> Option<&Capture> {
+        self.captured.as_deref()
     }
 
     pub(crate) fn context(&self) -> &'static Context {

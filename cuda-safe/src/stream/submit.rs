@@ -1,12 +1,10 @@
 //! How work enters a stream. Every kernel, copy, fill, graph and callback goes through [`Stream::enqueue`].
 
-use std::sync::Mutex;
-
 use cuda_sys::cudaStream_t;
 
-use super::Stream;
-use crate::base::{Attempt, ErrorKind, fork, lock, rarely, refuse};
-use crate::runtime::{Access, Accesses, Claim, Held};
+use super::{Capture, Stream};
+use crate::base::{Attempt, ErrorKind, fork, rarely, refuse};
+use crate::runtime::{Access, Accesses, Claim};
 
 impl Stream {
     /// Queues work in order with the other uses of `memory`. `work` makes the runtime's calls on the raw stream. It runs
@@ -66,7 +64,7 @@ impl Stream {
     #[inline(never)]
     fn record_in_graph<'a>(
         &self,
-        captured: &Mutex<Vec<Held>>,
+        captured: &Capture,
         memory: impl Accesses<'a>,
         work: impl FnOnce(cudaStream_t) -> Attempt<()>,
     ) -> Attempt<()> {
@@ -77,9 +75,8 @@ impl Stream {
                 "a graph keeps its memory, and this memory is only lent for a scope. Use a PinnedBuffer or a DeviceBuffer",
             );
         }
-        // Held across the call, since a capturing stream is not for several threads at once.
-        let mut captured = lock(captured);
-        captured.extend(memory.filter_map(Access::hold));
+        let mut recording = captured.record()?;
+        recording.memory.extend(memory.filter_map(Access::hold));
         work(self.timeline.raw())
     }
 

@@ -7,6 +7,7 @@
 mod copy;
 mod copy_pool;
 mod download;
+mod element;
 mod fill;
 mod host;
 mod huge_pages;

@@ -34,7 +34,7 @@ pub fn is_on() -> bool {
     CONFIG.check
 }
 
-/// Runs `enqueue`, which launches one kernel on `stream`. When checking, the kernel must stay inside `slices`, and a
+/// Runs `enqueue`, which launches kernels on `stream`. When checking, each must stay inside `slices`, and a
 /// fault ends only that kernel: the caller learns of it through [`take`].
 pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: impl FnOnce() -> R) -> R {
     LAUNCHED_ON.set(stream);

@@ -23,6 +23,7 @@ mod graphs;
 mod ipc;
 mod launches;
 mod memory;
+pub mod modules;
 mod pools;
 mod properties;
 mod streams;

@@ -14,11 +14,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const WORD: usize = size_of::<usize>();
 
 thread_local! {
-    /// The slices of this thread's next launch. It has no destructor, so that other destructors can launch kernels.
+    /// The slices of the launches that this thread is making. It has no destructor, so that other destructors can launch kernels.
     static DECLARED: Cell<ManuallyDrop<Option<Vec<Slice>>>> = const { Cell::new(ManuallyDrop::new(None)) };
 }
 
-/// Sets the slices of this thread's next launch, and returns those that were set before.
+/// Sets the slices of this thread's next launches, and returns those that were set before.
 pub fn declare(slices: Option<Vec<Slice>>) -> Option<Vec<Slice>> {
     ManuallyDrop::into_inner(DECLARED.replace(ManuallyDrop::new(slices)))
 }
@@ -69,7 +69,10 @@ impl Bounds {
     /// # Safety
     /// `parameters` must give the addresses of each parameter's bytes, which must be readable.
     pub unsafe fn declared(parameters: impl Iterator<Item = Range<usize>>) -> Option<Self> {
-        let mut slices: Vec<_> = declare(None)?.into_iter().map(|slice| (slice, None)).collect();
+        // They stay declared, since a host launcher may launch several kernels.
+        let declared = declare(None)?;
+        let mut slices: Vec<_> = declared.iter().map(|&slice| (slice, None)).collect();
+        declare(Some(declared));
         let mut others = Vec::new();
         for (number, bytes) in (1..).zip(parameters) {
             // SAFETY: the caller's promise.
@@ -102,7 +105,9 @@ impl Bounds {
     #[inline]
     fn note_pointer(&self, word: usize) {
         for allocation in &self.0 {
-            if (allocation.reach.start..=allocation.reach.end).contains(&word) {
+            // A slice that is no parameter comes through a table of addresses.
+            let is_from_table = |(slice, at): &(Slice, Option<usize>)| at.is_none() && !slice.is_variable && slice.start == word;
+            if (allocation.reach.start..=allocation.reach.end).contains(&word) && !allocation.slices.iter().any(is_from_table) {
                 allocation.has_raw_pointer.store(true, Relaxed);
             }
         }
@@ -139,7 +144,8 @@ impl Allocation {
         };
         let what = match number {
             Some(number) => format!("the {}-byte slice in parameter {number}", slice.len),
-            None => region.describe(),
+            None if slice.is_variable => region.describe(),
+            None => format!("a {}-byte slice", slice.len),
         };
         Some((kind, format!(", at byte {} of {what}{remark}", bytes.start.wrapping_sub(slice.start) as isize)))
     }

@@ -1,9 +1,13 @@
 //! What a `kernels!` may not say, and what makes two declarations differ.
 
-use cuda_bridge::{Bridge, Fingerprint};
+use cuda_bridge::{Bridge, Fingerprint, Replay};
 
 fn parse(items: &str) -> syn::Result<Bridge> {
-    syn::parse_str(&format!("#[source = \"k.cu\"] unsafe extern \"CUDA\" {{ {items} }}"))
+    parse_whole(&format!("#[source = \"k.cu\"] unsafe extern \"CUDA\" {{ {items} }}"))
+}
+
+fn parse_whole(text: &str) -> syn::Result<Bridge> {
+    Bridge::parse(text.parse()?, &mut Replay::new(""))
 }
 
 #[test]
@@ -21,20 +25,36 @@ fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
         ),
         ("safe fn k(x: char);", "a kernel cannot take this type"),
         ("safe fn k(x: Option<f32>);", "a kernel cannot take this type"),
-        ("safe fn k(x: &[&f32]);", "a kernel cannot take this type"),
-        ("safe fn k(x: ufloat2);", "a kernel cannot take this type"),
+        ("safe fn k(x: &[&f32]);", "write `&[T]`"),
+        ("safe fn k(x: ufloat2);", "cannot use `ufloat2`"),
         ("safe fn k(x: &f32);", "write `&[T]`"),
         ("safe fn k(x: [f32; 4]);", "use a slice"),
-        ("safe fn k(x: &[[f32; N]]);", "write the length as a number"),
+        ("safe fn k(x: &[[f32; size_of::<u8>()]]);", "write integers, named constants and arithmetic"),
         ("safe fn k(x: &[[[f64; 4000000000]; 4000000000]]);", "1 TiB"),
         ("safe fn k(x: &[c_void]);", "behind a raw pointer"),
         ("safe fn k(x: &[f32], #[len(y)] n: i32);", "no slice of that name"),
         ("safe fn k(x: &[f32], #[len(x)] n: f32);", "must be an integer"),
-        ("safe fn k(#[cfg(test)] n: i32);", "only the attribute `#[len(slice)]`"),
+        ("safe fn k(#[cfg(test)] n: i32);", "only the attributes `len`"),
         ("safe fn k(n: i32, n: i32);", "declared twice"),
         ("static a: i32; #[name = \"::a\"] static mut B: i32;", "declared twice"),
         ("safe fn k() -> f32;", "returns nothing"),
-        ("safe fn k<T>(x: &[T]);", "each instance of a template"),
+        ("#[instances(T = [f32])] safe fn k<T, const N: usize>();", "`#[instances(T = [..], N = [..])]`"),
+        ("#[instances(T = [f32])] safe fn k();", "give it generic parameters"),
+        ("#[instances(T = [bool])] safe fn k<T>();", "declare that instance by itself"),
+        ("#[host] #[launch(Launch::over(1))] safe fn k();", "has no `launch`"),
+        ("safe fn k(#[stream] stream: Stream);", "only a `#[host]` launcher"),
+        ("safe fn k(out: &mut [f32], #[in_place(out)] x: &[i32]);", "only if that is a `&mut [i32]`"),
+        ("safe fn k(#[in_place(x)] out: &mut [f32], x: &[f32]);", "goes on an input"),
+        ("safe fn k(x: &[f32], #[lens(x)] n: &[i32]);", "to be like `&[&[f32]]`"),
+        ("safe fn k(x: Option<&[f32]>, #[pitch(x)] n: i32);", "for a `PitchedBuffer`"),
+        ("safe fn k(x: &AtomicWord<f32>);", "`bool`, `i32`, `u32`, `i64` or `u64`"),
+        ("struct S { x: &'a [f32] }", "`struct S<'a>`"),
+        ("struct S<'a> { x: &'a [f32], p: *mut u8 } safe fn k(s: S);", "holds a raw pointer"),
+        ("struct S<'a> { x: &'a [f32] } unsafe fn k(s: *const S);", "only be a parameter or a field"),
+        ("struct S<'a> { x: &'a [&'a [f32]] }", "not a field"),
+        ("enum E { A } safe fn k(x: &[E]);", "write `i32` for it here"),
+        ("enum E { A(i32) }", "variants with no fields"),
+        ("type Real = f32;", "put this outside"),
         ("#[name = \"k); evil(\"] safe fn k();", "not a C++ name"),
         ("#[repr(packed)] struct S { a: u8 }", "only `repr(C)`"),
         ("struct S { #[cfg(test)] a: u8 }", "cannot be conditional"),
@@ -75,7 +95,7 @@ fn each_fix_that_a_message_advises_is_accepted() {
         ("safe fn k(x: [f32; 4]);", "use a slice", "safe fn k(x: &[f32]);"),
         ("safe fn k(x: &[c_void]);", "raw pointer", "unsafe fn k(x: *const c_void);"),
         ("safe fn k() -> f32;", "`&mut [T]`", "safe fn k(result: &mut [f32]);"),
-        ("safe fn k<T>(x: T);", "#[name = \"scale<float>\"]", "#[name = \"scale<float>\"] safe fn k(x: f32);"),
+        ("safe fn k<T>(x: T);", "#[instances(T = [..])]", "#[instances(T = [f32])] safe fn k<T>(x: T);"),
         ("struct S<T> { a: T }", "#[name = \"Pair<float>\"]", "#[name = \"Pair<float>\"] struct S { a: f32 }"),
     ] {
         let error = parse(wrong).err().unwrap_or_else(|| panic!("accepted {wrong}")).to_string();
@@ -87,9 +107,9 @@ fn each_fix_that_a_message_advises_is_accepted() {
 #[test]
 fn a_block_needs_its_source_and_the_word_unsafe() {
     for (text, fix) in
-        [("unsafe extern \"CUDA\" {}", "#[source = "), ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern")]
+        [("#[module(M)] unsafe extern \"CUDA\" { #[host] safe fn k(); }", "only device code"), ("unsafe extern \"CUDA\" {}", "#[source = "), ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern")]
     {
-        assert!(syn::parse_str::<Bridge>(text).err().unwrap().to_string().contains(fix), "{text}");
+        assert!(parse_whole(text).err().unwrap().to_string().contains(fix), "{text}");
     }
 }
 
@@ -97,7 +117,7 @@ fn a_block_needs_its_source_and_the_word_unsafe() {
 fn a_fingerprint_follows_what_cpp_checks_and_nothing_else() {
     let fingerprint = |items: &str| {
         let block = &parse(items).unwrap().blocks[0];
-        Fingerprint::of_kernel(block, &block.kernels[0])
+        Fingerprint::of_kernel(block, &block.kernels[0], &block.kernels[0].instances[0])
     };
     let original = "struct S { a: i32, b: f32 } safe fn k(x: &[f32], s: S);";
     let renamed = "struct S { a: i32, b: f32 } #[name = \"k\"] #[requires(true)] pub unsafe fn other(y: &[f32], t: S);";
@@ -111,6 +131,7 @@ fn a_fingerprint_follows_what_cpp_checks_and_nothing_else() {
         ("struct", "#[repr(align(8))] struct"),
         ("s: S", "s: S, n: i32"),
         ("safe", "#[gpu_only] safe"),
+        ("safe", "#[host] safe"),
     ] {
         assert_ne!(fingerprint(original), fingerprint(&original.replace(from, to)), "{to}");
     }

@@ -1,9 +1,11 @@
-//! Writes the function that launches a kernel.
+//! Writes the function that launches a kernel, or calls a host launcher.
 
-use cuda_bridge::{Block, Fingerprint, Item, Kernel, Parameter, Passing, Type};
+use cuda_bridge::{Block, Fingerprint, Instance, Item, Kernel, Meaning, Measure, Passing};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
+use syn::GenericParam;
 
+use crate::arguments::Arguments;
 use crate::{getter, requires, types};
 
 /// A local variable that the author's names can neither see nor hide.
@@ -11,160 +13,177 @@ pub(crate) fn private(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
-/// The code that one parameter adds to the function.
-#[derive(Default)]
-struct ParameterCode {
-    /// Its place in the signature.
-    input: Option<TokenStream>,
-    /// Turns what the caller gave into a view.
-    view: Option<TokenStream>,
-    /// Works out a length, once all views exist.
-    length: Option<TokenStream>,
-    /// What the kernel receives.
-    value: TokenStream,
-    /// The memory that the launch uses through it.
-    access: Option<TokenStream>,
+/// The items for a kernel of a file.
+pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
+    let (Item { vis, ident, .. }, cfgs) = (&kernel.item, kernel.item.cfgs());
+    let ty = if kernel.is_host { quote!(__cuda_safe::__bridge::Launcher) } else { quote!(__cuda_safe::Kernel) };
+    let (handles, count) = (kernel.instances.iter().map(|instance| handle(block, kernel, instance)), kernel.instances.len());
+    let (all, index) = (private("__CUDA_SAFE_INSTANCES"), instance_index(kernel));
+    let found = quote!({ static #all: [#ty; #count] = [#(#handles),*]; &#all[#index] });
+    let Some(name) = &kernel.handle else { return function(block, kernel, None, found) };
+
+    let doc = format!("The kernel that [`{ident}()`] launches.");
+    let (definition, found) = if kernel.generics.params.is_empty() {
+        let value = handle(block, kernel, &kernel.instances[0]);
+        (quote!(#(#cfgs)* #[doc = #doc] #vis static #name: #ty = #value;), quote!(&#name))
+    } else {
+        let arguments = kernel.generic_names();
+        (handle_function(kernel, name, None, found), quote!(#name::<#(#arguments),*>()))
+    };
+    [definition, function(block, kernel, None, found)].into_iter().collect()
 }
 
-pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
-    let Item { attrs, vis, ident, .. } = &kernel.item;
-    let (stream, launch) = (private("stream"), private("launch"));
-    let parameters: Vec<_> = kernel.parameters.iter().map(|parameter| parameter_code(kernel, parameter)).collect();
-    let inputs = parameters.iter().filter_map(|code| code.input.as_ref());
-    let views = parameters.iter().filter_map(|code| code.view.as_ref());
-    let lengths = parameters.iter().filter_map(|code| code.length.as_ref());
-    let accesses = parameters.iter().filter_map(|code| code.access.as_ref());
-    let values = parameters.iter().map(|code| &code.value);
-    let slots: Vec<_> = (0..parameters.len()).map(|index| private(&format!("__argument{index}"))).collect();
-    let checks = kernel.requires.iter().map(|requirement| requires::check(kernel, requirement, &launch));
-    let (arguments, memory) = (private("__arguments"), private("__memory"));
-
-    let handle = kernel.handle.clone().unwrap_or_else(|| private("__CUDA_SAFE_KERNEL"));
-    let definition = define_handle(block, kernel, &handle);
-    let (outside, inside) = if kernel.handle.is_some() { (Some(definition), None) } else { (None, Some(definition)) };
-    let unsafety = (!kernel.safe).then(|| quote!(unsafe));
-    let docs = document(block, kernel);
+/// The function or method that returns the `Kernel` that `found` gives.
+pub(crate) fn handle_function(kernel: &Kernel, name: &Ident, receiver: Option<TokenStream>, found: TokenStream) -> TokenStream {
+    let (Item { vis, ident, .. }, cfgs, (generics, bounds)) = (&kernel.item, kernel.item.cfgs(), generics(kernel));
+    let (doc, lifetime) = (format!("The kernel that `{ident}` launches."), receiver.is_none().then(|| quote!('static)));
     quote! {
-        #outside
+        #(#cfgs)*
+        #[doc = #doc]
+        #[allow(non_snake_case)]
+        #vis fn #name<#generics>(#receiver) -> &#lifetime __cuda_safe::Kernel where #bounds { #found }
+    }
+}
 
+/// The function or method that launches what `found` gives.
+pub(crate) fn function(block: &Block, kernel: &Kernel, receiver: Option<TokenStream>, found: TokenStream) -> TokenStream {
+    let Item { attrs, vis, ident, .. } = &kernel.item;
+    let [stream, launch, memory, arguments, callee] = ["stream", "launch", "__memory", "__arguments", "__callee"].map(private);
+    let Arguments { inputs, views, measures, tables, accesses, more, values } = Arguments::of_parameters(kernel, &memory);
+    let slots: Vec<_> = (0..values.len()).map(|index| private(&format!("__argument{index}"))).collect();
+    let shape = (!kernel.is_host).then_some(&launch);
+    let checks = kernel.requires.iter().map(|requirement| requires::check(kernel, requirement, shape));
+    let own_shape = kernel.shape.as_ref().map(|formula| requires::shape(kernel, formula, &launch));
+    let given_shape = shape.filter(|_| own_shape.is_none()).map(|launch| quote!(#launch: __cuda_safe::Launch,));
+    let list = if more.is_empty() { quote!(let #memory = [#(#accesses),*];) } else { quote!(let mut #memory = ::std::vec![#(#accesses),*];) };
+
+    let (output, pointer) = (kernel.instances[0].output.as_ref(), quote!(::core::ffi::c_void));
+    let output = output.map_or(quote!(()), |ty| ty.rust.clone());
+    let call = if kernel.is_host {
+        let takes_stream = kernel.parameters().iter().any(|parameter| matches!(parameter.passing, Passing::Stream));
+        quote! {
+            #(let mut #slots = __cuda_safe::__bridge::Aligned(#values);)*
+            let #arguments = &mut [#((&raw mut #slots).cast::<#pointer>(),)* ::core::ptr::null_mut()];
+            // SAFETY: as for a kernel, and the C++ compiler checked the type that it returns.
+            unsafe { __cuda_safe::__bridge::call::<#output>(#callee, #stream, #takes_stream, #arguments, &#memory) }
+        }
+    } else {
+        quote! {
+            #(let mut #slots = #values;)*
+            let #arguments = &mut [#((&raw mut #slots).cast::<#pointer>()),*];
+            // SAFETY: the C++ compiler checked the arguments' types, and the memory behind each slice is listed. That the
+            // kernel stays inside it is the promise of whoever declared it `safe`, or else of the caller.
+            unsafe { __cuda_safe::__bridge::launch(#callee, #stream, &#launch, #arguments, &#memory) }
+        }
+    };
+    let (unsafety, docs, (generics, bounds)) = ((!kernel.safe).then(|| quote!(unsafe)), document(block, kernel), generics(kernel));
+    quote! {
         #(#attrs)*
         #[doc = #docs]
         #[inline]
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc, clippy::missing_errors_doc)]
-        #vis #unsafety fn #ident<'__view>(
+        #[allow(clippy::extra_unused_lifetimes, clippy::multiple_bound_locations)]
+        #vis #unsafety fn #ident<'__view, #generics>(
+            #receiver
             #stream: &__cuda_safe::Stream,
-            #launch: __cuda_safe::Launch,
+            #given_shape
             #(#inputs,)*
-        ) -> __cuda_safe::Result<()> {
-            #inside
+        ) -> __cuda_safe::Result<#output> where #bounds {
+            let #callee = #found;
             #(#views)*
-            #(#lengths)*
+            #(#measures)*
+            #own_shape
             #(#checks)*
-            #(let mut #slots = #values;)*
-            let #arguments = &mut [#((&raw mut #slots).cast::<::core::ffi::c_void>()),*];
-            let #memory = &[#(#accesses),*];
-            // SAFETY: the C++ compiler checked the arguments' types, and the memory behind each slice is listed. That the
-            // kernel stays inside it is the promise of whoever declared it `safe`, or else of the caller.
-            unsafe { __cuda_safe::__bridge::launch(&#handle, #stream, &#launch, #arguments, #memory) }
+            #(#tables)*
+            #list
+            #(#more)*
+            #call
         }
     }
 }
 
-fn define_handle(block: &Block, kernel: &Kernel, handle: &Ident) -> TokenStream {
-    let Item { vis, ident, .. } = &kernel.item;
-    let (name, cfgs) = (ident.to_string(), kernel.item.cfgs());
-    let doc = format!("The kernel that [`{name}()`] launches.");
-    let getter = getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel));
+/// The generic parameters, and the predicates of their `where`.
+fn generics(kernel: &Kernel) -> (TokenStream, TokenStream) {
+    let (parameters, own) = (&kernel.generics.params, kernel.generics.where_clause.iter().flat_map(|clause| &clause.predicates));
+    let types = parameters.iter().filter_map(|it| if let GenericParam::Type(ty) = it { Some(&ty.ident) } else { None });
+    let integers = kernel.parameters().iter().filter_map(|parameter| match parameter.passing {
+        Passing::Measured(Measure::Lens, _) => Some(&parameter.ty.target().rust),
+        Passing::Measured(..) => Some(&parameter.ty.rust),
+        _ => None,
+    });
+    let integers = integers.filter(|integer| kernel.generic_names().any(|name| *name == integer.to_string()));
+    let from_length = quote!(::core::convert::TryFrom<::core::primitive::usize>);
+    (quote!(#parameters), quote!(#(#types: __cuda_safe::Element,)* #(#integers: #from_length,)* #(#own,)*))
+}
+
+/// A constant for the place of the caller's instance in the list. It does not compile if there is none.
+pub(crate) fn instance_index(kernel: &Kernel) -> TokenStream {
+    if kernel.generics.params.is_empty() {
+        return quote!(0);
+    }
+    let wide = quote!(::core::primitive::i128);
+    let wanted = kernel.generics.params.iter().zip(kernel.generic_names()).map(|(parameter, name)| match parameter {
+        GenericParam::Type(_) => quote!(<#name as __cuda_safe::__bridge::Declared>::ID as #wide),
+        _ => quote!(#name as #wide),
+    });
+    let listed = kernel.instances.iter().map(|instance| {
+        let keys = instance.arguments.iter().map(|argument| match argument {
+            Meaning::Type(ty) => types::id(ty).into_iter().chain(quote!(as #wide)).collect(),
+            Meaning::Constant(value) => quote!(#value),
+        });
+        quote!([#(#keys),*])
+    });
+    let ident = &kernel.item.ident;
+    let message = format!("`{ident}` has no instance for these generic arguments: add them to the `#[instances]` of its declaration, shown here");
+    let (index, failure) = (private("__index"), quote_spanned!(ident.span()=> ::core::panic!(#message)));
+    quote!(const {
+        match __cuda_safe::__bridge::position(&[#(#listed),*], [#(#wanted),*]) {
+            ::core::option::Option::Some(#index) => #index,
+            ::core::option::Option::None => #failure,
+        }
+    })
+}
+
+/// The name of an instance in errors and in the profiler, like `scale<f32, 4>`.
+pub(crate) fn label(kernel: &Kernel, instance: &Instance) -> String {
+    let show = |argument: &Meaning| match argument {
+        Meaning::Type(ty) => ty.to_string(),
+        Meaning::Constant(value) => value.to_string(),
+    };
+    let (ident, arguments) = (&kernel.item.ident, instance.arguments.iter().map(show).collect::<Vec<_>>());
+    if arguments.is_empty() { ident.to_string() } else { format!("{ident}<{}>", arguments.join(", ")) }
+}
+
+/// A constant `Kernel` or `Launcher`.
+fn handle(block: &Block, kernel: &Kernel, instance: &Instance) -> TokenStream {
+    let (name, getter) = (label(kernel, instance), getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel, instance)));
     let symbols = block.variables.iter().map(|variable| {
         let (cfgs, ident) = (variable.item.cfgs(), &variable.item.ident);
         quote!(#(#cfgs)* __cuda_safe::__bridge::raw_symbol(&#ident))
     });
-    let vis = kernel.handle.as_ref().map(|_| vis);
-    quote! {
-        #(#cfgs)*
-        #[doc = #doc]
-        #vis static #handle: __cuda_safe::Kernel = {
-            static __CUDA_SAFE_SYMBOLS: &[&__cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
-            let __getter = #getter;
-            // SAFETY: the build step wrote the getter, and the author declared the kernel's variables in its block.
-            unsafe { __cuda_safe::__bridge::kernel(#name, __getter, __CUDA_SAFE_SYMBOLS) }
-        };
-    }
+    let make = if kernel.is_host { quote!(launcher) } else { quote!(kernel) };
+    quote!({
+        static __CUDA_SAFE_SYMBOLS: &[&__cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
+        let __getter = #getter;
+        // SAFETY: the build step wrote the getter, and the author declared the kernel's variables in its block.
+        unsafe { __cuda_safe::__bridge::#make(#name, __getter, __CUDA_SAFE_SYMBOLS) }
+    })
 }
 
 fn document(block: &Block, kernel: &Kernel) -> String {
-    let mut doc = format!("\n Queues the kernel `{}` of `{}` on `stream`.", kernel.item.name, block.source.value());
+    let (name, source) = (&kernel.item.name, block.source());
+    let mut doc = match kernel.is_host {
+        true => format!("\n Calls the launcher `{name}` of {source}, in order with the work on `stream`."),
+        false => format!("\n Queues the kernel `{name}` of {source} on `stream`."),
+    };
+    doc.extend(kernel.shape.iter().map(|shape| format!(" Its shape is `{}`.", requires::text(shape))));
+    if !kernel.generics.params.is_empty() {
+        let labels: Vec<_> = kernel.instances.iter().map(|instance| format!("`{}`", label(kernel, instance))).collect();
+        doc += &format!("\n\n Its instances are {}.", labels.join(", "));
+    }
     if !kernel.requires.is_empty() {
         doc.push_str("\n\n # Errors\n\n Nothing is launched unless:\n");
         doc.extend(kernel.requires.iter().map(|requirement| format!("\n - `{}`", requires::text(requirement))));
     }
     doc
-}
-
-fn parameter_code(kernel: &Kernel, Parameter { ident, ty, passing }: &Parameter) -> ParameterCode {
-    match (passing, ty) {
-        (Passing::Slice { optional }, Type::Pointer(element, mutable)) if element.is("bool") => {
-            bools(ident, *mutable, *optional)
-        }
-        (Passing::Slice { optional }, Type::Pointer(element, mutable)) => {
-            slice(ident, types::path(element), *mutable, *optional)
-        }
-        (Passing::Length(of), _) => {
-            let (ty, kernel_name, name) = (types::path(ty), kernel.item.ident.to_string(), ident.to_string());
-            let optional =
-                |slice: &Parameter| slice.ident == *of && matches!(slice.passing, Passing::Slice { optional: true });
-            let view = private("__view");
-            let len = match kernel.parameters.iter().any(optional) {
-                true => quote!(#of.as_ref().map_or(0, |#view| #view.len())),
-                false => quote!(#of.len()),
-            };
-            let length = quote!(let #ident = __cuda_safe::__bridge::length::<#ty>(#kernel_name, #name, #len)?;);
-            ParameterCode { length: Some(length), value: quote!(#ident), ..ParameterCode::default() }
-        }
-        _ => {
-            let ty = types::path(ty);
-            ParameterCode { input: Some(quote!(#ident: #ty)), value: quote!(#ident), ..ParameterCode::default() }
-        }
-    }
-}
-
-/// A slice of `bool` is taken as a `BoolBuffer`, and launched as its bytes.
-fn bools(ident: &Ident, mutable: bool, optional: bool) -> ParameterCode {
-    let buffer = quote!(__cuda_safe::BoolBuffer);
-    let (mut ty, mut bytes) = match mutable {
-        true => (
-            quote!(&'__view mut #buffer),
-            // SAFETY: only the kernel writes through this view, and C++ has it as a `bool*`.
-            quote!(unsafe { #buffer::bytes_mut(#ident) }),
-        ),
-        false => (quote!(&'__view #buffer), quote!(#buffer::bytes(#ident))),
-    };
-    if optional {
-        (ty, bytes) = (quote!(::core::option::Option<#ty>), quote!(#ident.map(|#ident| #bytes)));
-    }
-    let code = slice(ident, quote!(::core::primitive::u8), mutable, optional);
-    ParameterCode { input: Some(quote!(#ident: #ty)), view: Some(quote!(let #ident = #bytes;)), ..code }
-}
-
-fn slice(ident: &Ident, element: TokenStream, mutable: bool, optional: bool) -> ParameterCode {
-    let (view, access) = match mutable {
-        true => (quote!(__cuda_safe::ViewMut), quote!(__cuda_safe::__bridge::writes)),
-        false => (quote!(__cuda_safe::View), quote!(__cuda_safe::__bridge::reads)),
-    };
-    if optional {
-        ParameterCode {
-            input: Some(quote!(#ident: ::core::option::Option<#view<'__view, #element>>)),
-            value: quote!(#ident.as_ref().map_or(::core::ptr::null(), #view::as_ptr)),
-            access: Some(quote!(#ident.as_ref().map_or(__cuda_safe::__bridge::Access::NONE, #access))),
-            ..ParameterCode::default()
-        }
-    } else {
-        ParameterCode {
-            input: Some(quote!(#ident: impl ::core::convert::Into<#view<'__view, #element>>)),
-            view: Some(quote!(let #ident: #view<'__view, #element> = ::core::convert::Into::into(#ident);)),
-            value: quote!(#view::as_ptr(&#ident)),
-            access: Some(quote!(#access(&#ident))),
-            length: None,
-        }
-    }
 }

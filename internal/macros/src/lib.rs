@@ -3,13 +3,15 @@
 //! The expansion names every type by its full path and keeps its own names out of the author's reach, so that what
 //! Rust passes is what the C++ compiler checked.
 
+mod arguments;
 mod getter;
 mod kernel;
+mod module;
 mod pod;
 mod requires;
 mod types;
 
-use cuda_bridge::{Block, Bridge, Fingerprint, Item, Variable};
+use cuda_bridge::{Block, Bridge, Fingerprint, Item, Origin, Replay, Variable};
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::quote;
 
@@ -18,15 +20,29 @@ use quote::quote;
 pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let mut input = input.into_iter();
     let crate_path = TokenStream::from(input.next().into_iter().collect::<proc_macro::TokenStream>());
-    let input = input.collect();
-    let bridge = syn::parse_macro_input!(input as Bridge);
-    let mut output: TokenStream = bridge.structs.iter().map(|declared| types::define(declared)).collect();
-    output.extend(quote!(__cuda_safe::__bridge::check_with_debug_assertions!();));
+    let body = TokenStream::from(input.collect::<proc_macro::TokenStream>());
+    let definitions = cuda_bridge::definitions_variable(&body);
+    let mut outside = Replay::new(&std::env::var(&definitions).unwrap_or_default());
+    let mut output = Bridge::parse(body, &mut outside).map_or_else(syn::Error::into_compile_error, expand);
+    // Shows compiler caches that the expansion depends on the variable.
+    output.extend(quote!(const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!(#definitions);));
+    with_crate_path(output, &crate_path).into()
+}
+
+fn expand(bridge: Bridge) -> TokenStream {
+    let mut output = quote!(__cuda_safe::__bridge::check_with_debug_assertions!(););
+    output.extend(bridge.structs.iter().map(types::define_struct));
+    output.extend(bridge.enums.iter().map(types::define_enum));
+    output.extend(bridge.assumptions.iter().map(types::prove));
     for block in &bridge.blocks {
+        if let Origin::Module(item) = &block.origin {
+            output.extend(module::expand(block, item));
+            continue;
+        }
         output.extend(block.variables.iter().map(|declared| variable(block, declared)));
         output.extend(block.kernels.iter().map(|declared| kernel::expand(block, declared)));
     }
-    with_crate_path(output, &crate_path).into()
+    output
 }
 
 /// Implements `Pod` for a `#[repr(C)]` or `#[repr(transparent)]` struct that has no padding, and only `Pod` fields.
@@ -58,7 +74,7 @@ fn with_crate_path(tokens: TokenStream, crate_path: &TokenStream) -> TokenStream
 fn variable(block: &Block, variable: &Variable) -> TokenStream {
     let Variable { item: item @ Item { attrs, vis, ident, .. }, ty, mutable } = variable;
     let getter = getter::import(item, Fingerprint::of_variable(block, item, ty));
-    let (ty, name) = (types::path(ty), ident.to_string());
+    let (ty, name) = (&ty.rust, ident.to_string());
     quote! {
         #(#attrs)*
         #[allow(non_upper_case_globals)]

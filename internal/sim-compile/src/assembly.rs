@@ -87,8 +87,9 @@ fn strings(line: &str) -> Vec<String> {
     found
 }
 
-/// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need.
-pub(crate) fn instrument(assembly: &[u8], arch: Arch, is_clang: bool, sources: &Sources) -> Result<Vec<u8>, Error> {
+/// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need. Also
+/// returns the kernels' symbols.
+pub(crate) fn instrument(assembly: &[u8], arch: Arch, is_clang: bool, sources: &Sources) -> Result<(Vec<u8>, Vec<String>), Error> {
     let mut out = Vec::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut kernels = KernelTable::default();
@@ -151,5 +152,5 @@ pub(crate) fn instrument(assembly: &[u8], arch: Arch, is_clang: bool, sources: &
         let _ = writeln!(out, ".Lcuda_sim_file{number}:\n\t.byte {bytes}0");
     }
     out.extend(kernels.assembly()?.bytes());
-    Ok(out)
+    Ok((out, kernels.kernels().collect()))
 }

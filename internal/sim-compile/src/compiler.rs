@@ -75,7 +75,7 @@ pub struct Compiler {
 pub struct Compiled {
     /// The source and each header of the user's that it includes, however deeply.
     pub dependencies: Vec<PathBuf>,
-    /// The `extern "C"` functions that only a device has: kernels, and `__device__` functions without `__host__`.
+    /// The symbols of the kernels, and of the `extern "C"` functions that are `__device__` without `__host__`.
     pub device_symbols: Vec<String>,
     /// The compiler's warnings, or nothing.
     pub warnings: String,
@@ -122,14 +122,16 @@ impl Compiler {
         let text = String::from_utf8_lossy(&preprocessed);
         let arch = Arch::of(&text)?;
         let sources = Sources::of(&text, &headers);
-        let (cpp, device_symbols) = rewrite(&preprocessed)?;
+        let (cpp, mut device_symbols) = rewrite(&preprocessed)?;
         write(&rewritten, &cpp)?;
 
         let is_clang = text.contains("cuda_sim_built_by_clang");
         let family = if is_clang { CLANG_FLAGS } else { GCC_FLAGS };
         let mut compile = self.command(&[]);
         compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
-        write(&listing, &assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources)?)?;
+        let (assembly, kernels) = assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources)?;
+        write(&listing, &assembly)?;
+        device_symbols.extend(kernels);
 
         self.run(self.command(&[]).args(["-w", "-g0", "-c"]).arg(&listing).arg("-o").arg(object), &mut warnings)?;
         Ok(Compiled { dependencies: sources.user_files(), device_symbols, warnings })

@@ -57,9 +57,12 @@ pub(crate) fn write(work_dir: &Path) -> Result<PathBuf, Error> {
     let _writing = ONE_WRITER.lock();
     let root = work_dir.join("cuda-sim-include");
     let aliases = ALIASES.iter().map(|&name| (name, "#include <cuda_runtime.h>\n"));
+    // Programs define macros such as `N` and `T`, which are the names of template parameters here.
+    let hide: String = ('A'..='Z').map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n")).collect();
+    let restore: String = ('A'..='Z').map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect();
     for (name, text) in HEADERS.iter().copied().chain(aliases) {
         // The pragma spares users the warnings that their flags would raise in these headers.
-        let (path, text) = (root.join(name), format!("#pragma GCC system_header\n#line 1\n{text}"));
+        let (path, text) = (root.join(name), format!("#pragma GCC system_header\n{hide}#line 1\n{text}{restore}"));
         if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
             continue;
         }

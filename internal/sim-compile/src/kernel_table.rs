@@ -62,6 +62,11 @@ impl<'a> KernelTable<'a> {
         }
     }
 
+    /// The symbols of the kernels.
+    pub fn kernels(&self) -> impl Iterator<Item = String> {
+        self.functions.iter().filter(|(_, function)| function.bounds.is_some()).map(|(name, _)| name.to_string())
+    }
+
     fn shared_bytes(&self, kernel: &'a str) -> u64 {
         let (mut seen, mut pending, mut shared) = (BTreeSet::new(), vec![kernel], BTreeSet::new());
         while let Some(name) = pending.pop() {

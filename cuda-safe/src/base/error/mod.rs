@@ -53,7 +53,7 @@ pub enum ErrorKind {
     WrongDevice,
     /// A graph needs memory that the host has borrowed.
     Borrowed,
-    /// The operation cannot be part of a graph.
+    /// The operation cannot be part of a graph, or a graph would be empty.
     NotCapturable,
     /// The device or the backend lacks the feature.
     Unsupported,
@@ -65,6 +65,12 @@ pub enum ErrorKind {
     Fault,
     /// The simulator's [checker](crate::checker) found a race or a bad access. On a GPU it would have passed in silence.
     KernelBug,
+    /// Text did not compile at run time, or did not match its declarations.
+    Compilation,
+    /// One of NVIDIA's libraries is not installed, or is of another release.
+    MissingLibrary,
+    /// A host launcher threw a C++ exception.
+    Exception,
     /// Any other failure. [`Error::code`] has the runtime's code, if it gave one.
     Other,
 }

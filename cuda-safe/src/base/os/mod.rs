@@ -2,6 +2,7 @@
 
 pub(crate) mod driver;
 pub(crate) mod fork;
+pub(crate) mod library;
 pub(crate) mod memory_limits;
 mod pages;
 
@@ -58,4 +59,10 @@ pub(crate) fn thread_name() -> String {
 pub(crate) fn thread_id() -> u32 {
     // SAFETY: the call has no preconditions.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// The user whose rights this process has.
+pub(crate) fn user_id() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::geteuid() }
 }

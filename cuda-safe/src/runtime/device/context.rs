@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::Device;
 use super::pool::{Pool, memory_info};
 use super::wait::DeviceWait;
-use crate::base::{Attempt, lock};
+use crate::base::{Attempt, lock, os};
 use crate::runtime::{Sources, Timeline, deferred};
 
 pub(crate) struct Context {
@@ -101,6 +101,17 @@ impl Context {
         }
         let again = self.device.select().map(|()| self.device_wait.wait()); // Not a mutant: it follows a failed wait.
         again.is_ok_and(|waited| waited.err().is_none_or(|cause| !cause.is_recoverable()))
+    }
+
+    /// Like [`Self::synchronize`], for work that may use borrowed memory: if it cannot tell that the work has ended, the
+    /// process ends.
+    pub(crate) fn drain(&'static self) -> Attempt<()> {
+        wait!(self.synchronize(), "a_launcher_with_no_stream").inspect_err(|_| {
+            if !self.stop() {
+                os::say(&format!("cuda-safe: error: cannot wait for {}, whose work may still use memory that the program would get back\n", self.device));
+                std::process::abort();
+            }
+        })
     }
 
     pub(crate) fn finish_own_streams(&self) -> Attempt<()> {

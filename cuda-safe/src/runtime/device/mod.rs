@@ -98,7 +98,7 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// No stream, event, graph, pipeline, buffer or [context value](Self::context_value) made with this device may be used
+    /// No stream, event, graph, module, pipeline, buffer or [context value](Self::context_value) made with this device may be used
     /// or dropped afterwards, nor any buffer that was used on one of its streams. No other thread or library may be using
     /// the device.
     #[doc(alias = "cudaDeviceReset")]

@@ -41,6 +41,8 @@ pub(crate) enum Source {
     Managed,
     /// `cudaHostRegister` at this host address. The memory's owner drops the allocation before the memory.
     Registered(*mut c_void),
+    /// A variable of this module, or with no bytes the module's code. The module waits for the device before it goes.
+    Module(#[expect(dead_code, reason = "held only to be dropped")] Arc<dyn Any + Send + Sync>),
     /// Device memory that is valid as long as this value lives.
     Foreign(#[expect(dead_code, reason = "held only to be dropped")] Box<dyn Any + Send + Sync>),
 }

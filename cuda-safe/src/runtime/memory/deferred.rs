@@ -21,7 +21,7 @@ static BACKLOG: AtomicUsize = AtomicUsize::new(0);
 static FREEING: Mutex<()> = Mutex::new(());
 static FREER: BackgroundTask = BackgroundTask::new("cuda-safe-free", free_if_due);
 
-pub(super) fn add(bytes: usize, free: impl FnOnce() + Send + 'static) {
+pub(crate) fn add(bytes: usize, free: impl FnOnce() + Send + 'static) {
     // Even the smallest allocation takes about a page.
     let bytes = bytes.max(4096);
     BACKLOG.fetch_add(bytes, Ordering::Relaxed);

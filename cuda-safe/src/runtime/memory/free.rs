@@ -24,6 +24,7 @@ impl Drop for Allocation {
             }
             Source::Pinned | Source::Managed => self.free_in_background(),
             Source::Registered(host) => self.unregister(host),
+            Source::Module(_) => {}
             Source::Foreign(_) => drop(wait!(self.tracker.drain())),
         }
     }

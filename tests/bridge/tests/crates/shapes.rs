@@ -80,3 +80,33 @@ fn what_the_build_step_did_not_check_does_not_compile() {
         project.edit("src/main.rs", wrong, right);
     }
 }
+
+#[test]
+#[ignore = "builds whole crates"]
+fn an_instance_that_is_not_listed_and_a_name_that_was_guessed_wrong_do_not_compile() {
+    let project = Project::new("named");
+    project.write("kernels/saxpy.cu", "template <class T> __global__ void k(T* x, const float* y) {}");
+    project.write("src/one.rs", "pub type Real = f32; pub type Wide = f64;");
+    let main = "mod one; mod two { pub type Wide = f32; } use one::Real;
+        cuda_safe::kernels! { #[source = \"kernels/saxpy.cu\"] unsafe extern \"CUDA\" {
+            #[instances(T = [i32])] safe fn k<T>(x: &mut [T], y: &[Real]);
+        } }
+        fn run<T: cuda_safe::Element>(stream: &cuda_safe::Stream) -> cuda_safe::Result<()> {
+            let zeros = cuda_safe::DeviceBuffer::zeros(stream, 1)?;
+            k::<T>(stream, cuda_safe::Launch::over(1), &mut cuda_safe::DeviceBuffer::zeros(stream, 1)?, &zeros)
+        }
+        fn main() -> cuda_safe::Result<()> { run::<i32>(&cuda_safe::Stream::new(cuda_safe::Device::new(0)?)?) }";
+    project.write("src/main.rs", main);
+    passes(&mut project.cargo("sim", "run"));
+    for (right, wrong, parts) in [
+        ("run::<i32>", "run::<u32>", ["add them to the `#[instances]`", "k::<u32"]),
+        ("use one::Real", "use one::Wide as Real", ["the build step took `Real` for a definition that gives `f32`", "main.rs:3"]),
+        ("&[Real]", "&[Unreal]", ["cannot use `Unreal`", "`bridge` its folder"]),
+        ("&[Real]", "&[Wide]", ["it is defined in src/main.rs and again in src/one.rs", "like `types::Wide`"]),
+    ] {
+        project.write("src/main.rs", &main.replace(right, wrong));
+        fails(&mut project.cargo("sim", "build"), &parts);
+    }
+    project.write("src/main.rs", &main.replace("&[Real]", "&[two::Wide]"));
+    passes(&mut project.cargo("sim", "run"));
+}

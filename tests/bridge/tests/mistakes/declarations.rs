@@ -167,6 +167,45 @@ fn a_field_that_hides_in_rusts_padding() {
 }
 
 #[test]
+fn an_enum_that_differs() {
+    let cuda = "enum class E : short { A = -2, B }; __global__ void k(E) {}";
+    let declare = |head: &str| format!("{head} safe fn k(e: E);");
+    reports(cuda, &declare("#[repr(i16)] enum E { A }"), &["enum `E`: `A` is 0 in Rust, but -2 in k.cu"]);
+    reports(cuda, &declare("enum E { A = -2 }"), &["it is an `i32` in Rust, but has 2 bytes"]);
+    reports(cuda, &declare("#[repr(i16)] enum E { C }"), &["`E` in k.cu has no `C`"]);
+}
+
+#[test]
+fn one_wrong_instance_of_a_template() {
+    let cuda = "template <class T> __global__ void k(T* x, float scale) {}";
+    let mistake = "kernel `k`, as `k<double>`: parameter 2, `scale`, is `f64` in Rust, but `float`";
+    reports(cuda, "#[instances(T = [f32, f64])] safe fn k<T>(x: &mut [T], scale: T);", &[mistake]);
+}
+
+#[test]
+fn a_wrong_launcher() {
+    let cuda = "__global__ void k(int n) {} int count(int rows, int columns) { return rows; }
+        cudaError_t run(const float* x, cudaStream_t stream) { return cudaSuccess; }";
+    for (declaration, mistake) in [
+        ("k(n: i32)", "is not a host function: drop `#[host]`"),
+        ("count(rows: i32, columns: i32)", "launcher `count`: it returns nothing in Rust, but `int` in k.cu"),
+        ("count(columns: i32, rows: i32) -> i32", "`columns` is parameter 1 in Rust, but parameter 2 in k.cu"),
+        ("run(x: &[f32], #[stream] stream: Stream) -> i32", "Declare nothing for `void` and `cudaError_t`"),
+        ("run(x: &[f32])", "it has 1 parameters in Rust, but 2"),
+        ("run(x: &[f32], stream: u64)", "parameter 2, `stream`, is `u64` in Rust"),
+    ] {
+        reports(cuda, &format!("#[host] safe fn {declaration};"), &[mistake]);
+    }
+}
+
+#[test]
+fn a_struct_or_a_table_of_buffers_whose_pointers_differ() {
+    let cuda = "struct S { float* x; }; __global__ void k(S) {} __global__ void t(float** x) {}";
+    reports(cuda, "struct S<'a> { x: &'a [f32] } safe fn k(s: S);", &["field `x` is `&[f32]` in Rust, but `float*`"]);
+    reports(cuda, "safe fn t(x: &[&[f32]]);", &["`x`, is `&[&[f32]]` in Rust, but `float**`"]);
+}
+
+#[test]
 fn a_wrong_variable() {
     let cuda = "__constant__ float table[4]; __device__ int flag;";
     let mistakes = ["variable `table`: it is `[f32; 8]` in Rust, but `float", "k.cu has no variable `flags`"];

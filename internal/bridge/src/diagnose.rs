@@ -3,17 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::glue::{Check, FOUND};
+/// Stands, in a check's message, for what the C++ compiler found.
+pub const FOUND: &str = "{found}";
+
+/// What it means when a generated line does not compile.
+pub struct Check {
+    /// The item's name, after its Rust file and line if those are known.
+    pub subject: String,
+    /// What is wrong, and the fix.
+    pub problem: String,
+    /// Whether the item's later lines depend on this one, and so fail with it.
+    pub fundamental: bool,
+}
 
 /// The mistakes in declarations that `output` shows. `None` if the user's own C++ is at fault, or nothing is recognised:
 /// then the compiler's words are the best there are. `glue` is the generated file's name.
-pub(crate) fn mistakes(output: &str, glue: &str, checks: &BTreeMap<usize, Check>) -> Option<String> {
+pub fn mistakes(output: &str, glue: &str, checks: &BTreeMap<usize, Check>) -> Option<String> {
     let mut failed: BTreeMap<usize, Option<String>> = BTreeMap::new();
     for line in output.lines() {
         if let Some((number, found)) = mismatch(line) {
             failed.insert(number, Some(found));
-        } else if line.contains("cuda_sim/launch.h") && !failed.is_empty() {
-            // The glue's trial launch of a kernel whose declaration is already known to be wrong.
+        } else if ["cuda_sim/launch.h", "__nv_name_map"].iter().any(|file| line.contains(file)) && !failed.is_empty() {
+            // The glue's trial launch, or NVRTC's search for the symbol, of a kernel whose declaration is already known to be wrong.
         } else if [": error", ": fatal error", ": catastrophic error"].iter().any(|mark| line.contains(mark)) {
             let (_, place) = line.split_once(glue)?;
             if let Some((number, _)) = leading_number(place.trim_start_matches(['(', ':'])) {
@@ -37,7 +48,7 @@ pub(crate) fn mistakes(output: &str, glue: &str, checks: &BTreeMap<usize, Check>
         };
         undefined = check.fundamental;
         messages.push(format!("{}: {}", check.subject, message.replace('\n', "\n  ")));
-        if undefined && check.subject.contains(": struct `") {
+        if undefined && ["struct `", "enum `"].iter().any(|kind| check.subject.contains(kind)) {
             break; // Every kernel that takes it fails too.
         }
     }
@@ -61,12 +72,12 @@ fn mismatch(line: &str) -> Option<(usize, String)> {
         depth < 0
     };
     let found = rest[..rest.find(closes)?].trim().replace(" *", "*");
-    let count = found.split_once("cuda_safe_bridge::Number<").and_then(|(_, value)| leading_number(value));
-    Some((number, count.map_or_else(|| found.clone(), |(count, _)| count.to_string())))
+    let value = found.split_once("cuda_safe_bridge::Number<").map(|(_, value)| value.replace(['U', 'L', '(', ')', '>'], ""));
+    Some((number, value.unwrap_or(found)))
 }
 
 /// The files that `output` has an error or a warning about.
-pub(crate) fn files_named(output: &str) -> BTreeSet<&Path> {
+pub fn files_named(output: &str) -> BTreeSet<&Path> {
     let places = output.lines().filter_map(|line| match line.split_once("byte order mark detected in '") {
         Some((_, rest)) => Some(rest.rsplit_once('\'')?.0),
         None => Some(line.split_once(": error").or(line.split_once(": warning"))?.0),
@@ -78,7 +89,7 @@ pub(crate) fn files_named(output: &str) -> BTreeSet<&Path> {
 }
 
 /// `output` without repeats: nvcc says everything once for each GPU architecture.
-pub(crate) fn distinct(output: &str) -> String {
+pub fn distinct(output: &str) -> String {
     let mut seen = BTreeSet::new();
     let paragraphs =
         output.split("\n\n").map(str::trim_end).filter(|paragraph| !paragraph.is_empty() && seen.insert(*paragraph));

@@ -1,7 +1,22 @@
 //! Takes the bridge's own attributes out of an item's list, leaving Rust's.
 
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, Expr, ExprLit, Ident, Lit, LitStr, Result};
+use syn::{Attribute, Error, Expr, ExprLit, Ident, Lit, LitStr, Result, Visibility};
+
+use crate::Item;
+
+impl Item {
+    /// Takes `#[name]` out of `attrs`.
+    pub(crate) fn new(mut attrs: Vec<Attribute>, vis: Visibility, ident: Ident) -> Result<Self> {
+        Ok(Self { name: cpp_name(&mut attrs, &ident)?, attrs, vis, ident, gpu_only: false })
+    }
+}
+
+/// Refuses a `cfg` on a part of a type, since the layout would depend on it.
+pub(crate) fn unconditional(attrs: &[Attribute], part: &str) -> Result<()> {
+    let cfg = attrs.iter().find(|attr| attr.path().is_ident("cfg") || attr.path().is_ident("cfg_attr"));
+    cfg.map_or(Ok(()), |cfg| Err(Error::new_spanned(cfg, format!("{part} cannot be conditional"))))
+}
 
 pub(crate) fn take_all(attrs: &mut Vec<Attribute>, name: &str) -> Vec<Attribute> {
     attrs.extract_if(.., |attr| attr.path().is_ident(name)).collect()

@@ -2,31 +2,23 @@
 
 use std::fmt;
 
-use crate::{Block, Item, Kernel, Type};
+use crate::{Block, Instance, Item, Kernel, Type, digest};
 
 /// A hash of all that the C++ compiler checks about one declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint(u64);
 
-/// The FNV-1a hash of `text`, which is the same in every process and every release of Rust.
-pub fn digest(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-}
-
 impl Fingerprint {
-    /// The fingerprint of a kernel of `block`.
-    pub fn of_kernel(block: &Block, kernel: &Kernel) -> Self {
-        Self::of(block, "kernel", &kernel.item, kernel.parameters.iter().map(|parameter| &parameter.ty))
+    /// The fingerprint of an instance of a kernel of `block`.
+    pub fn of_kernel(block: &Block, kernel: &Kernel, instance: &Instance) -> Self {
+        let kind = (kernel.is_host, instance.output.as_ref().map(Type::layout));
+        let types: Vec<_> = instance.parameters.iter().map(|parameter| parameter.ty.layout()).collect();
+        Self(digest(format!("{:?}", (block.source(), &instance.name, kernel.item.gpu_only, kind, types))))
     }
 
     /// The fingerprint of a variable of `block`.
     pub fn of_variable(block: &Block, item: &Item, ty: &Type) -> Self {
-        Self::of(block, "variable", item, [ty])
-    }
-
-    fn of<'a>(block: &Block, kind: &str, item: &Item, types: impl IntoIterator<Item = &'a Type>) -> Self {
-        let types: Vec<_> = types.into_iter().map(Type::layout).collect();
-        Self(digest(&format!("{:?}", (kind, block.source.value(), &item.name, item.gpu_only, types))))
+        Self(digest(format!("{:?}", (block.source(), &item.name, item.gpu_only, ty.layout()))))
     }
 
     /// The variable by which the build step tells the macro that it checked this declaration. Its value lists, with

@@ -1,0 +1,98 @@
+//! Compiles a source together with the checks of its declarations, unless the cache has the result.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::{env, fs};
+
+use cuda_bridge::diagnose::{self, Check};
+use cuda_sys::{SIMULATED, simulated_modules};
+
+use super::cache::{self, Compiled};
+use super::{Source, nvrtc};
+use crate::base::{Attempt, Cause, ErrorKind};
+
+const GLUE: &str = "cuda_safe_checks.h";
+
+/// What a `#[module]` block declares.
+pub struct Interface {
+    /// The C++ header that proves it.
+    pub glue: &'static str,
+    /// The line of each check in that header, and the fields of its `Check`.
+    pub checks: &'static [(usize, &'static str, &'static str, bool)],
+    /// Every instance of every kernel.
+    pub kernels: &'static [Entry],
+    /// The variables.
+    pub variables: &'static [Entry],
+}
+
+/// A kernel or a variable.
+pub struct Entry {
+    /// Its name in errors and in the profiler.
+    pub label: &'static str,
+    /// Its name in C++.
+    pub name: &'static str,
+    /// For NVRTC the expression for its address, and for the simulator the function that returns that.
+    pub address: &'static str,
+    /// The size of each parameter, or of the variable.
+    pub sizes: &'static [usize],
+    /// Whether kernels write the variable.
+    pub is_written: bool,
+}
+
+/// Also says whether the result came from the cache.
+pub(super) fn compile(source: &Source, interface: &Interface, capability: (u32, u32)) -> Attempt<(Compiled, bool)> {
+    source.check()?;
+    let macros: String = source.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+    let main = format!("#include \"{GLUE}\"\n{macros}#include \"{}\"\n#include \"{GLUE}\"\n", source.name());
+    let mut files = vec![("cuda_safe_main.cu", &*main), (GLUE, interface.glue)];
+    files.extend(source.files.iter().map(|(name, text)| (&**name, &**text)));
+    let options: Vec<_> = source.options.iter().map(String::as_str).collect();
+    let addresses: Vec<_> = interface.kernels.iter().chain(interface.variables).map(|entry| entry.address).collect();
+
+    // The compiler is known by its file, since loading it would take far longer than the rest. The simulator's is
+    // mostly in this program.
+    let library = (!SIMULATED).then(nvrtc::find).transpose()?;
+    let compiler = identity(&library.clone().unwrap_or_else(|| "/proc/self/exe".into()));
+    let host = SIMULATED.then(|| (env::var_os("CXX"), crate::base::os::host_name()));
+    let key = format!("{:?}", (env!("CARGO_PKG_VERSION"), compiler, host, capability, &options, &addresses, &files));
+    let entry = cache::Entry::new(key).filter(|_| !source.may_read_files());
+    if let Some(compiled) = entry.as_ref().and_then(cache::Entry::read) {
+        return Ok((compiled, true));
+    }
+
+    let outcome = match library {
+        Some(library) => nvrtc::compile(&library, &files, &options, &addresses, capability)?,
+        None => simulate(&files, &options, &addresses),
+    };
+    let compiled = outcome.map_err(|log| explain(&log, interface))?;
+    entry.inspect(|entry| entry.write(&compiled));
+    Ok((compiled, false))
+}
+
+/// Text that changes when the file is replaced.
+fn identity(path: &Path) -> String {
+    let stamp = fs::metadata(path).map(|file| (file.len(), file.mtime(), file.mtime_nsec())).ok();
+    format!("{:?}", (fs::canonicalize(path).ok(), stamp))
+}
+
+fn simulate(files: &[(&str, &str)], options: &[&str], getters: &[&str]) -> Result<Compiled, String> {
+    let spellings = [("--define-macro=", "-D"), ("--undefine-macro=", "-U"), ("--include-path=", "-I"), ("--std=", "-std=")];
+    let translate = |option: &&str| {
+        let value = |(long, short)| Some(format!("{short}{}", option.strip_prefix(long).or(option.strip_prefix(short))?));
+        spellings.into_iter().find_map(value)
+    };
+    let flags: Vec<_> = options.iter().filter_map(translate).collect();
+    let (image, log) = simulated_modules::compile(files, &flags.iter().map(String::as_str).collect::<Vec<_>>(), getters)?;
+    Ok(Compiled { image, log, symbols: getters.iter().map(|&getter| getter.into()).collect() })
+}
+
+/// The mistakes in declarations that the compiler's `log` shows, or else the log.
+fn explain(log: &str, interface: &Interface) -> Cause {
+    let check = |&(line, subject, problem, fundamental): &(usize, &str, &str, bool)| {
+        (line, Check { subject: subject.into(), problem: problem.into(), fundamental })
+    };
+    let mistakes = diagnose::mistakes(log, GLUE, &interface.checks.iter().map(check).collect());
+    let is_ours = |line: &&str| line.contains("cuda_safe_main.cu") && line.contains("included from");
+    let own_words = || log.lines().filter(|line| !is_ours(line)).fold("the compiler says:".to_owned(), |all, line| all + "\n" + line);
+    Cause::new(ErrorKind::Compilation, mistakes.unwrap_or_else(own_words).trim_end())
+}

@@ -1,0 +1,191 @@
+//! Loads compiled code on a device, finds its declared items, and unloads it after its last use.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use cuda_sys::{SIMULATED, cudaError, simulated_modules};
+
+use super::Module;
+use super::compile::{Entry, Interface};
+use crate::base::os::driver::{self, Handle};
+use crate::base::{Attempt, Cause, ErrorKind, fork, refuse};
+use crate::kernel::{Function, Getter, Kernel};
+use crate::runtime::{Allocation, Context, Held, Source, Span, deferred};
+
+/// `symbols` has the symbol of each kernel and variable, if the compiler gave those.
+///
+/// # Safety
+///
+/// `image` is whole compiled code for this backend, and its items have the declared types.
+pub(super) unsafe fn load(context: &'static Context, image: &[u8], interface: &'static Interface, symbols: Option<&[String]>) -> Attempt<Module> {
+    let entries = interface.kernels.iter().chain(interface.variables);
+    let names: Vec<_> = symbols.map_or_else(|| entries.map(|entry| entry.name).collect(), |all| all.iter().map(String::as_str).collect());
+    // SAFETY: the caller's promise.
+    let (owner, functions, addresses) = unsafe { if SIMULATED { simulated(image, interface, &names) } else { real(context, image, interface, &names) } }?;
+    // SAFETY: each variable has its declared size, and lives as long as the module.
+    let keep = |address, bytes| unsafe { Allocation::new(context, Source::Module(owner.clone()), address, bytes) };
+    let variables: Vec<_> = interface.variables.iter().zip(addresses).map(|(entry, address)| (entry.label, keep(address, entry.sizes[0]))).collect();
+    let code = keep(ptr::null_mut(), 0);
+    let kernel = |(entry, function): (&'static Entry, _)| {
+        let hold = |(entry, (_, memory)): (&Entry, &(_, Arc<Allocation>))| Held::new(memory.clone(), Span::new(0..memory.bytes(), entry.is_written));
+        Kernel::of_module(entry.label, context, function, interface.variables.iter().zip(&variables).map(hold).collect(), code.clone())
+    };
+    let kernels = interface.kernels.iter().zip(functions).map(kernel).collect::<Attempt<_>>()?;
+    Ok(Module { context, kernels, variables, log: String::new(), is_from_cache: false })
+}
+
+/// What keeps a module loaded, its kernels, and the addresses of its variables.
+type Loaded = (Arc<dyn std::any::Any + Send + Sync>, Vec<Function>, Vec<*mut c_void>);
+
+unsafe fn simulated(image: &[u8], interface: &Interface, getters: &[&str]) -> Attempt<Loaded> {
+    // SAFETY: the caller's promise.
+    let getters = unsafe { simulated_modules::load(image, getters) }.map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
+    // SAFETY: each is a getter, which has no preconditions.
+    let mut found = getters.into_iter().map(|getter| unsafe { std::mem::transmute::<*const c_void, Getter>(getter)() });
+    let functions = found.by_ref().take(interface.kernels.len()).map(Function::Runtime).collect();
+    let variable = |symbol| {
+        let mut address = ptr::null_mut();
+        // SAFETY: `symbol` is a device variable's, and the pointer is valid for a write.
+        unsafe { call!(cudaGetSymbolAddress(&mut address, symbol)) }.map(|()| address)
+    };
+    Ok((Arc::new(()), functions, found.map(variable).collect::<Attempt<_>>()?))
+}
+
+unsafe fn real(context: &'static Context, image: &[u8], interface: &Interface, names: &[&str]) -> Attempt<Loaded> {
+    context.device.make_current()?;
+    // SAFETY: the caller's promise.
+    let module = unsafe { RawModule::load(context, image) }?;
+    let (kernels, variables) = names.split_at(interface.kernels.len());
+    let function = |(entry, name): (&Entry, &&str)| module.function(name, entry).map(|raw| Function::Driver(raw, context.device));
+    let functions = interface.kernels.iter().zip(kernels).map(function).collect::<Attempt<_>>()?;
+    let addresses = interface.variables.iter().zip(variables).map(|(entry, name)| module.variable(name, entry)).collect::<Attempt<_>>()?;
+    Ok((Arc::new(module), functions, addresses))
+}
+
+/// A `CUmodule`. Its methods expect its context to be current.
+struct RawModule {
+    raw: Handle,
+    context: &'static Context,
+    bytes: usize,
+}
+
+// SAFETY: a module may be used from any thread.
+unsafe impl Send for RawModule {}
+// SAFETY: as above.
+unsafe impl Sync for RawModule {}
+
+impl RawModule {
+    /// # Safety
+    ///
+    /// `image` is whole compiled code.
+    unsafe fn load(context: &'static Context, image: &[u8]) -> Attempt<Self> {
+        // The driver reads binary code as aligned structs, and PTX up to a zero byte.
+        let mut aligned = vec![0u128; image.len() / 16 + 1];
+        bytemuck::cast_slice_mut(&mut aligned)[..image.len()].copy_from_slice(image);
+        // These options are `CU_JIT_ERROR_LOG_BUFFER` and its size.
+        let (mut raw, mut log, options) = (ptr::null(), vec![0u8; 16 << 10], [5, 6]);
+        let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
+        // SAFETY: the caller's promise, both lists have two elements, and the log has the size stated.
+        let loaded = unsafe {
+            call!("cuModuleLoadDataEx", driver::cuModuleLoadDataEx(&mut raw, aligned.as_ptr().cast(), 2, options.as_ptr(), values.as_mut_ptr()))
+        };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        loaded.map(|()| Self { raw, context, bytes: image.len() }).map_err(|cause| match cause.kind() {
+            ErrorKind::NoKernelImage => cause.reworded(ErrorKind::NoKernelImage, "it has no code for this GPU. Compile it for this compute capability, or to PTX"),
+            ErrorKind::DriverMismatch => cause.reworded(ErrorKind::DriverMismatch, "its PTX is newer than the driver. Compile it to a cubin, or update the driver"),
+            ErrorKind::Other if !log.is_empty() => cause.reworded(ErrorKind::Compilation, format!("the driver's compiler says:\n{}", log.trim_end())),
+            _ => cause,
+        })
+    }
+
+    fn function(&self, name: &str, entry: &Entry) -> Attempt<Handle> {
+        let find = |name: &str| {
+            let (mut function, name) = (ptr::null(), CString::new(name).unwrap_or_default());
+            // SAFETY: the module is live, the name is a C string, and the pointer is valid for a write.
+            unsafe { call!("cuModuleGetFunction", driver::cuModuleGetFunction(&mut function, self.raw, name.as_ptr())) }.map(|()| function)
+        };
+        let function = match find(name) {
+            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => find(&self.mangled(name)?),
+            found => found,
+        }?;
+        let size = |index| {
+            let (mut offset, mut bytes) = (0, 0);
+            // SAFETY: the function is live, and both pointers are valid for a write.
+            unsafe { call!(@once "cuFuncGetParamInfo", driver::cuFuncGetParamInfo(function, index, &mut offset, &mut bytes)) }.map(|()| bytes)
+        };
+        // Drivers before CUDA 12.4 cannot tell.
+        let sizes: Vec<_> = (0..).map_while(|index| size(index).ok()).collect();
+        if sizes != entry.sizes && !size(0).is_err_and(|cause| cause.is(cudaError::cudaErrorCallRequiresNewerDriver)) {
+            let text = format!("the parameters of `{}` take {:?} bytes in Rust, but {sizes:?} in the code. Make the types agree", entry.label, entry.sizes);
+            return refuse(ErrorKind::Compilation, text);
+        }
+        Ok(function)
+    }
+
+    /// The symbol of the only kernel that C++ calls `name`, if it is not `extern "C"`.
+    fn mangled(&self, name: &str) -> Attempt<String> {
+        let (all, prefix) = (self.kernel_names().unwrap_or_default(), mangled_prefix(name));
+        match all.iter().filter(|symbol| symbol.starts_with(&prefix)).collect::<Vec<_>>()[..] {
+            [only] => Ok(only.clone()),
+            _ => refuse(
+                ErrorKind::Compilation,
+                format!("it has no one kernel `{name}`. Make that `extern \"C\"`, or put its symbol in `#[name]`. It has {all:?}"),
+            ),
+        }
+    }
+
+    fn kernel_names(&self) -> Attempt<Vec<String>> {
+        let mut count = 0;
+        // SAFETY: the module is live, each pointer is valid for its writes, and the driver gives a name as a C string.
+        unsafe {
+            call!("cuModuleGetFunctionCount", driver::cuModuleGetFunctionCount(&mut count, self.raw))?;
+            let mut functions = vec![ptr::null(); count as usize];
+            call!("cuModuleEnumerateFunctions", driver::cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.raw))?;
+            let name = |function| {
+                let mut name = ptr::null();
+                call!("cuFuncGetName", driver::cuFuncGetName(&mut name, function))?;
+                Ok(CStr::from_ptr(name).to_string_lossy().into_owned())
+            };
+            functions.into_iter().map(name).collect()
+        }
+    }
+
+    fn variable(&self, name: &str, entry: &Entry) -> Attempt<*mut c_void> {
+        let (mut address, mut bytes) = (ptr::null_mut(), 0);
+        let symbol = CString::new(if name.contains("::") { mangled_prefix(name) } else { name.into() }).unwrap_or_default();
+        // SAFETY: the module is live, the name is a C string, and both pointers are valid for a write.
+        match unsafe { call!("cuModuleGetGlobal", driver::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, symbol.as_ptr())) } {
+            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => {
+                refuse(ErrorKind::Compilation, format!("it has no variable `{}`. Put its symbol in `#[name]`", entry.name))
+            }
+            Ok(()) if bytes != entry.sizes[0] => {
+                let text = format!("`{}` has {} bytes in Rust, but {bytes} in the code. Make the types agree", entry.label, entry.sizes[0]);
+                refuse(ErrorKind::Compilation, text)
+            }
+            found => found.map(|()| address),
+        }
+    }
+}
+
+/// How C++ starts the symbol of `name` or `outer::name`, which the types of any parameters follow.
+fn mangled_prefix(name: &str) -> String {
+    let words: Vec<_> = name.split("::").filter(|word| !word.is_empty()).map(|word| format!("{}{word}", word.len())).collect();
+    if words.len() > 1 { format!("_ZN{}E", words.concat()) } else { format!("_Z{}", words.concat()) }
+}
+
+impl Drop for RawModule {
+    fn drop(&mut self) {
+        if fork::is_forked() {
+            return;
+        }
+        let (raw, context) = (self.raw.expose_provenance(), self.context);
+        // Launches do not list the code that they run, so the whole device is waited for.
+        deferred::add(self.bytes, move || {
+            if context.stop() && context.device.make_current().is_ok() {
+                // SAFETY: the module is ours, no graph holds it, and its kernels have ended.
+                let _ = unsafe { call!("cuModuleUnload", driver::cuModuleUnload(ptr::with_exposed_provenance(raw))) };
+            }
+        });
+    }
+}
