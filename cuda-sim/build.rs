@@ -12,8 +12,10 @@ fn main() {
     let files = ["src/device", "src/api"].iter().flat_map(|folder| fs::read_dir(package.join(folder)).expect(folder));
     let code: String = files.flatten().filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
     let words = code.split(|c: char| !c.is_ascii_alphanumeric());
-    let hooks: BTreeSet<_> = words.filter(|word| word.strip_prefix("cudaSim").is_some_and(|rest| !rest.is_empty())).collect();
-    fs::write(out.join("hooks.rs"), format!("hooks!({})", Vec::from_iter(hooks).join(" "))).expect("OUT_DIR is writable");
+    let hooks: BTreeSet<_> =
+        words.filter(|word| word.strip_prefix("cudaSim").is_some_and(|rest| !rest.is_empty())).collect();
+    fs::write(out.join("hooks.rs"), format!("hooks!({})", Vec::from_iter(hooks).join(" ")))
+        .expect("OUT_DIR is writable");
 
     let mut search = Search::new(package.parent());
     // The whole crate suits either backend, so only the choice of a GPU is watched.

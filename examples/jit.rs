@@ -35,11 +35,21 @@ fn run(formula: &str) -> Outcome {
     // SAFETY: nothing is launched until the next line has shown the formula to be arithmetic, which touches no memory.
     let module = unsafe { Formula::compile(stream.device(), &source) }?;
     check_names(formula)?;
-    say!("{} in {:.1} ms", if module.is_from_cache() { "loaded from the cache" } else { "compiled" }, ms(start.elapsed()));
+    say!(
+        "{} in {:.1} ms",
+        if module.is_from_cache() { "loaded from the cache" } else { "compiled" },
+        ms(start.elapsed())
+    );
 
     let (a, x, y) = (2.0, [0.0, 1.0, 2.0, 3.0, 4.0], [0.0, 0.5, 1.0, 1.5, 2.0]);
     let mut out = DeviceBuffer::zeros(&stream, x.len())?;
-    module.evaluate(&stream, &mut out, a, &DeviceBuffer::from_slice(&stream, &x)?, &DeviceBuffer::from_slice(&stream, &y)?)?;
+    module.evaluate(
+        &stream,
+        &mut out,
+        a,
+        &DeviceBuffer::from_slice(&stream, &x)?,
+        &DeviceBuffer::from_slice(&stream, &y)?,
+    )?;
     for (i, value) in stream.to_vec(&out)?.into_iter().enumerate() {
         say!("a = {a}, x = {}, y = {}: {value}", x[i], y[i]);
     }
@@ -58,17 +68,21 @@ fn check_characters(formula: &str) -> Outcome {
 fn check_names(formula: &str) -> Outcome {
     const FUNCTIONS: &str = "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 expm1 log log2 log10 log1p pow sqrt \
                              cbrt hypot erf fabs fmin fmax fmod fma floor ceil round trunc";
-    let is_function = |name: &str| FUNCTIONS.split(' ').any(|known| name == known || name.strip_suffix('f') == Some(known));
+    let is_function =
+        |name: &str| FUNCTIONS.split(' ').any(|known| name == known || name.strip_suffix('f') == Some(known));
     let words = formula.split(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c));
     let mut names = words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit() && c != '.'));
     match names.find(|name| !["a", "x", "y"].contains(name) && !is_function(name)) {
-        Some(name) => Err(format!("a formula cannot use `{name}`: it has a, x, y and these functions: {FUNCTIONS}").into()),
+        Some(name) => {
+            Err(format!("a formula cannot use `{name}`: it has a, x, y and these functions: {FUNCTIONS}").into())
+        }
         None => Ok(()),
     }
 }
 
 fn main() -> std::process::ExitCode {
-    let formula = clap::arg!([FORMULA] "An expression in CUDA C++, of the floats a, x and y").default_value("a*x+sinf(y)");
+    let formula =
+        clap::arg!([FORMULA] "An expression in CUDA C++, of the floats a, x and y").default_value("a*x+sinf(y)");
     let about = "Compiles a formula at run time, and evaluates it on the GPU";
     let matches = clap::Command::new("jit").about(about).arg(formula.allow_hyphen_values(true)).get_matches();
     common::report(run(matches.get_one::<String>("FORMULA").expect("it has a default")))

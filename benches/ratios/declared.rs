@@ -64,14 +64,23 @@ pub fn rows(bench: &mut Bench) {
 
 type Buffer = DeviceBuffer<f32>;
 
-fn launches(bench: &mut Bench, name: &'static str, peer: Peer, launch: impl Fn(&Stream, &Buffer, &Buffer, &mut Buffer) -> Result<()>) -> bool {
+fn launches(
+    bench: &mut Bench,
+    name: &'static str,
+    peer: Peer,
+    launch: impl Fn(&Stream, &Buffer, &Buffer, &mut Buffer) -> Result<()>,
+) -> bool {
     let (stream, raw) = (Stream::new(bench.device).unwrap(), RawStream::new());
     let data = [random_floats(6, N), random_floats(7, N), vec![f32::NAN; N], vec![f32::NAN; N]];
     let [a, b, mut ours, mut theirs] = data.each_ref().map(|data| DeviceBuffer::from_slice(&stream, data).unwrap());
-    let batch = || (0..BATCH).try_for_each(|_| launch(&stream, &a, &b, &mut ours)).and_then(|()| stream.synchronize()).unwrap();
+    let batch =
+        || (0..BATCH).try_for_each(|_| launch(&stream, &a, &b, &mut ours)).and_then(|()| stream.synchronize()).unwrap();
     let batch_in_cpp = || {
         // SAFETY: the three hold `N` elements, and the wait comes before any other use.
-        assert_eq!(unsafe { peer(a.view().as_ptr(), b.view().as_ptr(), theirs.view_mut().as_mut_ptr(), N, BATCH, raw.0) }, 0);
+        assert_eq!(
+            unsafe { peer(a.view().as_ptr(), b.view().as_ptr(), theirs.view_mut().as_mut_ptr(), N, BATCH, raw.0) },
+            0
+        );
         raw.synchronize();
     };
     let Some(medians) = bench.measure(name, Duration::from_secs(1), batch, batch_in_cpp) else { return false };
@@ -85,7 +94,11 @@ fn cached(bench: &mut Bench) {
     let cache = env::temp_dir().join(format!("cuda-safe-bench-{}", process::id()));
     let time = |version: u32| {
         let mut child = Command::new(env::current_exe().unwrap());
-        let output = child.env(COMPILE_ONLY, format!("{}{version}", process::id())).env("CUDA_SAFE_CACHE", &cache).output().unwrap();
+        let output = child
+            .env(COMPILE_ONLY, format!("{}{version}", process::id()))
+            .env("CUDA_SAFE_CACHE", &cache)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         Duration::from_nanos(String::from_utf8_lossy(&output.stdout).trim().parse().unwrap())
     };

@@ -88,7 +88,8 @@ fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str
 fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
     let mut mistakes = Vec::new();
     for (unit, own) in units.iter().zip(records) {
-        mistakes.extend(unit.glue.declarations.iter().filter_map(|it| parameters::mistake(it, &unit.name, own, records)));
+        mistakes
+            .extend(unit.glue.declarations.iter().filter_map(|it| parameters::mistake(it, &unit.name, own, records)));
     }
     mistakes.dedup();
     if mistakes.is_empty() { Ok(()) } else { Err(Error(mistakes.join("\n\nerror: "))) }

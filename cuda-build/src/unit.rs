@@ -27,7 +27,13 @@ pub(crate) struct Unit {
 }
 
 /// A unit for each file that `build` names, itself or through these blocks. Their objects go in `folder`.
-pub(crate) fn gather(build: &Build, blocks: Vec<Declared>, context: &Context, library: &str, folder: &Path) -> Result<Vec<Unit>> {
+pub(crate) fn gather(
+    build: &Build,
+    blocks: Vec<Declared>,
+    context: &Context,
+    library: &str,
+    folder: &Path,
+) -> Result<Vec<Unit>> {
     // Paths that differ only in how they reach the folder are one unit. A link to a file is another, since the compiler
     // finds other headers beside it.
     let mut sources: BTreeMap<PathBuf, (PathBuf, Vec<Declared>)> = BTreeMap::new();
@@ -88,7 +94,8 @@ impl Unit {
         let places: Vec<_> = (blocks.iter())
             .map(|declared| move |ident: &Ident| format!("{}:{}: ", declared.file, ident.span().start().line))
             .collect();
-        let placed: Vec<_> = blocks.iter().zip(&places).map(|(declared, place)| (&declared.block, place as _)).collect();
+        let placed: Vec<_> =
+            blocks.iter().zip(&places).map(|(declared, place)| (&declared.block, place as _)).collect();
         let compiler = if simulated { cuda_bridge::Compiler::Simulator } else { cuda_bridge::Compiler::Nvcc };
         Ok(Self {
             name,
@@ -105,23 +112,28 @@ impl Unit {
         let (source, header) = (self.object.with_extension("bridge.cu"), self.object.with_extension("bridge.hpp"));
         write_undated(&source, &self.main)?;
         write_undated(&header, &self.glue.text)?;
-        cache::reuse_or(&self.object, &format!("{key}{has_launchers}{}{}", self.main, self.glue.text), &self.search, || {
-            println!("compiling {}", self.name);
-            let compiled = compiler.compile(&source, &self.object, has_launchers);
-            let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
-            diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;
-            let mut record = compiled.map_err(|Error(output)| {
-                let file = header.file_name().unwrap_or_default().to_string_lossy();
-                let mistakes = diagnose::mistakes(&output, &file, &self.glue.checks);
-                Error(
-                    mistakes
-                        .unwrap_or_else(|| format!("cannot compile {}:\n{}", self.name, diagnose::distinct(&output))),
-                )
-            })?;
-            // Generated files are no inputs: the key covers their text, and this compilation has just written some of them.
-            record.inputs.retain(|input| !source.parent().is_some_and(|generated| input.starts_with(generated)));
-            Ok(record)
-        })
+        cache::reuse_or(
+            &self.object,
+            &format!("{key}{has_launchers}{}{}", self.main, self.glue.text),
+            &self.search,
+            || {
+                println!("compiling {}", self.name);
+                let compiled = compiler.compile(&source, &self.object, has_launchers);
+                let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
+                diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;
+                let mut record =
+                    compiled.map_err(|Error(output)| {
+                        let file = header.file_name().unwrap_or_default().to_string_lossy();
+                        let mistakes = diagnose::mistakes(&output, &file, &self.glue.checks);
+                        Error(mistakes.unwrap_or_else(|| {
+                            format!("cannot compile {}:\n{}", self.name, diagnose::distinct(&output))
+                        }))
+                    })?;
+                // Generated files are no inputs: the key covers their text, and this compilation has just written some of them.
+                record.inputs.retain(|input| !source.parent().is_some_and(|generated| input.starts_with(generated)));
+                Ok(record)
+            },
+        )
     }
 }
 

@@ -62,7 +62,8 @@ pub mod report;
 
 pub use base::{Error, ErrorKind, Result, checker};
 pub use buffer::{
-    Advice, AtomicWord, Word, BoolBuffer, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer, PitchedBuffer,
+    Advice, AtomicWord, BoolBuffer, DeviceBuffer, HostMut, HostRef, HostScope, ManagedBuffer, PinnedBuffer,
+    PitchedBuffer, Word,
 };
 pub use bytemuck;
 #[doc(hidden)]
@@ -72,9 +73,9 @@ pub use cuda_safe_macros::{Pod, Zeroable};
 pub use graph::Graph;
 #[cfg(feature = "half")]
 pub use half;
+pub use kernel::{Dim3, Element, InPlace, Input, Kernel, KernelAttributes, Launch, Symbol};
 #[cfg(feature = "num-complex")]
 pub use num_complex;
-pub use kernel::{Element, InPlace, Input, Dim3, Kernel, KernelAttributes, Launch, Symbol};
 pub use pipeline::{Chunk, Operands, Output, Pipeline, UninitOutput};
 pub use runtime::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
 pub use stream::{Event, Pending, Stream};

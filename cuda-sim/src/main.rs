@@ -107,7 +107,8 @@ fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
     // SAFETY: running the user's program is this command's purpose. The name is a C string, and `main` has this type or
     // takes fewer arguments.
     unsafe {
-        let program = open(&library, libc::RTLD_LOCAL).map_err(|reason| format!("cannot load the program: {reason}"))?;
+        let program =
+            open(&library, libc::RTLD_LOCAL).map_err(|reason| format!("cannot load the program: {reason}"))?;
         let main = std::mem::transmute::<*mut libc::c_void, Option<Main>>(libc::dlsym(program, c"main".as_ptr()));
         Ok(main.ok_or("the program has no `main` function")?)
     }

@@ -142,7 +142,9 @@ fn jit_evaluates_a_formula_and_shows_the_compilers_message_for_a_wrong_one() {
     let printed = run(example("jit").arg("a*x+sinf(y)")).exited(0).stdout;
     let values: Vec<f64> = printed.lines().filter_map(|line| line.rsplit_once(": ")?.1.parse().ok()).collect();
     assert_eq!(values.len(), 5, "{printed}");
-    assert!((0..5).zip(values).all(|(i, value)| (value - (2.0 * f64::from(i) + (f64::from(i) / 2.0).sin())).abs() < 1e-5));
+    assert!(
+        (0..5).zip(values).all(|(i, value)| (value - (2.0 * f64::from(i) + (f64::from(i) / 2.0).sin())).abs() < 1e-5)
+    );
     for (formula, parts) in [
         ("a*zeta", ["the compiler says", "zeta"]),
         ("x; } int y = {", ["cannot have ';'", "arithmetic"]),

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
 
-use crate::support::probes::slow_copy;
+use crate::support::probes::{copy_on_default_stream, slow_copy};
 use crate::support::{
     POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, spawn_child, stream, stream_on,
     streams,
@@ -48,6 +48,16 @@ fn streams_events_devices_and_ipc_handles_wait_for_queued_work() {
             wait(&shared).unwrap();
             assert_same(&peek(copied.view()), &data);
         }
+    });
+}
+
+#[test]
+fn a_launcher_with_no_stream_runs_between_two_waits() {
+    in_child(&[LAZY], || {
+        let (stream, mut from, mut to) = (stream(), poisoned(), poisoned());
+        stream.fill(&mut from, 7).unwrap();
+        copy_on_default_stream(&stream, &from, &mut to).unwrap();
+        assert_same(&peek(to.view()), &[7; LEN]);
     });
 }
 

@@ -37,7 +37,9 @@ pub fn run(mut args: Arguments, program: Program) -> Result {
         requirements = self::requirements(&toolkit.version.to_string())?;
         requirements.retain(|requirement| !is_installed(requirement, &folder));
     } else if !shell::is_unused(&folder)? {
-        return Err(format!("{} holds something other than a working toolkit: remove it first", folder.display()).into());
+        return Err(
+            format!("{} holds something other than a working toolkit: remove it first", folder.display()).into()
+        );
     }
     if !requirements.is_empty() {
         install(&requirements, &folder)?;
@@ -88,7 +90,11 @@ fn requirements(release: &str) -> Result<Vec<String>> {
 
 fn is_installed(requirement: &str, folder: &Path) -> bool {
     let record = requirement.split("==").next().unwrap_or_default().replace('-', "_") + "-";
-    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| entry.file_name().to_string_lossy().starts_with(&record))
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| entry.file_name().to_string_lossy().starts_with(&record))
 }
 
 /// Installs beside `folder` and then renames, so that an interrupted download leaves no half of a toolkit.

@@ -73,14 +73,17 @@ impl<'a> Package<'a> {
             self.definitions = Some(self.read());
         }
         let named = self.definitions.iter().filter_map(|all| all.get(&name)).flatten();
-        let mut found: Vec<_> = named.filter(|((file, _), _)| !modules::is_off(self.context, file, self.files)).collect();
+        let mut found: Vec<_> =
+            named.filter(|((file, _), _)| !modules::is_off(self.context, file, self.files)).collect();
         let from = &self.places[self.places.len() - 1];
         let distance = |(place, _): &&(Place<'_>, syn::Item)| {
             let shared = full_path(place).iter().zip(&full_path(from)).take_while(|(a, b)| a == b).count();
             let is_named = match module.as_deref() {
                 None | Some("self") => place == from,
                 Some("super") => full_path(from).parent() == Some(&full_path(place)),
-                Some("crate") => place.1.as_os_str().is_empty() && ["lib.rs", "main.rs"].iter().any(|root| place.0.ends_with(root)),
+                Some("crate") => {
+                    place.1.as_os_str().is_empty() && ["lib.rs", "main.rs"].iter().any(|root| place.0.ends_with(root))
+                }
                 Some(module) => full_path(place).ends_with(module),
             };
             (!is_named, usize::MAX - shared)
@@ -90,9 +93,11 @@ impl<'a> Package<'a> {
         found.dedup_by_key(|(_, item)| item.to_token_stream().to_string());
         match found[..] {
             [only] => Ok(only.clone()),
-            [] => Err("the bridged files have no `type` or `const` of that name, and none of their `kernels!` has such a \
+            [] => Err(
+                "the bridged files have no `type` or `const` of that name, and none of their `kernels!` has such a \
                        `struct` or `enum`. Declare it there, or `bridge` its folder in build.rs"
-                .into()),
+                    .into(),
+            ),
             [((one, _), _), ((other, _), _), ..] => Err(format!(
                 "it is defined in {} and again in {}. Write it with its module, like `types::{name}`, or rename one",
                 self.context.short(one),

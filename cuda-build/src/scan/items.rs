@@ -74,10 +74,15 @@ impl Found {
                     self.walk(body.stream(), within, is_on, simulated, true);
                 }
                 [.., Ident(word), Ident(name)] if is_on && is_definition(word, is_bridged, tokens.get(index + 1)) => {
-                    let is_last = |token: &TokenTree| if is_bridged { is_braced(token) } else { token.to_string() == ";" };
+                    let is_last =
+                        |token: &TokenTree| if is_bridged { is_braced(token) } else { token.to_string() == ";" };
                     let end = tokens[index..].iter().position(is_last).map_or(tokens.len(), |last| index + last + 1);
                     let tokens = without_docs(tokens[start..end].iter().cloned().collect());
-                    self.definitions.push(Definition { name: name.unraw().to_string(), tokens, within: within.to_owned() });
+                    self.definitions.push(Definition {
+                        name: name.unraw().to_string(),
+                        tokens,
+                        within: within.to_owned(),
+                    });
                 }
                 [.., Ident(word), Ident(name), Punct(end)] if word == "mod" && end.as_char() == ';' => {
                     let name = name.unraw().to_string();
@@ -91,7 +96,10 @@ impl Found {
                     let outer = self.definitions.len();
                     self.walk(group.stream(), within, is_on, simulated, is_bridged);
                     // An associated type or constant has no name of its own in the module.
-                    if tokens[start..index].iter().any(|token| matches!(token, Ident(word) if word == "impl" || word == "trait")) {
+                    if tokens[start..index]
+                        .iter()
+                        .any(|token| matches!(token, Ident(word) if word == "impl" || word == "trait"))
+                    {
                         self.definitions.truncate(outer);
                     }
                 }
@@ -112,7 +120,11 @@ fn is_braced(token: &TokenTree) -> bool {
 /// Whether `word`, a name and `next` start a definition that a declaration can use.
 fn is_definition(word: &syn::Ident, is_bridged: bool, next: Option<&TokenTree>) -> bool {
     let is_next = |sign: char| matches!(next, Some(TokenTree::Punct(next)) if next.as_char() == sign);
-    if is_bridged { word == "struct" || word == "enum" } else { word == "type" && is_next('=') || word == "const" && is_next(':') }
+    if is_bridged {
+        word == "struct" || word == "enum"
+    } else {
+        word == "type" && is_next('=') || word == "const" && is_next(':')
+    }
 }
 
 /// The definitions travel in a variable of the environment, which holds a line of limited length.
@@ -120,9 +132,12 @@ fn without_docs(tokens: TokenStream) -> TokenStream {
     let mut kept: Vec<TokenTree> = Vec::new();
     for token in tokens {
         match token {
-            TokenTree::Group(group) if group.stream().into_iter().next().is_some_and(|first| first.to_string() == "doc")
-                && kept.pop_if(|hash| hash.to_string() == "#").is_some() => {}
-            TokenTree::Group(group) => kept.push(proc_macro2::Group::new(group.delimiter(), without_docs(group.stream())).into()),
+            TokenTree::Group(group)
+                if group.stream().into_iter().next().is_some_and(|first| first.to_string() == "doc")
+                    && kept.pop_if(|hash| hash.to_string() == "#").is_some() => {}
+            TokenTree::Group(group) => {
+                kept.push(proc_macro2::Group::new(group.delimiter(), without_docs(group.stream())).into())
+            }
             other => kept.push(other),
         }
     }

@@ -27,7 +27,9 @@ pub(crate) fn blocks(context: &Context, bridges: &[PathBuf]) -> Result<Vec<Decla
         let text = path.is_file().then(|| read(context, &path)).transpose()?.flatten();
         if text.is_some_and(|found| found.invocations.is_empty() && found.definitions.is_empty()) {
             let path = context.short(&path);
-            return Err(Error(format!("{path} has no `kernels!`: `bridge` takes the Rust file that declares the kernels")));
+            return Err(Error(format!(
+                "{path} has no `kernels!`: `bridge` takes the Rust file that declares the kernels"
+            )));
         }
         files.extend(rust_files(&path)?.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
     }

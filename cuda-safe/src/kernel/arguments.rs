@@ -129,7 +129,11 @@ fn refusal(kernel: &str, why: String) -> Error {
 
 /// The length or dimension that some slices share, as the integer type of `parameter`. An absent slice has none.
 #[inline]
-pub fn measure<N: TryFrom<usize>, const COUNT: usize>(kernel: &str, parameter: &str, each: [(&str, Option<usize>); COUNT]) -> Result<N> {
+pub fn measure<N: TryFrom<usize>, const COUNT: usize>(
+    kernel: &str,
+    parameter: &str,
+    each: [(&str, Option<usize>); COUNT],
+) -> Result<N> {
     let value = each.iter().find_map(|&(_, value)| value).unwrap_or(0);
     if each.iter().any(|&(_, other)| other.is_some_and(|other| other != value)) {
         return Err(disagreement(kernel, parameter, &each));
@@ -155,7 +159,13 @@ pub fn check_alignment<T: Declared>(kernel: &str, parameter: &str, slices: &[imp
     let Some(wrong) = slices.iter().map(Memory::address).find(|start| !start.addr().is_multiple_of(T::ALIGN)) else {
         return Ok(());
     };
-    Err(refusal(kernel, format!("`{parameter}` starts at {wrong:p}, and C++ needs a multiple of {}. Copy it to a buffer of its own", T::ALIGN)))
+    Err(refusal(
+        kernel,
+        format!(
+            "`{parameter}` starts at {wrong:p}, and C++ needs a multiple of {}. Copy it to a buffer of its own",
+            T::ALIGN
+        ),
+    ))
 }
 
 /// The addresses of `slices`, on the device.
@@ -164,7 +174,12 @@ pub fn address_table(stream: &Stream, slices: &[impl Memory]) -> Result<DeviceBu
 }
 
 /// The lengths of `slices`, on the device.
-pub fn length_table<N: Pod + TryFrom<usize>>(stream: &Stream, kernel: &str, parameter: &str, lens: impl Iterator<Item = usize>) -> Result<DeviceBuffer<N>> {
+pub fn length_table<N: Pod + TryFrom<usize>>(
+    stream: &Stream,
+    kernel: &str,
+    parameter: &str,
+    lens: impl Iterator<Item = usize>,
+) -> Result<DeviceBuffer<N>> {
     table(stream, &lens.map(|len| measure(kernel, parameter, [("", Some(len))])).collect::<Result<Vec<N>>>()?)
 }
 

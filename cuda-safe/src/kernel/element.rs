@@ -46,7 +46,8 @@ const fn named_id(name: &str) -> u64 {
 pub const fn position<const N: usize>(instances: &[[i128; N]], wanted: [i128; N]) -> Option<usize> {
     let (mut index, mut matched) = (0, 0);
     while index < instances.len() && matched < N {
-        (index, matched) = if instances[index][matched] == wanted[matched] { (index, matched + 1) } else { (index + 1, 0) };
+        (index, matched) =
+            if instances[index][matched] == wanted[matched] { (index, matched + 1) } else { (index + 1, 0) };
     }
     if matched == N { Some(index) } else { None }
 }

@@ -10,7 +10,7 @@ use cuda_sys::checker::{self, Slice};
 use cuda_sys::{cudaDeviceAttr, cudaLaunchAttribute, cudaLaunchAttributeID, cudaStream_t};
 
 use super::arguments::Access;
-use super::{Function, Dim3, Kernel, Launch};
+use super::{Dim3, Function, Kernel, Launch};
 use crate::base::{Attempt, Result, Work, attempt, observe, rarely};
 use crate::runtime::{Accesses, Held, Span};
 use crate::stream::Stream;
@@ -29,7 +29,8 @@ pub unsafe fn launch(
     let operation = doing!("launch `{}` with {launch} on {}", kernel.name, stream.device());
     let loaded = attempt(operation, || kernel.prepare(stream.context(), launch))?;
     if let (Some(capture), Some(code)) = (stream.capture(), &loaded.module) {
-        let keep = || capture.record().map(|mut graph| graph.memory.push(Held::new(code.clone(), Span::new(0..0, false))));
+        let keep =
+            || capture.record().map(|mut graph| graph.memory.push(Held::new(code.clone(), Span::new(0..0, false))));
         attempt(operation, || rarely(keep))?;
     }
     let call = Call { name: kernel.name, function: loaded.function, stream, launch, args: args.as_mut_ptr() };

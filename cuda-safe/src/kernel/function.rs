@@ -34,11 +34,13 @@ impl Function {
         let read = |attribute: c_int| {
             let mut value = 0;
             // SAFETY: the function is live, and the pointer is valid for a write.
-            unsafe { call!("cuFuncGetAttribute", driver::cuFuncGetAttribute(&mut value, attribute, function)) }.map(|()| value)
+            unsafe { call!("cuFuncGetAttribute", driver::cuFuncGetAttribute(&mut value, attribute, function)) }
+                .map(|()| value)
         };
         // These are the numbers of `CUfunction_attribute`.
         (all.maxThreadsPerBlock, all.numRegs, all.maxDynamicSharedSizeBytes) = (read(0)?, read(4)?, read(8)?);
-        [all.sharedSizeBytes, all.constSizeBytes, all.localSizeBytes] = [read(1)?, read(2)?, read(3)?].map(|bytes| bytes as usize);
+        [all.sharedSizeBytes, all.constSizeBytes, all.localSizeBytes] =
+            [read(1)?, read(2)?, read(3)?].map(|bytes| bytes as usize);
         Ok(all)
     }
 
@@ -50,7 +52,9 @@ impl Function {
             Self::Driver(function, device) => {
                 device.make_current()?;
                 // SAFETY: the function is live.
-                unsafe { call!("cuFuncSetAttribute", driver::cuFuncSetAttribute(function, attribute.0.cast_signed(), value)) }
+                unsafe {
+                    call!("cuFuncSetAttribute", driver::cuFuncSetAttribute(function, attribute.0.cast_signed(), value))
+                }
             }
         }
     }
@@ -61,10 +65,15 @@ impl Function {
         // SAFETY: the function is live, and the pointer is valid for a write.
         unsafe {
             match self {
-                Self::Runtime(address) => call!(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, address, threads, shared)),
+                Self::Runtime(address) => {
+                    call!(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, address, threads, shared))
+                }
                 Self::Driver(function, device) => {
                     device.make_current()?;
-                    call!("cuOccupancyMaxActiveBlocksPerMultiprocessor", occupancy(&mut blocks, function, threads, shared))
+                    call!(
+                        "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+                        occupancy(&mut blocks, function, threads, shared)
+                    )
                 }
             }
         }?;
@@ -89,7 +98,12 @@ impl Function {
 ///
 /// As for `cuLaunchKernelEx`.
 #[inline(never)]
-unsafe fn launch_by_driver(function: driver::Handle, device: Device, config: &cudaLaunchConfig_t, args: *mut *mut c_void) -> Attempt<()> {
+unsafe fn launch_by_driver(
+    function: driver::Handle,
+    device: Device,
+    config: &cudaLaunchConfig_t,
+    args: *mut *mut c_void,
+) -> Attempt<()> {
     // The runtime gives a thread its context on the thread's first call, and the driver does not.
     let mut context = std::ptr::null();
     // SAFETY: the pointer is valid for a write.

@@ -13,7 +13,8 @@ use crate::runtime::{Accesses, Held};
 use crate::stream::Stream;
 
 /// The generated C++ function that calls a launcher. It gives an exception's text to its second argument.
-type Thunk = unsafe extern "C" fn(*mut *mut c_void, unsafe extern "C" fn(*mut c_void, *const c_char), *mut c_void) -> cudaError;
+type Thunk =
+    unsafe extern "C" fn(*mut *mut c_void, unsafe extern "C" fn(*mut c_void, *const c_char), *mut c_void) -> cudaError;
 
 /// A declared host launcher.
 pub struct Launcher {
@@ -46,7 +47,13 @@ pub fn raw_stream(stream: &Stream) -> cudaStream_t {
 /// or `R` is `()`. Its work uses only `memory` and its symbols, in the ways stated, and if it `takes_stream` then that work
 /// is ordered with the stream.
 #[inline]
-pub unsafe fn call<R>(launcher: &Launcher, stream: &Stream, takes_stream: bool, args: &mut [*mut c_void], memory: &[Access<'_>]) -> Result<R> {
+pub unsafe fn call<R>(
+    launcher: &Launcher,
+    stream: &Stream,
+    takes_stream: bool,
+    args: &mut [*mut c_void],
+    memory: &[Access<'_>],
+) -> Result<R> {
     let (name, context) = (launcher.name, stream.context());
     let mut output = Aligned(MaybeUninit::<R>::uninit());
     args[args.len() - 1] = output.0.as_mut_ptr().cast();
@@ -54,7 +61,8 @@ pub unsafe fn call<R>(launcher: &Launcher, stream: &Stream, takes_stream: bool, 
         fork::check()?;
         let (thunk, symbols) = launcher.loaded.get_or_make(context.id, || {
             // SAFETY: the getter gives a thunk.
-            let thunk = unsafe { std::mem::transmute::<*const c_void, Thunk>(Origin::Linked(launcher.getter).address()?) };
+            let thunk =
+                unsafe { std::mem::transmute::<*const c_void, Thunk>(Origin::Linked(launcher.getter).address()?) };
             Ok((thunk, RawSymbol::hold_all(launcher.symbols, context)?))
         })?;
         let call = Call { name, thunk: *thunk, stream, takes_stream, args: args.as_mut_ptr() };
@@ -96,7 +104,10 @@ impl<'a> Call<'a> {
     /// has ended when the device is.
     unsafe fn run_between_waits(&self, memory: impl Accesses<'a>) -> Attempt<()> {
         if self.stream.is_capturing() {
-            return refuse(ErrorKind::NotCapturable, "a graph can record a launcher only if it takes a stream. Give it a `cudaStream_t`");
+            return refuse(
+                ErrorKind::NotCapturable,
+                "a graph can record a launcher only if it takes a stream. Give it a `cudaStream_t`",
+            );
         }
         let (timeline, context) = (self.stream.timeline(), self.stream.context());
         self.stream.submit(memory, |raw| {

@@ -51,9 +51,10 @@ impl Origin {
                 ),
                 address => Ok(address),
             },
-            Self::Module(device) => {
-                refuse(ErrorKind::WrongDevice, format!("its module is loaded on {device}. Make a module for each device"))
-            }
+            Self::Module(device) => refuse(
+                ErrorKind::WrongDevice,
+                format!("its module is loaded on {device}. Make a module for each device"),
+            ),
         }
     }
 }

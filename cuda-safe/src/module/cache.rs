@@ -33,7 +33,8 @@ impl Entry {
     /// `None` if the cache is off, or has no private folder.
     pub(super) fn new(key: String) -> Option<Self> {
         let named = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let standard = || Some(named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("cuda-safe"));
+        let standard =
+            || Some(named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")))?.join("cuda-safe"));
         let base = named("CUDA_SAFE_CACHE").or_else(standard).filter(|base| base != Path::new("off"))?;
         let folder = base.join(format!("modules-{}", os::user_id()));
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
@@ -79,7 +80,8 @@ fn first_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn trim(folder: &Path, limit: u64) -> io::Result<()> {
-    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(|file| Some((file.metadata().ok()?, file))).collect();
+    let mut files: Vec<_> =
+        fs::read_dir(folder)?.flatten().filter_map(|file| Some((file.metadata().ok()?, file))).collect();
     files.sort_by_key(|(file, _)| cmp::Reverse(file.modified().ok()));
     let mut total = 0;
     for (metadata, file) in files {

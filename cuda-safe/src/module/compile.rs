@@ -76,13 +76,16 @@ fn identity(path: &Path) -> String {
 }
 
 fn simulate(files: &[(&str, &str)], options: &[&str], getters: &[&str]) -> Result<Compiled, String> {
-    let spellings = [("--define-macro=", "-D"), ("--undefine-macro=", "-U"), ("--include-path=", "-I"), ("--std=", "-std=")];
+    let spellings =
+        [("--define-macro=", "-D"), ("--undefine-macro=", "-U"), ("--include-path=", "-I"), ("--std=", "-std=")];
     let translate = |option: &&str| {
-        let value = |(long, short)| Some(format!("{short}{}", option.strip_prefix(long).or(option.strip_prefix(short))?));
+        let value =
+            |(long, short)| Some(format!("{short}{}", option.strip_prefix(long).or(option.strip_prefix(short))?));
         spellings.into_iter().find_map(value)
     };
     let flags: Vec<_> = options.iter().filter_map(translate).collect();
-    let (image, log) = simulated_modules::compile(files, &flags.iter().map(String::as_str).collect::<Vec<_>>(), getters)?;
+    let (image, log) =
+        simulated_modules::compile(files, &flags.iter().map(String::as_str).collect::<Vec<_>>(), getters)?;
     Ok(Compiled { image, log, symbols: getters.iter().map(|&getter| getter.into()).collect() })
 }
 
@@ -93,6 +96,8 @@ fn explain(log: &str, interface: &Interface) -> Cause {
     };
     let mistakes = diagnose::mistakes(log, GLUE, &interface.checks.iter().map(check).collect());
     let is_ours = |line: &&str| line.contains("cuda_safe_main.cu") && line.contains("included from");
-    let own_words = || log.lines().filter(|line| !is_ours(line)).fold("the compiler says:".to_owned(), |all, line| all + "\n" + line);
+    let own_words = || {
+        log.lines().filter(|line| !is_ours(line)).fold("the compiler says:".to_owned(), |all, line| all + "\n" + line)
+    };
     Cause::new(ErrorKind::Compilation, mistakes.unwrap_or_else(own_words).trim_end())
 }

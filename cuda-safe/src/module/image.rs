@@ -4,7 +4,9 @@ use crate::base::{Attempt, ErrorKind, refuse};
 
 /// The code as the driver should get it, if it is all there.
 pub(super) fn whole(code: &[u8]) -> Attempt<&[u8]> {
-    let number = |at: usize, bytes: usize| Some(code.get(at..at + bytes)?.iter().rfold(0u128, |sum, &byte| sum << 8 | u128::from(byte)));
+    let number = |at: usize, bytes: usize| {
+        Some(code.get(at..at + bytes)?.iter().rfold(0u128, |sum, &byte| sum << 8 | u128::from(byte)))
+    };
     let (kind, end) = match code {
         // Its tables of program and section headers come last.
         [0x7f, b'E', b'L', b'F', ..] => {

@@ -18,18 +18,39 @@ use crate::runtime::{Allocation, Context, Held, Source, Span, deferred};
 /// # Safety
 ///
 /// `image` is whole compiled code for this backend, and its items have the declared types.
-pub(super) unsafe fn load(context: &'static Context, image: &[u8], interface: &'static Interface, symbols: Option<&[String]>) -> Attempt<Module> {
+pub(super) unsafe fn load(
+    context: &'static Context,
+    image: &[u8],
+    interface: &'static Interface,
+    symbols: Option<&[String]>,
+) -> Attempt<Module> {
     let entries = interface.kernels.iter().chain(interface.variables);
-    let names: Vec<_> = symbols.map_or_else(|| entries.map(|entry| entry.name).collect(), |all| all.iter().map(String::as_str).collect());
+    let names: Vec<_> = symbols
+        .map_or_else(|| entries.map(|entry| entry.name).collect(), |all| all.iter().map(String::as_str).collect());
     // SAFETY: the caller's promise.
-    let (owner, functions, addresses) = unsafe { if SIMULATED { simulated(image, interface, &names) } else { real(context, image, interface, &names) } }?;
+    let (owner, functions, addresses) = unsafe {
+        if SIMULATED { simulated(image, interface, &names) } else { real(context, image, interface, &names) }
+    }?;
     // SAFETY: each variable has its declared size, and lives as long as the module.
     let keep = |address, bytes| unsafe { Allocation::new(context, Source::Module(owner.clone()), address, bytes) };
-    let variables: Vec<_> = interface.variables.iter().zip(addresses).map(|(entry, address)| (entry.label, keep(address, entry.sizes[0]))).collect();
+    let variables: Vec<_> = interface
+        .variables
+        .iter()
+        .zip(addresses)
+        .map(|(entry, address)| (entry.label, keep(address, entry.sizes[0])))
+        .collect();
     let code = keep(ptr::null_mut(), 0);
     let kernel = |(entry, function): (&'static Entry, _)| {
-        let hold = |(entry, (_, memory)): (&Entry, &(_, Arc<Allocation>))| Held::new(memory.clone(), Span::new(0..memory.bytes(), entry.is_written));
-        Kernel::of_module(entry.label, context, function, interface.variables.iter().zip(&variables).map(hold).collect(), code.clone())
+        let hold = |(entry, (_, memory)): (&Entry, &(_, Arc<Allocation>))| {
+            Held::new(memory.clone(), Span::new(0..memory.bytes(), entry.is_written))
+        };
+        Kernel::of_module(
+            entry.label,
+            context,
+            function,
+            interface.variables.iter().zip(&variables).map(hold).collect(),
+            code.clone(),
+        )
     };
     let kernels = interface.kernels.iter().zip(functions).map(kernel).collect::<Attempt<_>>()?;
     Ok(Module { context, kernels, variables, log: String::new(), is_from_cache: false })
@@ -40,7 +61,8 @@ type Loaded = (Arc<dyn std::any::Any + Send + Sync>, Vec<Function>, Vec<*mut c_v
 
 unsafe fn simulated(image: &[u8], interface: &Interface, getters: &[&str]) -> Attempt<Loaded> {
     // SAFETY: the caller's promise.
-    let getters = unsafe { simulated_modules::load(image, getters) }.map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
+    let getters =
+        unsafe { simulated_modules::load(image, getters) }.map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
     // SAFETY: each is a getter, which has no preconditions.
     let mut found = getters.into_iter().map(|getter| unsafe { std::mem::transmute::<*const c_void, Getter>(getter)() });
     let functions = found.by_ref().take(interface.kernels.len()).map(Function::Runtime).collect();
@@ -57,9 +79,15 @@ unsafe fn real(context: &'static Context, image: &[u8], interface: &Interface, n
     // SAFETY: the caller's promise.
     let module = unsafe { RawModule::load(context, image) }?;
     let (kernels, variables) = names.split_at(interface.kernels.len());
-    let function = |(entry, name): (&Entry, &&str)| module.function(name, entry).map(|raw| Function::Driver(raw, context.device));
+    let function =
+        |(entry, name): (&Entry, &&str)| module.function(name, entry).map(|raw| Function::Driver(raw, context.device));
     let functions = interface.kernels.iter().zip(kernels).map(function).collect::<Attempt<_>>()?;
-    let addresses = interface.variables.iter().zip(variables).map(|(entry, name)| module.variable(name, entry)).collect::<Attempt<_>>()?;
+    let addresses = interface
+        .variables
+        .iter()
+        .zip(variables)
+        .map(|(entry, name)| module.variable(name, entry))
+        .collect::<Attempt<_>>()?;
     Ok((Arc::new(module), functions, addresses))
 }
 
@@ -88,13 +116,24 @@ impl RawModule {
         let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
         // SAFETY: the caller's promise, both lists have two elements, and the log has the size stated.
         let loaded = unsafe {
-            call!("cuModuleLoadDataEx", driver::cuModuleLoadDataEx(&mut raw, aligned.as_ptr().cast(), 2, options.as_ptr(), values.as_mut_ptr()))
+            call!(
+                "cuModuleLoadDataEx",
+                driver::cuModuleLoadDataEx(&mut raw, aligned.as_ptr().cast(), 2, options.as_ptr(), values.as_mut_ptr())
+            )
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         loaded.map(|()| Self { raw, context, bytes: image.len() }).map_err(|cause| match cause.kind() {
-            ErrorKind::NoKernelImage => cause.reworded(ErrorKind::NoKernelImage, "it has no code for this GPU. Compile it for this compute capability, or to PTX"),
-            ErrorKind::DriverMismatch => cause.reworded(ErrorKind::DriverMismatch, "its PTX is newer than the driver. Compile it to a cubin, or update the driver"),
-            ErrorKind::Other if !log.is_empty() => cause.reworded(ErrorKind::Compilation, format!("the driver's compiler says:\n{}", log.trim_end())),
+            ErrorKind::NoKernelImage => cause.reworded(
+                ErrorKind::NoKernelImage,
+                "it has no code for this GPU. Compile it for this compute capability, or to PTX",
+            ),
+            ErrorKind::DriverMismatch => cause.reworded(
+                ErrorKind::DriverMismatch,
+                "its PTX is newer than the driver. Compile it to a cubin, or update the driver",
+            ),
+            ErrorKind::Other if !log.is_empty() => {
+                cause.reworded(ErrorKind::Compilation, format!("the driver's compiler says:\n{}", log.trim_end()))
+            }
             _ => cause,
         })
     }
@@ -103,7 +142,8 @@ impl RawModule {
         let find = |name: &str| {
             let (mut function, name) = (ptr::null(), CString::new(name).unwrap_or_default());
             // SAFETY: the module is live, the name is a C string, and the pointer is valid for a write.
-            unsafe { call!("cuModuleGetFunction", driver::cuModuleGetFunction(&mut function, self.raw, name.as_ptr())) }.map(|()| function)
+            unsafe { call!("cuModuleGetFunction", driver::cuModuleGetFunction(&mut function, self.raw, name.as_ptr())) }
+                .map(|()| function)
         };
         let function = match find(name) {
             Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => find(&self.mangled(name)?),
@@ -112,12 +152,18 @@ impl RawModule {
         let size = |index| {
             let (mut offset, mut bytes) = (0, 0);
             // SAFETY: the function is live, and both pointers are valid for a write.
-            unsafe { call!(@once "cuFuncGetParamInfo", driver::cuFuncGetParamInfo(function, index, &mut offset, &mut bytes)) }.map(|()| bytes)
+            unsafe {
+                call!(@once "cuFuncGetParamInfo", driver::cuFuncGetParamInfo(function, index, &mut offset, &mut bytes))
+            }
+            .map(|()| bytes)
         };
         // Drivers before CUDA 12.4 cannot tell.
         let sizes: Vec<_> = (0..).map_while(|index| size(index).ok()).collect();
         if sizes != entry.sizes && !size(0).is_err_and(|cause| cause.is(cudaError::cudaErrorCallRequiresNewerDriver)) {
-            let text = format!("the parameters of `{}` take {:?} bytes in Rust, but {sizes:?} in the code. Make the types agree", entry.label, entry.sizes);
+            let text = format!(
+                "the parameters of `{}` take {:?} bytes in Rust, but {sizes:?} in the code. Make the types agree",
+                entry.label, entry.sizes
+            );
             return refuse(ErrorKind::Compilation, text);
         }
         Ok(function)
@@ -130,7 +176,9 @@ impl RawModule {
             [only] => Ok(only.clone()),
             _ => refuse(
                 ErrorKind::Compilation,
-                format!("it has no one kernel `{name}`. Make that `extern \"C\"`, or put its symbol in `#[name]`. It has {all:?}"),
+                format!(
+                    "it has no one kernel `{name}`. Make that `extern \"C\"`, or put its symbol in `#[name]`. It has {all:?}"
+                ),
             ),
         }
     }
@@ -141,7 +189,10 @@ impl RawModule {
         unsafe {
             call!("cuModuleGetFunctionCount", driver::cuModuleGetFunctionCount(&mut count, self.raw))?;
             let mut functions = vec![ptr::null(); count as usize];
-            call!("cuModuleEnumerateFunctions", driver::cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.raw))?;
+            call!(
+                "cuModuleEnumerateFunctions",
+                driver::cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.raw)
+            )?;
             let name = |function| {
                 let mut name = ptr::null();
                 call!("cuFuncGetName", driver::cuFuncGetName(&mut name, function))?;
@@ -153,14 +204,24 @@ impl RawModule {
 
     fn variable(&self, name: &str, entry: &Entry) -> Attempt<*mut c_void> {
         let (mut address, mut bytes) = (ptr::null_mut(), 0);
-        let symbol = CString::new(if name.contains("::") { mangled_prefix(name) } else { name.into() }).unwrap_or_default();
+        let symbol =
+            CString::new(if name.contains("::") { mangled_prefix(name) } else { name.into() }).unwrap_or_default();
         // SAFETY: the module is live, the name is a C string, and both pointers are valid for a write.
-        match unsafe { call!("cuModuleGetGlobal", driver::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, symbol.as_ptr())) } {
-            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => {
-                refuse(ErrorKind::Compilation, format!("it has no variable `{}`. Put its symbol in `#[name]`", entry.name))
-            }
+        match unsafe {
+            call!(
+                "cuModuleGetGlobal",
+                driver::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, symbol.as_ptr())
+            )
+        } {
+            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => refuse(
+                ErrorKind::Compilation,
+                format!("it has no variable `{}`. Put its symbol in `#[name]`", entry.name),
+            ),
             Ok(()) if bytes != entry.sizes[0] => {
-                let text = format!("`{}` has {} bytes in Rust, but {bytes} in the code. Make the types agree", entry.label, entry.sizes[0]);
+                let text = format!(
+                    "`{}` has {} bytes in Rust, but {bytes} in the code. Make the types agree",
+                    entry.label, entry.sizes[0]
+                );
                 refuse(ErrorKind::Compilation, text)
             }
             found => found.map(|()| address),
@@ -170,7 +231,8 @@ impl RawModule {
 
 /// How C++ starts the symbol of `name` or `outer::name`, which the types of any parameters follow.
 fn mangled_prefix(name: &str) -> String {
-    let words: Vec<_> = name.split("::").filter(|word| !word.is_empty()).map(|word| format!("{}{word}", word.len())).collect();
+    let words: Vec<_> =
+        name.split("::").filter(|word| !word.is_empty()).map(|word| format!("{}{word}", word.len())).collect();
     if words.len() > 1 { format!("_ZN{}E", words.concat()) } else { format!("_Z{}", words.concat()) }
 }
 

@@ -51,7 +51,10 @@ functions! {
 pub(super) fn find() -> Attempt<PathBuf> {
     let mut names = ["libnvrtc.so.13", "libnvrtc.so.12"];
     names.rotate_left(build_info::TOOLKIT_VERSION.starts_with("12.").into());
-    library::find(&names, "Compiling at run time needs NVRTC: install it with `cargo xtask toolkit` or `cuda-safe toolkit`")
+    library::find(
+        &names,
+        "Compiling at run time needs NVRTC: install it with `cargo xtask toolkit` or `cuda-safe toolkit`",
+    )
 }
 
 fn open(path: &Path) -> Attempt<&'static Nvrtc> {
@@ -88,19 +91,31 @@ pub(super) fn compile(
     let real = fs::canonicalize(library).unwrap_or_else(|_| library.to_owned());
     for root in [real.ancestors().nth(2), Path::new(build_info::TOOLKIT_LIBRARIES).parent()].into_iter().flatten() {
         let folders = ["include", "include/cccl"].map(|folder| format!("-I{}", root.join(folder).display()));
-        options.extend(folders.into_iter().filter(|_| root.join("include/cuda_fp16.h").exists() && root != Path::new("/usr")));
+        options.extend(
+            folders.into_iter().filter(|_| root.join("include/cuda_fp16.h").exists() && root != Path::new("/usr")),
+        );
     }
 
     let absent = STANDARD_HEADERS.split_whitespace().filter(|name| files.iter().all(|(own, _)| own != name));
     let standard = absent.map(|name| (name, "#include \"cuda_safe_standard.h\"\n"));
-    let files: Vec<_> = files.iter().copied().chain(standard).chain([("cuda_safe_standard.h", include_str!("standard.h"))]).collect();
-    let (names, texts) = (CStrings::new(files.iter().map(|file| file.0)), CStrings::new(files.iter().map(|file| file.1)));
-    let (options, addresses) = (CStrings::new(options.iter().map(String::as_str)), CStrings::new(addresses.iter().copied()));
+    let files: Vec<_> =
+        files.iter().copied().chain(standard).chain([("cuda_safe_standard.h", include_str!("standard.h"))]).collect();
+    let (names, texts) =
+        (CStrings::new(files.iter().map(|file| file.0)), CStrings::new(files.iter().map(|file| file.1)));
+    let (options, addresses) =
+        (CStrings::new(options.iter().map(String::as_str)), CStrings::new(addresses.iter().copied()));
     let mut program = ptr::null_mut();
     // SAFETY: each list has the count that goes with it, and outlives the program, which is used only once it is made.
     unsafe {
         let (headers, count) = (files.len() as c_int - 1, options.pointers.len() as c_int);
-        let status = (nvrtc.create)(&mut program, texts.pointers[0], names.pointers[0], headers, texts.pointers[1..].as_ptr(), names.pointers[1..].as_ptr());
+        let status = (nvrtc.create)(
+            &mut program,
+            texts.pointers[0],
+            names.pointers[0],
+            headers,
+            texts.pointers[1..].as_ptr(),
+            names.pointers[1..].as_ptr(),
+        );
         if status != 0 {
             return refuse(ErrorKind::Other, format!("NVRTC could not start, and gave the status {status}"));
         }
@@ -126,7 +141,10 @@ impl Nvrtc {
         match known.iter().filter(|&&target| target <= wanted).max() {
             Some(&target) if target == wanted => Ok(format!("-arch=sm_{target}")),
             Some(target) => Ok(format!("-arch=compute_{target}")),
-            None => refuse(ErrorKind::Unsupported, format!("this NVRTC compiles only for {known:?}. For older GPUs, use that of CUDA 12")),
+            None => refuse(
+                ErrorKind::Unsupported,
+                format!("this NVRTC compiles only for {known:?}. For older GPUs, use that of CUDA 12"),
+            ),
         }
     }
 
@@ -134,7 +152,8 @@ impl Nvrtc {
     ///
     /// `program` is live, was given `addresses`, and has been compiled with this status.
     unsafe fn outcome(&self, program: Program, status: c_int, addresses: &CStrings) -> Result<Compiled, String> {
-        let fetch = |size: unsafe extern "C" fn(Program, *mut usize) -> c_int, get: unsafe extern "C" fn(Program, *mut u8) -> c_int| {
+        let fetch = |size: unsafe extern "C" fn(Program, *mut usize) -> c_int,
+                     get: unsafe extern "C" fn(Program, *mut u8) -> c_int| {
             let mut len = 0;
             // SAFETY: the program is live, and the vector has the size that it asks for.
             unsafe {
@@ -143,13 +162,20 @@ impl Nvrtc {
                 (len > 0 && get(program, bytes.as_mut_ptr()) == 0).then_some(bytes)
             }
         };
-        let log = String::from_utf8_lossy(&fetch(self.log_size, self.log).unwrap_or_default()).trim_end_matches('\0').to_owned();
+        let log = String::from_utf8_lossy(&fetch(self.log_size, self.log).unwrap_or_default())
+            .trim_end_matches('\0')
+            .to_owned();
         let symbol = |&address: &*const c_char| {
             let mut symbol = ptr::null();
             // SAFETY: the program is live, and on success gives a C string.
-            unsafe { ((self.lowered_name)(program, address, &mut symbol) == 0).then(|| CStr::from_ptr(symbol).to_string_lossy().into_owned()) }
+            unsafe {
+                ((self.lowered_name)(program, address, &mut symbol) == 0)
+                    .then(|| CStr::from_ptr(symbol).to_string_lossy().into_owned())
+            }
         };
-        let image = (status == 0).then(|| fetch(self.cubin_size, self.cubin).or_else(|| fetch(self.ptx_size, self.ptx))).flatten();
+        let image = (status == 0)
+            .then(|| fetch(self.cubin_size, self.cubin).or_else(|| fetch(self.ptx_size, self.ptx)))
+            .flatten();
         match image.and_then(|image| Some((image, addresses.pointers.iter().map(symbol).collect::<Option<_>>()?))) {
             Some((image, symbols)) => Ok(Compiled { image, symbols, log }),
             None if log.is_empty() => Err(format!("it made no code, and gave the status {status}. Check the options")),

@@ -58,8 +58,14 @@ impl Source {
         let wrong = |text: String| refuse(ErrorKind::InvalidInput, text);
         for (index, (name, text)) in self.files.iter().enumerate() {
             let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-            if !is_plain || name.is_empty() || name.starts_with("cuda_safe") || name.contains(|c: char| c.is_control() || "\"\\".contains(c)) {
-                return wrong(format!("{name:?} cannot name a file. Use a relative path like `math/fft.cuh`, which does not start with `cuda_safe`"));
+            if !is_plain
+                || name.is_empty()
+                || name.starts_with("cuda_safe")
+                || name.contains(|c: char| c.is_control() || "\"\\".contains(c))
+            {
+                return wrong(format!(
+                    "{name:?} cannot name a file. Use a relative path like `math/fft.cuh`, which does not start with `cuda_safe`"
+                ));
             } else if self.files[..index].iter().any(|(other, _)| other == name) {
                 return wrong(format!("two files are named {name:?}. Give each once"));
             } else if text.contains('\0') {
@@ -67,13 +73,18 @@ impl Source {
             }
         }
         for (name, value) in &self.macros {
-            let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(|c| c.is_alphanumeric() || "_(),.".contains(c));
+            let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && name.chars().all(|c| c.is_alphanumeric() || "_(),.".contains(c));
             if !is_name || value.contains(['\0', '\n', '\r']) || value.trim_end().ends_with('\\') {
-                return wrong(format!("cannot define {name:?} as {value:?}. A macro needs a name, and a value on one line"));
+                return wrong(format!(
+                    "cannot define {name:?} as {value:?}. A macro needs a name, and a value on one line"
+                ));
             }
         }
         match self.options.iter().find(|option| !option.starts_with('-') || option.contains(['\0', '\n', '\r'])) {
-            Some(option) => wrong(format!("{option:?} is no option. Write each on one line, like `-Iinclude` or `--maxrregcount=32`")),
+            Some(option) => wrong(format!(
+                "{option:?} is no option. Write each on one line, like `-Iinclude` or `--maxrregcount=32`"
+            )),
             None => Ok(()),
         }
     }
@@ -81,10 +92,12 @@ impl Source {
     /// Whether it may include a file from disk, whose changes a cache would miss. The toolkit's headers do not count.
     pub(super) fn may_read_files(&self) -> bool {
         let names_path = |text: &str| ["\"/", "</", "../"].iter().any(|start| text.contains(start));
-        let is_include = |line: &&str| line.trim_start().starts_with('#');
-        self.files.iter().flat_map(|(_, text)| text.lines().filter(is_include)).any(names_path)
+        self.files.iter().any(|(_, text)| names_path(text))
             || self.macros.iter().any(|(_, value)| names_path(value))
-            || self.options.iter().any(|option| option.starts_with("-I") || option.contains("include") || names_path(option))
+            || self
+                .options
+                .iter()
+                .any(|option| option.starts_with("-I") || option.contains("include") || names_path(option))
     }
 }
 

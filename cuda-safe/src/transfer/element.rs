@@ -26,6 +26,12 @@ impl Stream {
 }
 
 fn check_index(index: usize, len: usize) -> Result<()> {
-    let error = || Error::new(ErrorKind::InvalidInput, format!("use element {index}"), format!("the length is {len}. Use an index below it"));
+    let error = || {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("use element {index}"),
+            format!("the length is {len}. Use an index below it"),
+        )
+    };
     if index < len { Ok(()) } else { Err(error()) }
 }

@@ -25,7 +25,8 @@ fn hooks() -> Vec<(&'static str, usize)> {
 /// The compiler's words, if it refuses the text.
 pub fn compile(files: &[(&str, &str)], flags: &[&str], exports: &[&str]) -> Result<(Vec<u8>, String), String> {
     let scratch = Scratch::new()?;
-    let (sources, object, library) = (scratch.0.join("sources"), scratch.0.join("module.o"), scratch.0.join("module.so"));
+    let (sources, object, library) =
+        (scratch.0.join("sources"), scratch.0.join("module.o"), scratch.0.join("module.so"));
     let build = || -> Result<_, Box<dyn std::error::Error>> {
         for (name, text) in files {
             let path = sources.join(name);
@@ -39,7 +40,13 @@ pub fn compile(files: &[(&str, &str)], flags: &[&str], exports: &[&str]) -> Resu
         let warnings = compiler.compile(&sources.join(files[0].0), &object)?.warnings;
         // Two modules would otherwise share the static variables of their templates and inline functions.
         let visible = scratch.0.join("exports");
-        fs::write(&visible, format!("{{ global: cuda_sim_none; {} local: *; }};", exports.iter().map(|name| format!("{name}; ")).collect::<String>()))?;
+        fs::write(
+            &visible,
+            format!(
+                "{{ global: cuda_sim_none; {} local: *; }};",
+                exports.iter().map(|name| format!("{name}; ")).collect::<String>()
+            ),
+        )?;
         compiler.flag("-Xlinker").flag("--version-script").flag("-Xlinker").flag(visible).link(&[object], &library)?;
         Ok((fs::read(&library)?, warnings))
     };
@@ -99,7 +106,8 @@ pub unsafe fn open(library: &Path, scope: c_int) -> Result<*mut c_void, String> 
             return Ok(handle);
         }
         let reason = CStr::from_ptr(libc::dlerror()).to_string_lossy().replace(&format!("{}: ", library.display()), "");
-        let advice = if reason.contains("failed to map") { ". Set TMPDIR to a folder that is not mounted `noexec`" } else { "" };
+        let advice =
+            if reason.contains("failed to map") { ". Set TMPDIR to a folder that is not mounted `noexec`" } else { "" };
         Err(reason + advice)
     }
 }

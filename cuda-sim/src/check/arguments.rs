@@ -106,8 +106,11 @@ impl Bounds {
     fn note_pointer(&self, word: usize) {
         for allocation in &self.0 {
             // A slice that is no parameter comes through a table of addresses.
-            let is_from_table = |(slice, at): &(Slice, Option<usize>)| at.is_none() && !slice.is_variable && slice.start == word;
-            if (allocation.reach.start..=allocation.reach.end).contains(&word) && !allocation.slices.iter().any(is_from_table) {
+            let is_from_table =
+                |(slice, at): &(Slice, Option<usize>)| at.is_none() && !slice.is_variable && slice.start == word;
+            if (allocation.reach.start..=allocation.reach.end).contains(&word)
+                && !allocation.slices.iter().any(is_from_table)
+            {
                 allocation.has_raw_pointer.store(true, Relaxed);
             }
         }

@@ -72,7 +72,8 @@ fn mismatch(line: &str) -> Option<(usize, String)> {
         depth < 0
     };
     let found = rest[..rest.find(closes)?].trim().replace(" *", "*");
-    let value = found.split_once("cuda_safe_bridge::Number<").map(|(_, value)| value.replace(['U', 'L', '(', ')', '>'], ""));
+    let value =
+        found.split_once("cuda_safe_bridge::Number<").map(|(_, value)| value.replace(['U', 'L', '(', ')', '>'], ""));
     Some((number, value.unwrap_or(found)))
 }
 

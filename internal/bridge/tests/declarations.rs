@@ -106,9 +106,11 @@ fn each_fix_that_a_message_advises_is_accepted() {
 
 #[test]
 fn a_block_needs_its_source_and_the_word_unsafe() {
-    for (text, fix) in
-        [("#[module(M)] unsafe extern \"CUDA\" { #[host] safe fn k(); }", "only device code"), ("unsafe extern \"CUDA\" {}", "#[source = "), ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern")]
-    {
+    for (text, fix) in [
+        ("#[module(M)] unsafe extern \"CUDA\" { #[host] safe fn k(); }", "only device code"),
+        ("unsafe extern \"CUDA\" {}", "#[source = "),
+        ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern"),
+    ] {
         assert!(parse_whole(text).err().unwrap().to_string().contains(fix), "{text}");
     }
 }

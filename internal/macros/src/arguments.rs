@@ -113,13 +113,19 @@ impl Arguments {
             }
             Passing::Slices => {
                 let passing = Passing::Slice { optional: false, pitched: false, in_place: None };
-                let one = held_type(&Parameter { ident: ident.clone(), ty: ty.target().clone(), passing }, Some(&lifetime));
+                let one =
+                    held_type(&Parameter { ident: ident.clone(), ty: ty.target().clone(), passing }, Some(&lifetime));
                 let views = quote!(::core::iter::IntoIterator::into_iter(#ident).map(#into::into).collect());
-                (quote!(impl ::core::iter::IntoIterator<Item: #into<#one>>), Some(quote!(let #ident: ::std::vec::Vec<#one> = #views;)))
+                (
+                    quote!(impl ::core::iter::IntoIterator<Item: #into<#one>>),
+                    Some(quote!(let #ident: ::std::vec::Vec<#one> = #views;)),
+                )
             }
             Passing::Buffers if writes(parameter) => (
                 quote!(impl ::core::borrow::BorrowMut<#held>),
-                Some(quote!(let mut #ident = #ident; let #ident: &#held = ::core::borrow::BorrowMut::borrow_mut(&mut #ident);)),
+                Some(
+                    quote!(let mut #ident = #ident; let #ident: &#held = ::core::borrow::BorrowMut::borrow_mut(&mut #ident);),
+                ),
             ),
             Passing::Buffers => (
                 quote!(impl ::core::borrow::Borrow<#held>),
@@ -158,14 +164,18 @@ impl Arguments {
             }
             Passing::Measured(measure, slices) => {
                 let (integer, name, method) = (&ty.rust, ident.to_string(), format_ident!("{}", measure.name()));
-                let found = all.filter(|other| slices.contains(&other.ident)).map(|Parameter { ident, passing, .. }| {
-                    let (label, view) = (format!("{ident}.{method}()"), private("__view"));
-                    match passing {
-                        Passing::Slice { optional: true, .. } => quote!((#label, #ident.as_ref().map(|#view| #view.len()))),
-                        _ => quote!((#label, ::core::option::Option::Some(#ident.#method()))),
-                    }
-                });
-                self.measures.push(quote!(let #ident = #bridge::measure::<#integer, _>(#kernel, #name, [#(#found),*])?;));
+                let found =
+                    all.filter(|other| slices.contains(&other.ident)).map(|Parameter { ident, passing, .. }| {
+                        let (label, view) = (format!("{ident}.{method}()"), private("__view"));
+                        match passing {
+                            Passing::Slice { optional: true, .. } => {
+                                quote!((#label, #ident.as_ref().map(|#view| #view.len())))
+                            }
+                            _ => quote!((#label, ::core::option::Option::Some(#ident.#method()))),
+                        }
+                    });
+                self.measures
+                    .push(quote!(let #ident = #bridge::measure::<#integer, _>(#kernel, #name, [#(#found),*])?;));
                 quote!(#ident)
             }
         };

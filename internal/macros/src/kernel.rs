@@ -17,7 +17,8 @@ pub(crate) fn private(name: &str) -> Ident {
 pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
     let (Item { vis, ident, .. }, cfgs) = (&kernel.item, kernel.item.cfgs());
     let ty = if kernel.is_host { quote!(__cuda_safe::__bridge::Launcher) } else { quote!(__cuda_safe::Kernel) };
-    let (handles, count) = (kernel.instances.iter().map(|instance| handle(block, kernel, instance)), kernel.instances.len());
+    let (handles, count) =
+        (kernel.instances.iter().map(|instance| handle(block, kernel, instance)), kernel.instances.len());
     let (all, index) = (private("__CUDA_SAFE_INSTANCES"), instance_index(kernel));
     let found = quote!({ static #all: [#ty; #count] = [#(#handles),*]; &#all[#index] });
     let Some(name) = &kernel.handle else { return function(block, kernel, None, found) };
@@ -34,7 +35,12 @@ pub(crate) fn expand(block: &Block, kernel: &Kernel) -> TokenStream {
 }
 
 /// The function or method that returns the `Kernel` that `found` gives.
-pub(crate) fn handle_function(kernel: &Kernel, name: &Ident, receiver: Option<TokenStream>, found: TokenStream) -> TokenStream {
+pub(crate) fn handle_function(
+    kernel: &Kernel,
+    name: &Ident,
+    receiver: Option<TokenStream>,
+    found: TokenStream,
+) -> TokenStream {
     let (Item { vis, ident, .. }, cfgs, (generics, bounds)) = (&kernel.item, kernel.item.cfgs(), generics(kernel));
     let (doc, lifetime) = (format!("The kernel that `{ident}` launches."), receiver.is_none().then(|| quote!('static)));
     quote! {
@@ -46,16 +52,27 @@ pub(crate) fn handle_function(kernel: &Kernel, name: &Ident, receiver: Option<To
 }
 
 /// The function or method that launches what `found` gives.
-pub(crate) fn function(block: &Block, kernel: &Kernel, receiver: Option<TokenStream>, found: TokenStream) -> TokenStream {
+pub(crate) fn function(
+    block: &Block,
+    kernel: &Kernel,
+    receiver: Option<TokenStream>,
+    found: TokenStream,
+) -> TokenStream {
     let Item { attrs, vis, ident, .. } = &kernel.item;
-    let [stream, launch, memory, arguments, callee] = ["stream", "launch", "__memory", "__arguments", "__callee"].map(private);
-    let Arguments { inputs, views, measures, tables, accesses, more, values } = Arguments::of_parameters(kernel, &memory);
+    let [stream, launch, memory, arguments, callee] =
+        ["stream", "launch", "__memory", "__arguments", "__callee"].map(private);
+    let Arguments { inputs, views, measures, tables, accesses, more, values } =
+        Arguments::of_parameters(kernel, &memory);
     let slots: Vec<_> = (0..values.len()).map(|index| private(&format!("__argument{index}"))).collect();
     let shape = (!kernel.is_host).then_some(&launch);
     let checks = kernel.requires.iter().map(|requirement| requires::check(kernel, requirement, shape));
     let own_shape = kernel.shape.as_ref().map(|formula| requires::shape(kernel, formula, &launch));
     let given_shape = shape.filter(|_| own_shape.is_none()).map(|launch| quote!(#launch: __cuda_safe::Launch,));
-    let list = if more.is_empty() { quote!(let #memory = [#(#accesses),*];) } else { quote!(let mut #memory = ::std::vec![#(#accesses),*];) };
+    let list = if more.is_empty() {
+        quote!(let #memory = [#(#accesses),*];)
+    } else {
+        quote!(let mut #memory = ::std::vec![#(#accesses),*];)
+    };
 
     let (output, pointer) = (kernel.instances[0].output.as_ref(), quote!(::core::ffi::c_void));
     let output = output.map_or(quote!(()), |ty| ty.rust.clone());
@@ -76,7 +93,8 @@ pub(crate) fn function(block: &Block, kernel: &Kernel, receiver: Option<TokenStr
             unsafe { __cuda_safe::__bridge::launch(#callee, #stream, &#launch, #arguments, &#memory) }
         }
     };
-    let (unsafety, docs, (generics, bounds)) = ((!kernel.safe).then(|| quote!(unsafe)), document(block, kernel), generics(kernel));
+    let (unsafety, docs, (generics, bounds)) =
+        ((!kernel.safe).then(|| quote!(unsafe)), document(block, kernel), generics(kernel));
     quote! {
         #(#attrs)*
         #[doc = #docs]
@@ -104,7 +122,8 @@ pub(crate) fn function(block: &Block, kernel: &Kernel, receiver: Option<TokenStr
 
 /// The generic parameters, and the predicates of their `where`.
 fn generics(kernel: &Kernel) -> (TokenStream, TokenStream) {
-    let (parameters, own) = (&kernel.generics.params, kernel.generics.where_clause.iter().flat_map(|clause| &clause.predicates));
+    let (parameters, own) =
+        (&kernel.generics.params, kernel.generics.where_clause.iter().flat_map(|clause| &clause.predicates));
     let types = parameters.iter().filter_map(|it| if let GenericParam::Type(ty) = it { Some(&ty.ident) } else { None });
     let integers = kernel.parameters().iter().filter_map(|parameter| match parameter.passing {
         Passing::Measured(Measure::Lens, _) => Some(&parameter.ty.target().rust),
@@ -134,7 +153,9 @@ pub(crate) fn instance_index(kernel: &Kernel) -> TokenStream {
         quote!([#(#keys),*])
     });
     let ident = &kernel.item.ident;
-    let message = format!("`{ident}` has no instance for these generic arguments: add them to the `#[instances]` of its declaration, shown here");
+    let message = format!(
+        "`{ident}` has no instance for these generic arguments: add them to the `#[instances]` of its declaration, shown here"
+    );
     let (index, failure) = (private("__index"), quote_spanned!(ident.span()=> ::core::panic!(#message)));
     quote!(const {
         match __cuda_safe::__bridge::position(&[#(#listed),*], [#(#wanted),*]) {
@@ -156,7 +177,8 @@ pub(crate) fn label(kernel: &Kernel, instance: &Instance) -> String {
 
 /// A constant `Kernel` or `Launcher`.
 fn handle(block: &Block, kernel: &Kernel, instance: &Instance) -> TokenStream {
-    let (name, getter) = (label(kernel, instance), getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel, instance)));
+    let (name, getter) =
+        (label(kernel, instance), getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel, instance)));
     let symbols = block.variables.iter().map(|variable| {
         let (cfgs, ident) = (variable.item.cfgs(), &variable.item.ident);
         quote!(#(#cfgs)* __cuda_safe::__bridge::raw_symbol(&#ident))

@@ -25,7 +25,9 @@ pub fn kernels(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let mut outside = Replay::new(&std::env::var(&definitions).unwrap_or_default());
     let mut output = Bridge::parse(body, &mut outside).map_or_else(syn::Error::into_compile_error, expand);
     // Shows compiler caches that the expansion depends on the variable.
-    output.extend(quote!(const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!(#definitions);));
+    output.extend(quote!(
+        const _: ::core::option::Option<&::core::primitive::str> = ::core::option_env!(#definitions);
+    ));
     with_crate_path(output, &crate_path).into()
 }
 

@@ -13,7 +13,9 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
     for declared in &block.kernels {
         let (index, receiver) = (kernel::instance_index(declared), || Some(quote!(&self,)));
         let found = quote!(__cuda_safe::__bridge::kernel_of(&self.__module, #first, #index));
-        methods.extend(declared.handle.iter().map(|name| kernel::handle_function(declared, name, receiver(), found.clone())));
+        methods.extend(
+            declared.handle.iter().map(|name| kernel::handle_function(declared, name, receiver(), found.clone())),
+        );
         methods.extend(kernel::function(block, declared, receiver(), found));
         first += declared.instances.len();
     }
@@ -105,18 +107,27 @@ fn interface(block: &Block, compiler: Compiler) -> TokenStream {
     const LIBRARY: &str = "cuda_safe_module";
     let Glue { text, checks, addresses, .. } = &Glue::write(&[(block, &|_| String::new())], LIBRARY, compiler);
     let entry = |label: String, name: &str, fingerprint: Fingerprint, sizes: Vec<usize>, is_written: bool| {
-        let address = if compiler == Compiler::Nvrtc { addresses[&fingerprint].clone() } else { fingerprint.getter(LIBRARY) };
+        let address =
+            if compiler == Compiler::Nvrtc { addresses[&fingerprint].clone() } else { fingerprint.getter(LIBRARY) };
         quote!(__cuda_safe::__bridge::Entry { label: #label, name: #name, address: #address, sizes: &[#(#sizes),*], is_written: #is_written })
     };
     let instances = block.kernels.iter().flat_map(|declared| declared.instances.iter().map(move |it| (declared, it)));
     let kernels = instances.map(|(declared, instance)| {
         let sizes = instance.parameters.iter().map(|parameter| parameter.ty.size()).collect();
-        entry(kernel::label(declared, instance), &instance.name, Fingerprint::of_kernel(block, declared, instance), sizes, false)
+        entry(
+            kernel::label(declared, instance),
+            &instance.name,
+            Fingerprint::of_kernel(block, declared, instance),
+            sizes,
+            false,
+        )
     });
     let variables = block.variables.iter().map(|it| {
         let fingerprint = Fingerprint::of_variable(block, &it.item, &it.ty);
         entry(it.item.ident.to_string(), &it.item.name, fingerprint, vec![it.ty.size()], it.mutable)
     });
-    let checks = checks.iter().map(|(line, Check { subject, problem, fundamental })| quote!((#line, #subject, #problem, #fundamental)));
+    let checks = checks
+        .iter()
+        .map(|(line, Check { subject, problem, fundamental })| quote!((#line, #subject, #problem, #fundamental)));
     quote!(__cuda_safe::__bridge::Interface { glue: #text, checks: &[#(#checks),*], kernels: &[#(#kernels),*], variables: &[#(#variables),*] })
 }

@@ -159,9 +159,8 @@ fn buffers(declared: &Struct, plain: TokenStream) -> TokenStream {
 fn without_repeated_derives(attr: &Attribute, derived: &[&str]) -> TokenStream {
     match attr.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated) {
         Ok(traits) if attr.path().is_ident("derive") => {
-            let repeated = |path: &Path| {
-                path.segments.last().is_some_and(|last| derived.iter().any(|name| last.ident == name))
-            };
+            let repeated =
+                |path: &Path| path.segments.last().is_some_and(|last| derived.iter().any(|name| last.ident == name));
             let others = traits.iter().filter(|path| !repeated(path));
             quote!(#[derive(#(#others),*)])
         }

@@ -89,7 +89,12 @@ fn strings(line: &str) -> Vec<String> {
 
 /// Rewrites the calls in `assembly`, and appends the file names and the table of kernels that they need. Also
 /// returns the kernels' symbols.
-pub(crate) fn instrument(assembly: &[u8], arch: Arch, is_clang: bool, sources: &Sources) -> Result<(Vec<u8>, Vec<String>), Error> {
+pub(crate) fn instrument(
+    assembly: &[u8],
+    arch: Arch,
+    is_clang: bool,
+    sources: &Sources,
+) -> Result<(Vec<u8>, Vec<String>), Error> {
     let mut out = Vec::with_capacity(assembly.len() * 2);
     let mut files = BTreeMap::from([(0, String::from("?"))]);
     let mut kernels = KernelTable::default();

@@ -129,7 +129,8 @@ impl Compiler {
         let family = if is_clang { CLANG_FLAGS } else { GCC_FLAGS };
         let mut compile = self.command(&[]);
         compile.args(CODE_FLAGS).args(family).args(["-S", "-o", "-"]).arg(&rewritten);
-        let (assembly, kernels) = assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources)?;
+        let (assembly, kernels) =
+            assembly::instrument(&self.run(&mut compile, &mut warnings)?, arch, is_clang, &sources)?;
         write(&listing, &assembly)?;
         device_symbols.extend(kernels);
 

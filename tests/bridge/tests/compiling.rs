@@ -18,7 +18,8 @@ cuda_safe::kernels! {
     }
 }
 
-const TEXT: &str = "#include <stdint.h>\n#include <cfloat>\nstruct Pair { int a; double b; };\nenum class Side { Left, Right };
+const TEXT: &str =
+    "#include <stdint.h>\n#include <cfloat>\nstruct Pair { int a; double b; };\nenum class Side { Left, Right };
     __constant__ uint64_t table[2];\n__global__ void k(const float* x, Pair pair, Side side) { (void)FLT_MAX; }\n";
 
 fn compile(source: &Source) -> Result<Vec<u8>> {
@@ -34,7 +35,11 @@ fn refused(source: Source, kind: ErrorKind, parts: &[&str]) {
 #[test]
 fn a_declaration_that_does_not_match_the_text_is_named() {
     for (from, to, mistake) in [
-        ("const float*", "const double*", "kernel `k`: parameter 1, `x`, is `&[f32]` in Rust, but `const double*` in the source"),
+        (
+            "const float*",
+            "const double*",
+            "kernel `k`: parameter 1, `x`, is `&[f32]` in Rust, but `const double*` in the source",
+        ),
         ("const float*", "float*", "Without `const` the kernel may write"),
         ("Side side", "Side side, int n", "it has 3 parameters in Rust, but 4"),
         ("void k(", "void j(", "the source has no kernel `k`"),
@@ -59,7 +64,8 @@ fn an_error_in_the_text_has_the_compilers_log() {
 #[test]
 fn text_as_editors_save_it_compiles_and_what_cannot_be_passed_on_is_refused() {
     let header = "\u{feff}#define A 1\r\n";
-    compile(&Source::new(format!("\u{feff}#include \"a.h\"\r\n{}", TEXT.replace('\n', "\r\n"))).header("a.h", header)).unwrap();
+    compile(&Source::new(format!("\u{feff}#include \"a.h\"\r\n{}", TEXT.replace('\n', "\r\n"))).header("a.h", header))
+        .unwrap();
     let letters = Source::new(format!("{TEXT}static_assert(N + T == 3, \"\");")).define("N", 1).define("T", 2);
     compile(&letters.option("-DP=3")).unwrap();
     let check = "static_assert(sizeof(NOTE) == 14, \"\");";
@@ -152,6 +158,10 @@ fn a_header_on_disk_is_read_every_time() {
 #[cfg_attr(cuda_sim, ignore = "needs a build for a GPU")]
 fn a_missing_nvrtc_is_an_error_that_says_how_to_get_it() {
     with_own_cache(&[("CUDA_SAFE_LIBRARY_PATH", "/no/such folder")], |_| {
-        refused(Source::new(TEXT), ErrorKind::MissingLibrary, &["libnvrtc.so.1", "in /no/such folder", "cargo xtask toolkit"]);
+        refused(
+            Source::new(TEXT),
+            ErrorKind::MissingLibrary,
+            &["libnvrtc.so.1", "in /no/such folder", "cargo xtask toolkit"],
+        );
     });
 }

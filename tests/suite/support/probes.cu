@@ -27,6 +27,9 @@ __global__ void slow_copy(const uint32_t* from, uint32_t* to, size_t n, long lon
   for (size_t i = threadIdx.x; i < n; i += blockDim.x) to[i] = from[i];
 }
 
+// A launcher that knows no streams.
+void copy_on_default_stream(const uint32_t* from, uint32_t* to, size_t n) { slow_copy<<<1, 64>>>(from, to, n, 0); }
+
 // data[i] = data[i] * factor + offset, wrapping. Any 1D launch does.
 __global__ void affine(uint32_t* data, size_t n, uint32_t factor, uint32_t offset) {
   const size_t stride = size_t(gridDim.x) * blockDim.x;

@@ -14,6 +14,9 @@ cuda_safe::kernels! {
         #[requires(from.len() == to.len())]
         safe fn slow_copy_kernel(from: &[u32], to: &mut [u32], #[len(to)] n: usize, cycles: i64);
 
+        #[host]
+        pub safe fn copy_on_default_stream(from: &[u32], to: &mut [u32], #[len(from, to)] n: usize);
+
         #[handle = AFFINE]
         pub safe fn affine(data: &mut [u32], #[len(data)] n: usize, factor: u32, offset: u32);
 

@@ -15,18 +15,27 @@ pub(crate) fn find(names: &[&str], fix: &str) -> Attempt<PathBuf> {
     paths.find(|path| path.is_file()).ok_or_else(|| {
         let tried: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
         let (names, tried) = (names.join(" or "), tried.join(", "));
-        Cause::new(ErrorKind::MissingLibrary, format!("there is no {names} in {tried}. {fix}, or name its folder in CUDA_SAFE_LIBRARY_PATH"))
+        Cause::new(
+            ErrorKind::MissingLibrary,
+            format!("there is no {names} in {tried}. {fix}, or name its folder in CUDA_SAFE_LIBRARY_PATH"),
+        )
     })
 }
 
 fn folders() -> Vec<PathBuf> {
-    let list = |name: &str| env::split_paths(&env::var_os(name).unwrap_or_default()).filter(|path| path != Path::new("")).collect();
+    let list = |name: &str| {
+        env::split_paths(&env::var_os(name).unwrap_or_default()).filter(|path| path != Path::new("")).collect()
+    };
     let mut folders: Vec<PathBuf> = list("CUDA_SAFE_LIBRARY_PATH");
     if folders.is_empty() {
         folders = list("LD_LIBRARY_PATH");
         folders.extend(Some(build_info::TOOLKIT_LIBRARIES).filter(|path| !path.is_empty()).map(PathBuf::from));
         let roots = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"].into_iter().flat_map(list);
-        folders.extend(roots.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]).flat_map(|root| ["lib64", "lib"].map(|lib| root.join(lib))));
+        folders.extend(
+            roots
+                .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
+                .flat_map(|root| ["lib64", "lib"].map(|lib| root.join(lib))),
+        );
         folders.extend([format!("/usr/lib/{}-linux-gnu", env::consts::ARCH).into(), "/usr/lib64".into()]);
     }
     folders

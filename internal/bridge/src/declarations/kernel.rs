@@ -4,8 +4,8 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, GenericParam, Generics, Ident, Result, Token};
 
-use super::scope::{Meaning, Scope};
 use super::attributes;
+use super::scope::{Meaning, Scope};
 use crate::{Formula, Instance, Item, Kernel, Kind, Parameter, Passing, Type};
 
 /// Each instance takes the C++ compiler a noticeable time, so more than this is surely a mistake.
@@ -69,7 +69,8 @@ impl Kernel {
             return Err(self.error("needs no lifetimes: leave them out"));
         }
         let example: Vec<_> = self.generic_names().map(|name| format!("{name} = [..]")).collect();
-        let usage = || self.error(&format!("is generic, so list its instances: `#[instances({})]`", example.join(", ")));
+        let usage =
+            || self.error(&format!("is generic, so list its instances: `#[instances({})]`", example.join(", ")));
         match (attrs.is_empty(), example.is_empty()) {
             (true, true) => return Ok(vec![Vec::new()]),
             (true, false) => return Err(usage()),
@@ -99,7 +100,8 @@ impl Kernel {
                 return Err(self.error(&format!("has more than {MAX_INSTANCES} instances: list those that are used")));
             }
             all.extend(lists.iter().fold(vec![Vec::new()], |starts, list| {
-                let extend = |start: &Vec<Meaning>| list.iter().map(|next| [start, &[next.clone()][..]].concat()).collect();
+                let extend =
+                    |start: &Vec<Meaning>| list.iter().map(|next| [start, &[next.clone()][..]].concat()).collect();
                 starts.iter().flat_map::<Vec<_>, _>(extend).collect()
             }));
         }
@@ -110,7 +112,9 @@ impl Kernel {
     fn instance_name(&self, arguments: &[Meaning]) -> String {
         let spell = |(argument, parameter): (&Meaning, &GenericParam)| match (argument, parameter) {
             (Meaning::Type(ty), _) => ty.cpp(),
-            (Meaning::Constant(value), GenericParam::Const(constant)) if is_bool(&constant.ty) => (*value != 0).to_string(),
+            (Meaning::Constant(value), GenericParam::Const(constant)) if is_bool(&constant.ty) => {
+                (*value != 0).to_string()
+            }
             (Meaning::Constant(value), _) => value.to_string(),
         };
         let arguments: Vec<_> = arguments.iter().zip(&self.generics.params).map(spell).collect();
@@ -131,7 +135,9 @@ impl Kernel {
 
     fn check(&self, parameter @ Parameter { ident, ty, passing }: &Parameter) -> Result<()> {
         let why = match passing {
-            Passing::Value if matches!(ty.kind, Kind::Array(..)) => "is an array, which C++ passes as a pointer: use a slice",
+            Passing::Value if matches!(ty.kind, Kind::Array(..)) => {
+                "is an array, which C++ passes as a pointer: use a slice"
+            }
             Passing::Stream if !self.is_host => "is a stream, which only a `#[host]` launcher takes",
             _ if self.safe && parameter.has_raw_pointer() => {
                 "holds a raw pointer, which cannot be checked: use a slice, or declare the kernel `unsafe fn`"
@@ -152,7 +158,9 @@ fn parse_argument(input: ParseStream<'_>, parameter: &GenericParam, scope: &mut 
     }
     let written = input.parse()?;
     match Type::parse_element(&written, scope)? {
-        ty if ty.is("bool") => Err(Error::new_spanned(written, "`bool` has buffers of its own: declare that instance by itself")),
+        ty if ty.is("bool") => {
+            Err(Error::new_spanned(written, "`bool` has buffers of its own: declare that instance by itself"))
+        }
         ty => Ok(Meaning::Type(ty)),
     }
 }

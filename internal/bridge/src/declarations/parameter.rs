@@ -69,7 +69,12 @@ impl Measure {
 
 impl Parameter {
     /// Takes the attributes that it knows out of `attrs`. [`Self::link`] comes next.
-    pub(crate) fn parse(attrs: &mut Vec<Attribute>, ident: Ident, ty: &syn::Type, scope: &mut Scope<'_>) -> Result<Self> {
+    pub(crate) fn parse(
+        attrs: &mut Vec<Attribute>,
+        ident: Ident,
+        ty: &syn::Type,
+        scope: &mut Scope<'_>,
+    ) -> Result<Self> {
         if attributes::flag(attrs, "stream")? {
             return Ok(Self { ident, ty: Type::stream(), passing: Passing::Stream });
         }
@@ -86,10 +91,16 @@ impl Parameter {
         for measure in Measure::ALL {
             let Some(attr) = attributes::take(attrs, measure.name())? else { continue };
             match (measure, &passing) {
-                (Measure::Lens, Passing::Slice { optional: false, .. }) if ty.target().is_integer() && !ty.is_mutable() => {}
+                (Measure::Lens, Passing::Slice { optional: false, .. })
+                    if ty.target().is_integer() && !ty.is_mutable() => {}
                 (Measure::Lens, _) => return refuse(&attr, "a table of lengths must be like `&[i32]`"),
                 (_, Passing::Value) if ty.is_integer() => {}
-                _ => return refuse(&attr, "a length, a pitch or a dimension must be an integer, with one such attribute"),
+                _ => {
+                    return refuse(
+                        &attr,
+                        "a length, a pitch or a dimension must be an integer, with one such attribute",
+                    );
+                }
             }
             let slices = attr.parse_args_with(Punctuated::<Ident, Token![,]>::parse_separated_nonempty)?;
             if measure == Measure::Lens && slices.len() > 1 {
@@ -125,7 +136,9 @@ impl Parameter {
                 match (measure, found) {
                     (Measure::Len, Some((_, Passing::Slice { .. }))) => {}
                     (Measure::Len | Measure::Lens, Some((_, Passing::Slices))) => {}
-                    (Measure::Len, _) => return refuse(format!("is the length of `{slice}`, but it has no slice of that name")),
+                    (Measure::Len, _) => {
+                        return refuse(format!("is the length of `{slice}`, but it has no slice of that name"));
+                    }
                     (Measure::Lens, _) => return refuse(format!("needs `{slice}` to be like `&[&[f32]]`")),
                     (_, Some((at, Passing::Slice { optional: false, .. }))) if !all[at].ty.target().is("bool") => {
                         pitched.push(at)
@@ -185,7 +198,9 @@ fn read_type(written: &syn::Type, scope: &mut Scope<'_>) -> Result<(Type, Passin
     };
     if let syn::Type::Reference(_) = &*slice.elem {
         return match read_type(&slice.elem, scope)? {
-            (ty, Passing::Slice { .. }) if inner.is_none() && !ty.target().is("bool") => Ok((ty.pointer(None), Passing::Slices)),
+            (ty, Passing::Slice { .. }) if inner.is_none() && !ty.target().is("bool") => {
+                Ok((ty.pointer(None), Passing::Slices))
+            }
             _ => refuse("a `T**` is `&[&[T]]` or `&[&mut [T]]` here, of any element but `bool`"),
         };
     }

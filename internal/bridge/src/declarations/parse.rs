@@ -6,8 +6,8 @@ use proc_macro2::TokenStream;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, Ident, LitStr, Result, Token, Visibility};
 
-use super::scope::{Meaning, Outside, Scope};
 use super::attributes;
+use super::scope::{Meaning, Outside, Scope};
 use crate::{Block, Bridge, Enum, Item, Kernel, Origin, Struct, Type, Variable};
 
 impl Bridge {
@@ -78,7 +78,8 @@ impl Bridge {
         let origin = match (source, module) {
             (Some(source), None) => Origin::File(source),
             (None, Some(module)) => {
-                let (vis, ident) = module.parse_args_with(|name: ParseStream<'_>| Ok((name.parse()?, name.parse()?)))?;
+                let (vis, ident) =
+                    module.parse_args_with(|name: ParseStream<'_>| Ok((name.parse()?, name.parse()?)))?;
                 Origin::Module(Item::new(attrs, vis, ident)?)
             }
             _ => {
@@ -110,7 +111,8 @@ fn parse_item(input: ParseStream<'_>, cfgs: &[Attribute], block: &mut Block, sco
             return Err(input.error("a module has only device code, for both backends: drop `host` and `gpu_only`"));
         }
     }
-    let item = |ident: Ident| Ok::<_, Error>(Item { gpu_only, ..Item::new([cfgs.to_vec(), attrs].concat(), vis, ident)? });
+    let item =
+        |ident: Ident| Ok::<_, Error>(Item { gpu_only, ..Item::new([cfgs.to_vec(), attrs].concat(), vis, ident)? });
 
     if input.parse::<Option<Token![static]>>()?.is_some() {
         let mutable = input.parse::<Option<Token![mut]>>()?.is_some();

@@ -53,7 +53,8 @@ impl Struct {
             let padding = attributes::flag(&mut attrs, "padding")?;
             let name = Some(attributes::cpp_name(&mut attrs, &ident)?).filter(|_| !padding);
             let parameter = Parameter::parse(&mut attrs, ident, &ty, scope)?;
-            if matches!(parameter.passing, Passing::Slices | Passing::Stream | Passing::Slice { in_place: Some(_), .. }) {
+            if matches!(parameter.passing, Passing::Slices | Passing::Stream | Passing::Slice { in_place: Some(_), .. })
+            {
                 return Err(Error::new_spanned(ty, "this can be a parameter, but not a field"));
             }
             let offset = end.next_multiple_of(parameter.ty.align());
@@ -81,8 +82,11 @@ impl Struct {
     /// The first field that unnamed padding follows, and the bytes of it.
     pub fn gap(&self) -> Option<(&Field, usize)> {
         let starts = self.fields.iter().skip(1).map(|field| field.offset).chain([self.size]);
-        let mut gaps =
-            self.fields.iter().zip(starts).map(|(field, next)| (field, next - field.offset - field.parameter.ty.size()));
+        let mut gaps = self
+            .fields
+            .iter()
+            .zip(starts)
+            .map(|(field, next)| (field, next - field.offset - field.parameter.ty.size()));
         gaps.find(|&(_, bytes)| bytes > 0)
     }
 

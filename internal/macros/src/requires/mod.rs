@@ -3,7 +3,7 @@
 mod names;
 mod rewrite;
 
-use cuda_bridge::{Kernel, Parameter, Formula, Measure, Passing};
+use cuda_bridge::{Formula, Kernel, Measure, Parameter, Passing};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::Lifetime;
@@ -52,7 +52,8 @@ fn evaluate(kernel: &Kernel, formula: &Formula, shape: Option<&Ident>, text: &st
 
     let words = words(formula.expression.to_token_stream());
     let is_used = |parameter: &&Parameter| {
-        words.contains(&parameter.ident) && !matches!(parameter.passing, Passing::Stream | Passing::Measured(Measure::Lens, _))
+        words.contains(&parameter.ident)
+            && !matches!(parameter.passing, Passing::Stream | Passing::Measured(Measure::Lens, _))
     };
     let used: Vec<_> = kernel.parameters().iter().filter(is_used).collect();
     // A parameter named `launch` hides the shape.
@@ -77,14 +78,18 @@ fn evaluate(kernel: &Kernel, formula: &Formula, shape: Option<&Ident>, text: &st
     let name = kernel.item.ident.to_string();
     let overflowed = format!("{text}, with no overflow, division by zero or other operation that has no exact result");
     let rounded = format!("{text}, with no float that is rounded");
-    let shape = shape.map_or(quote!(::core::option::Option::None), |shape| quote!(::core::option::Option::Some(&#shape)));
+    let shape =
+        shape.map_or(quote!(::core::option::Option::None), |shape| quote!(::core::option::Option::Some(&#shape)));
     let value = quote!(({
         #[allow(unused_parens, unused_labels)]
         #[deny(overflowing_literals)]
         let #value = #label: { #launch #(#lent)* ::core::option::Option::Some(#expression) };
         if #exact.failed() { ::core::option::Option::None } else { #value }
     }));
-    (value, quote!(__cuda_safe::__bridge::unmet(#name, #exact.choose([#text, #overflowed, #rounded]), #shape, &[#(#values),*])))
+    (
+        value,
+        quote!(__cuda_safe::__bridge::unmet(#name, #exact.choose([#text, #overflowed, #rounded]), #shape, &[#(#values),*])),
+    )
 }
 
 fn leaves(tokens: TokenStream) -> Vec<TokenTree> {

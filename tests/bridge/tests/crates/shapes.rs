@@ -100,7 +100,11 @@ fn an_instance_that_is_not_listed_and_a_name_that_was_guessed_wrong_do_not_compi
     passes(&mut project.cargo("sim", "run"));
     for (right, wrong, parts) in [
         ("run::<i32>", "run::<u32>", ["add them to the `#[instances]`", "k::<u32"]),
-        ("use one::Real", "use one::Wide as Real", ["the build step took `Real` for a definition that gives `f32`", "main.rs:3"]),
+        (
+            "use one::Real",
+            "use one::Wide as Real",
+            ["the build step took `Real` for a definition that gives `f32`", "main.rs:3"],
+        ),
         ("&[Real]", "&[Unreal]", ["cannot use `Unreal`", "`bridge` its folder"]),
         ("&[Real]", "&[Wide]", ["it is defined in src/main.rs and again in src/one.rs", "like `types::Wide`"]),
     ] {

@@ -30,7 +30,8 @@ impl Writer<'_> {
         generic.chain(parameters.iter().map(|parameter| &parameter.ty)).chain(output).for_each(|ty| self.types(ty));
 
         let (source, count) = (self.block.source(), parameters.len());
-        let pick = format!("{NS}::Overload<{}>::pick(&{name}, {NS}::Rank<16>())", candidates(kernel, instance).join(", "));
+        let pick =
+            format!("{NS}::Overload<{}>::pick(&{name}, {NS}::Rank<16>())", candidates(kernel, instance).join(", "));
         let missing = format!(
             "{source} has no {kind} `{name}`, or no overload of it with these parameters.\n\
              Check the spelling. Name a {kind} in a namespace, or a template's instance, like `#[name = \"ns::scale<float>\"]`.{}",
@@ -60,18 +61,34 @@ impl Writer<'_> {
         }
 
         // The trial call is never evaluated. Compilers refuse to configure anything but a kernel, and nvcc to call one.
-        let values = (0..count).map(|index| format!("{NS}::value_of<{}>()", actual(index))).collect::<Vec<_>>().join(", ");
+        let values =
+            (0..count).map(|index| format!("{NS}::value_of<{}>()", actual(index))).collect::<Vec<_>>().join(", ");
         let trial = |shape: &str| format!("inline void {pointer}_trial() {{ (void){name}{shape}({values}); }}");
-        let on_host = format!("__attribute__((used, section(\".data.rel.ro.{probe}\"))) static const {pointer} {probe} = &{name};");
+        let on_host = format!(
+            "__attribute__((used, section(\".data.rel.ro.{probe}\"))) static const {pointer} {probe} = &{name};"
+        );
         if kernel.is_host {
             let declared = output.as_ref().map_or("nothing".into(), |ty| format!("`{ty}`"));
             let problem = format!(
                 "it returns {declared} in Rust, but `{FOUND}` in {source}.\nDeclare nothing for `void` and `cudaError_t`, \
                  and any other type like `-> i32`."
             );
-            self.assert("returns", &format!("{}, {pointer}", output.as_ref().map_or("void".into(), Type::cpp)), &subject, problem);
-            self.line(&trial(""), &subject, format!("`{name}` in {source} is not a host function: drop `#[host]`."), false);
-            self.getter(fingerprint, &format!("return reinterpret_cast<const void*>(&{NS}::launcher<{pointer}, &{name}>);"));
+            self.assert(
+                "returns",
+                &format!("{}, {pointer}", output.as_ref().map_or("void".into(), Type::cpp)),
+                &subject,
+                problem,
+            );
+            self.line(
+                &trial(""),
+                &subject,
+                format!("`{name}` in {source} is not a host function: drop `#[host]`."),
+                false,
+            );
+            self.getter(
+                fingerprint,
+                &format!("return reinterpret_cast<const void*>(&{NS}::launcher<{pointer}, &{name}>);"),
+            );
             return self.glue.code(&match self.compiler {
                 Compiler::Simulator => on_host,
                 _ => format!("#ifndef __CUDA_ARCH__\n{on_host}\n#endif"),
@@ -84,11 +101,16 @@ impl Writer<'_> {
         self.line(&trial("<<<1, 1>>>"), &subject, problem, false);
         if self.compiler == Compiler::Simulator {
             let enrolled = format!("::cuda_sim::kernel({address}, \"{name}\")");
-            self.getter(fingerprint, &format!("static const void* const cuda_safe_address = {enrolled}; return cuda_safe_address;"));
+            self.getter(
+                fingerprint,
+                &format!("static const void* const cuda_safe_address = {enrolled}; return cuda_safe_address;"),
+            );
             self.glue.code(&on_host);
         } else {
             self.getter(fingerprint, &format!("return reinterpret_cast<const void*>({address});"));
-            self.glue.code(&format!("#ifdef __CUDA_ARCH__\nextern \"C\" __device__ void {probe}() {{ (void){address}; }}\n#endif"));
+            self.glue.code(&format!(
+                "#ifdef __CUDA_ARCH__\nextern \"C\" __device__ void {probe}() {{ (void){address}; }}\n#endif"
+            ));
         }
     }
 }
@@ -108,7 +130,8 @@ fn candidates(kernel: &Kernel, instance: &Instance) -> Vec<String> {
         let list: Vec<_> = instance.parameters.iter().map(|parameter| spell(&parameter.ty)).collect();
         for pointer in ["::ToConst<", "::ToMutable<"] {
             let exact = format!("{output} (*)({})", list.join(", ")).replace("::ToEither<", pointer);
-            let respelled = exact.replace("::std::int64_t", "long long").replace("::std::uint64_t", "unsigned long long");
+            let respelled =
+                exact.replace("::std::int64_t", "long long").replace("::std::uint64_t", "unsigned long long");
             for candidate in [exact, respelled] {
                 if !all.contains(&candidate) {
                     all.push(candidate);

@@ -152,7 +152,8 @@ impl Writer<'_> {
     }
 
     fn variable(&mut self, Variable { item, ty, .. }: &Variable) {
-        let (name, source, fingerprint) = (&item.name, self.block.source(), Fingerprint::of_variable(self.block, item, ty));
+        let (name, source, fingerprint) =
+            (&item.name, self.block.source(), Fingerprint::of_variable(self.block, item, ty));
         if !self.begin(item, fingerprint, &format!("&{name}")) {
             return;
         }

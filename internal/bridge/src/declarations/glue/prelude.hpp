@@ -36,9 +36,12 @@ constexpr bool is_integer = among<T, bool, char, signed char, unsigned char, sho
 template <class T> struct Unqualified : Is<T> {};
 template <class T> struct Unqualified<const volatile T> : Is<T> {};
 template <class T> using Plain = typename Unqualified<const volatile T>::Type;
-// A host launcher may take a value by `const` reference.
-template <class T> struct ByValue : Is<T> {};
-template <class T> struct ByValue<const T&> : Is<T> {};
+// A host launcher may take a value by `const` reference. This does not share `Is`, since nvcc's messages spell a type as
+// a template first saw it, which would turn the user's `int` into our `int32_t`.
+template <class T> struct ByValue {
+    using Type = T;
+};
+template <class T> struct ByValue<const T&> : ByValue<T> {};
 template <class T> struct Pointee;
 template <class T> struct Pointee<T*> : Is<T> {};
 template <class Address> using Target = typename Pointee<Address>::Type;

@@ -31,16 +31,27 @@ impl Writer<'_> {
 
     fn enumeration(&mut self, Enum { item, repr, variants }: &Enum) {
         let (name, source, (subject, alias)) = (&item.name, self.block.source(), self.alias("enum", item));
-        let problem = format!("it is an `{repr}` in Rust, but has {FOUND} bytes in {source}.\nGive it a `#[repr]` of that size.");
+        let problem =
+            format!("it is an `{repr}` in Rust, but has {FOUND} bytes in {source}.\nGive it a `#[repr]` of that size.");
         self.assert("equal", &format!("{}, sizeof({alias})", repr.size()), &subject, problem);
         for (index, variant) in variants.iter().enumerate() {
             let (ident, value, member) = (&variant.ident, variant.value, &variant.name);
             let missing = format!(
                 "`{name}` in {source} has no `{member}`.\nGive the variant's C++ name with `#[name = \"...\"]`."
             );
-            self.line(&format!("using {alias}_variant_{index} = decltype({alias}::{member});"), &subject, missing, true);
+            self.line(
+                &format!("using {alias}_variant_{index} = decltype({alias}::{member});"),
+                &subject,
+                missing,
+                true,
+            );
             let problem = format!("`{ident}` is {value} in Rust, but {FOUND} in {source}.");
-            self.assert("equal", &format!("{}, (long long)({}){alias}::{member}", value as i64, repr.cpp()), &subject, problem);
+            self.assert(
+                "equal",
+                &format!("{}, (long long)({}){alias}::{member}", value as i64, repr.cpp()),
+                &subject,
+                problem,
+            );
         }
     }
 
@@ -55,7 +66,8 @@ impl Writer<'_> {
             let (actual, local) = (format!("decltype({alias}::{member})"), format!("{alias}_field_{}", bindings.len()));
             let missing = format!("`{name}` in {source} has no public field `{member}`.");
             self.line(&format!("using {local} = {actual};"), &subject, missing, true);
-            let problem = format!("field `{ident}` is `{}` in Rust, but `{FOUND}` in {source}.", field.parameter.spelling());
+            let problem =
+                format!("field `{ident}` is `{}` in Rust, but `{FOUND}` in {source}.", field.parameter.spelling());
             self.assert("same_value", &format!("{}, {actual}", ty.cpp()), &subject, problem);
             let problem = format!("field `{ident}` is at byte {offset} in Rust, but at byte {FOUND} in {source}.");
             self.assert("equal", &format!("{offset}, CUDA_SAFE_OFFSET({alias}, {member})"), &subject, problem);
@@ -83,4 +95,3 @@ impl Writer<'_> {
         }
     }
 }
-

@@ -50,7 +50,8 @@ cuda_safe::kernels! {
 #[test]
 fn a_struct_carries_its_buffers_and_their_length() -> Result<()> {
     let (stream, speeds, charges) = (stream()?, integers(1), integers(2));
-    let (velocity, charge) = (DeviceBuffer::from_slice(&stream, &speeds)?, DeviceBuffer::from_slice(&stream, &charges)?);
+    let (velocity, charge) =
+        (DeviceBuffer::from_slice(&stream, &speeds)?, DeviceBuffer::from_slice(&stream, &charges)?);
     let mut position = DeviceBuffer::filled(&stream, N, 9)?;
     let mut particles = Particles { position: position.view_mut(), velocity: velocity.view(), charge: None };
     drift(&stream, &mut particles, 2)?;
@@ -84,7 +85,8 @@ fn structs_and_tables_are_ordered_and_captured() -> Result<()> {
 fn a_slice_of_buffers_becomes_a_table_with_their_lengths() -> Result<()> {
     let (stream, values) = (stream()?, floats(4));
     let lengths = [N, 0, 1, 300];
-    let mut arrays = lengths.iter().map(|&len| DeviceBuffer::from_slice(&stream, &values[..len])).collect::<Result<Vec<_>>>()?;
+    let mut arrays =
+        lengths.iter().map(|&len| DeviceBuffer::from_slice(&stream, &values[..len])).collect::<Result<Vec<_>>>()?;
     scale_each(&stream, &mut arrays, 0.5, 0)?;
     scale_each(&stream, &mut arrays[..0], 9.0, 0)?;
     for (array, len) in arrays.iter().zip(lengths) {

@@ -47,7 +47,10 @@ fn they_agree_with_a_vec_on_any_stream() -> Result<()> {
 fn a_capture_that_used_another_stream_is_an_error() -> Result<()> {
     let (other, device) = (stream()?, stream()?.device());
     let mut buffer = DeviceBuffer::<i32>::zeros(&other, 3)?;
-    says(Graph::capture(device, |_| other.fill(&mut buffer, 1)), &["gave no work to the stream", "the closure's argument"]);
+    says(
+        Graph::capture(device, |_| other.fill(&mut buffer, 1)),
+        &["gave no work to the stream", "the closure's argument"],
+    );
     let mut graph = Graph::capture(device, |stream| stream.fill(buffer.slice_mut(..0)?, 2))?;
     says(graph.update(|_| other.fill(&mut buffer, 1)), &["gave no work to the stream"]);
     graph.launch(&other)?;

@@ -96,9 +96,18 @@ fn it_is_ordered_captured_and_profiled() -> Result<()> {
 fn lengths_that_differ_and_a_shape_with_no_value_are_errors() -> Result<()> {
     let stream = stream()?;
     let (mut out, long) = (DeviceBuffer::<f32>::zeros(&stream, 6)?, DeviceBuffer::zeros(&stream, 7)?);
-    says(add(&stream, &mut out, InPlace, &long), &["`n` requires these to be equal: out.len() = 6, a.len() = 6, b.len() = 7"]);
+    says(
+        add(&stream, &mut out, InPlace, &long),
+        &["`n` requires these to be equal: out.len() = 6, a.len() = 6, b.len() = 7"],
+    );
     let input = long.slice(..6)?;
-    says(transpose::<f32, 16>(&stream, &mut out, input, -2, -3), &["the shape Launch::covering", "rows = -2, columns = -3"]);
-    says(transpose::<f32, 16>(&stream, &mut out, input, 2, 4), &["it requires `input.len() == (rows", "1 blocks of 16x16"]);
+    says(
+        transpose::<f32, 16>(&stream, &mut out, input, -2, -3),
+        &["the shape Launch::covering", "rows = -2, columns = -3"],
+    );
+    says(
+        transpose::<f32, 16>(&stream, &mut out, input, 2, 4),
+        &["it requires `input.len() == (rows", "1 blocks of 16x16"],
+    );
     Ok(())
 }

@@ -63,12 +63,14 @@ fn it_is_ordered_captured_and_profiled() -> Result<()> {
     BIAS.write(&stream()?, &11)?;
     on_another_stream_and_in_a_graph(|stream, y, _| run_bias(stream, y), |y, _| y + 11)?;
     let profile = profiler.finish()?;
-    assert!(["run_integers", "repeat<i32, 3>"].iter().all(|name| profile.activities().iter().any(|row| row.name == *name)));
+    assert!(
+        ["run_integers", "repeat<i32, 3>"].iter().all(|name| profile.activities().iter().any(|row| row.name == *name))
+    );
     Ok(())
 }
 
 #[test]
-fn a_launcher_with_no_stream_runs_between_two_waits() -> Result<()> {
+fn a_launcher_with_no_stream_is_ordered_and_cannot_be_captured() -> Result<()> {
     let (first, second, values) = (stream()?, stream()?, integers(2));
     let (x, mut y) = (DeviceBuffer::from_slice(&first, &values)?, DeviceBuffer::zeros(&first, values.len())?);
     for round in 0..20 {
@@ -76,7 +78,10 @@ fn a_launcher_with_no_stream_runs_between_two_waits() -> Result<()> {
         on_default_stream(&second, &x, &mut y)?;
         assert_eq!(first.to_vec(&y)?, mapped(&values, |x| 5 * x + round));
     }
-    says(Graph::capture(first.device(), |stream| on_default_stream(stream, &x, &mut y)), &["only if it takes a stream"]);
+    says(
+        Graph::capture(first.device(), |stream| on_default_stream(stream, &x, &mut y)),
+        &["only if it takes a stream"],
+    );
     Ok(())
 }
 

@@ -124,7 +124,8 @@ fn the_checker_names_the_line_of_the_text() {
 #[cfg(cuda_sim)]
 fn the_simulator_refuses_compiled_code_by_name() -> Result<()> {
     // SAFETY: nothing is loaded.
-    let error = says(unsafe { Stepper::load(stream()?.device(), b".version 8.0") }, &["cannot run PTX, a cubin or a fatbin"]);
+    let error =
+        says(unsafe { Stepper::load(stream()?.device(), b".version 8.0") }, &["cannot run PTX, a cubin or a fatbin"]);
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     Ok(())
 }
@@ -133,7 +134,8 @@ fn the_simulator_refuses_compiled_code_by_name() -> Result<()> {
 #[cfg(not(cuda_sim))]
 fn ptx_cubins_and_fatbins_load_and_their_mistakes_are_named() -> Result<()> {
     let (stream, device) = (stream()?, stream()?.device());
-    let (ptx, fatbin) = (include_str!(concat!(env!("OUT_DIR"), "/ptx")), include_bytes!(concat!(env!("OUT_DIR"), "/fatbin")));
+    let (ptx, fatbin) =
+        (include_str!(concat!(env!("OUT_DIR"), "/ptx")), include_bytes!(concat!(env!("OUT_DIR"), "/fatbin")));
     let cubin = Stepper::precompile(device.props()?.compute_capability, &Source::new(TEXT))?;
     // SAFETY: each is the compiled text, or is refused.
     let load = |image: &[u8]| unsafe { Stepper::load(device, image) };
@@ -148,7 +150,10 @@ fn ptx_cubins_and_fatbins_load_and_their_mistakes_are_named() -> Result<()> {
     says(load(ptx.replace("ld.param", "ld.nonsense").as_bytes()), &["the driver's compiler says", ".nonsense"]);
     says(load(ptx.replace("reverse", "turn").as_bytes()), &["no one kernel `reverse`", "\"turn\""]);
     says(load(ptx.replace("offset", "shift").as_bytes()), &["no variable `offset`"]);
-    says(load(ptx.replace(".param .u32 reverse", ".param .u64 reverse").as_bytes()), &["take [8, 4] bytes in Rust, but [8, 8]"]);
+    says(
+        load(ptx.replace(".param .u32 reverse", ".param .u64 reverse").as_bytes()),
+        &["take [8, 4] bytes in Rust, but [8, 8]"],
+    );
     let other = if device.props()?.compute_capability.0 == 8 { (9, 0) } else { (8, 0) };
     let error = says(load(&Stepper::precompile(other, &Source::new(TEXT))?), &["no code for this GPU"]);
     assert_eq!(error.kind(), ErrorKind::NoKernelImage);

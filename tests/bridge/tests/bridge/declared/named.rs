@@ -58,7 +58,11 @@ fn complex_numbers_arrive_if_cpp_can_load_them() -> Result<()> {
     assert_eq!(stream.to_vec(&data)?, mapped(&values, |z| z * by));
 
     let mut out = DeviceBuffer::filled(&stream, 2, f64::NAN)?;
-    imaginary(&stream, &mut out, &DeviceBuffer::from_slice(&stream, &[Complex::new(1.0, 2.0), Complex::new(3.0, 4.0)])?)?;
+    imaginary(
+        &stream,
+        &mut out,
+        &DeviceBuffer::from_slice(&stream, &[Complex::new(1.0, 2.0), Complex::new(3.0, 4.0)])?,
+    )?;
     assert_eq!(stream.to_vec(&out)?, [2.0, 4.0]);
 
     let mut floats = DeviceBuffer::from_slice(&stream, &parts)?;
