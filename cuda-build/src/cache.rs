@@ -65,7 +65,7 @@ fn load(saved: &Path, key: &str, search: &SearchPath) -> Option<Record> {
 
 fn stamp(key: &str, inputs: &[PathBuf], search: &SearchPath) -> String {
     let identities: String = inputs.iter().map(|input| identity(input)).collect();
-    cuda_bridge::digest(&format!("{key}{identities}{:?}", search.candidates(inputs))).to_string()
+    cuda_bridge::digest(format!("{key}{identities}{:?}", search.candidates(inputs))).to_string()
 }
 
 /// Text that changes when the file does. Size and date would not do, since archives give all their files one date.

@@ -47,7 +47,7 @@ fn unique_name(context: &Context) -> String {
     // Cargo names the folder above OUT_DIR after the package's identity.
     let identity = context.out.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| env::var(name).unwrap_or_default()).join(" ");
-    let digest = cuda_bridge::digest(&format!("{package} {identity}")) >> 16;
+    let digest = cuda_bridge::digest(format!("{package} {identity}")) >> 16;
     format!("kernels_{digest:012x}_{}", BUILDS.fetch_add(1, Ordering::Relaxed))
 }
 
