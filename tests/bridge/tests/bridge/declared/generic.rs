@@ -87,7 +87,7 @@ fn add_twice(stream: &Stream, x: &mut DeviceBuffer<i32>, y: &DeviceBuffer<i32>) 
 #[test]
 fn it_is_ordered_captured_and_profiled() -> Result<()> {
     let profiler = Profiler::start()?;
-    on_another_stream_and_in_a_graph(|stream, x, y| add_twice(stream, x, y), |x, y| x + 2 * y)?;
+    on_another_stream_and_in_a_graph(add_twice, |x, y| x + 2 * y)?;
     assert!(profiler.finish()?.activities().iter().any(|row| row.name == "add<i32>"));
     Ok(())
 }
