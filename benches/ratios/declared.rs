@@ -76,11 +76,9 @@ fn launches(
     let batch =
         || (0..BATCH).try_for_each(|_| launch(&stream, &a, &b, &mut ours)).and_then(|()| stream.synchronize()).unwrap();
     let batch_in_cpp = || {
+        let (a, b, c) = (a.view().as_ptr(), b.view().as_ptr(), theirs.view_mut().as_mut_ptr());
         // SAFETY: the three hold `N` elements, and the wait comes before any other use.
-        assert_eq!(
-            unsafe { peer(a.view().as_ptr(), b.view().as_ptr(), theirs.view_mut().as_mut_ptr(), N, BATCH, raw.0) },
-            0
-        );
+        assert_eq!(unsafe { peer(a, b, c, N, BATCH, raw.0) }, 0);
         raw.synchronize();
     };
     let Some(medians) = bench.measure(name, Duration::from_secs(1), batch, batch_in_cpp) else { return false };

@@ -143,7 +143,8 @@ fn a_device_wait_during_a_capture_waits_for_every_stream() {
         let mut data = zeros(&free, 1);
         crash(doomed, one_thread(), &mut zeros(doomed, 1), 0).unwrap();
         dependent.wait(&doomed.record().unwrap()).unwrap();
-        Graph::capture(device(), |_| {
+        Graph::capture(device(), |capturing| {
+            capturing.fill(&mut data, 2)?;
             slow_fill(&free, &mut data, 1);
             assert_fault(device().synchronize());
             free.is_done().map(|is_done| assert!(is_done, "the wait left a stream running"))

@@ -81,7 +81,7 @@ fn an_update_changes_arguments_and_buffers() {
 fn an_update_of_another_shape_builds_the_graph_anew() {
     let stream = stream();
     let mut buffer = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
-    let mut graph = Graph::capture(device(), |_| Result::<()>::Ok(())).unwrap();
+    let mut graph = Graph::capture(device(), |stream| stream.fill(buffer.slice_mut(..0)?, 1)).unwrap();
     graph.launch(&stream).unwrap();
     graph
         .update(|stream| {
@@ -118,7 +118,7 @@ fn a_replay_is_refused_while_the_host_borrows_its_memory() {
 fn what_must_happen_now_is_refused_and_the_capture_goes_on() {
     let (stream, host) = (stream(), vec![1u32; LEN]);
     let mut buffer = DeviceBuffer::filled(&stream, LEN, POISON).unwrap();
-    let (event, other) = (stream.record().unwrap(), Graph::capture(device(), |_| Result::<()>::Ok(())).unwrap());
+    let (event, other) = (stream.record().unwrap(), Graph::capture(device(), |it| it.fill(&mut buffer, 2)).unwrap());
     let graph = Graph::capture(device(), |capturing| {
         let refusals = [
             DeviceBuffer::<u8>::zeros(capturing, 1).map(drop),

@@ -114,6 +114,8 @@ fn hold(buffers: &mut [Buffer]) -> Vec<Holding<'_>> {
 }
 
 fn record(stream: &Stream, buffers: &mut [Buffer], work: &[Work]) -> Result<()> {
+    // A capture that never uses its stream is an error, and the work may be empty.
+    stream.lend(|_| Result::<()>::Ok(()))?;
     work.iter().try_for_each(|work| steps::queue(stream, &mut hold(buffers), work))
 }
 
