@@ -38,20 +38,48 @@ pub fn run(mut args: Arguments) -> Result {
                 format!("{} is CUDA {version}, but the bindings come from CUDA {major}.0", root.display()).into()
             );
         }
-        let name = format!("cuda-sys/bindings/cuda{major}.rs");
-        let (path, source) = (shell::root().join(&name), toolkit.bindings()?);
-        if std::fs::read_to_string(&path).is_ok_and(|committed| committed == source) {
-            println!("{name} is up to date");
-        } else if check {
-            return Err(format!(
-                "{name} is not what CUDA {version} gives: run `cargo xtask bindings {}`",
-                root.display()
-            )
-            .into());
-        } else {
-            shell::write(&path, &source)?;
-            println!("wrote {name}");
+        let mut files = vec![(format!("cuda-sys/bindings/cuda{major}.rs"), toolkit.bindings()?)];
+        // The libraries' functions that we use are the same in both releases.
+        if major == 13 {
+            files.push(("cuda-libs/bindings/types.rs".into(), toolkit.library_types()?));
+        }
+        for (header, name, items) in LIBRARIES.into_iter().filter(|_| major == 13) {
+            if !toolkit.include.join(header).exists() {
+                return Err(format!("{} has no {header}: run `cargo xtask toolkit --libraries`", root.display()).into());
+            }
+            let file = format!("cuda-libs/bindings/{}.rs", name.to_lowercase());
+            files.push((file, toolkit.library_bindings(header, name, items)?));
+        }
+        for (name, source) in files {
+            let path = shell::root().join(&name);
+            if std::fs::read_to_string(&path).is_ok_and(|committed| committed == source) {
+                println!("{name} is up to date");
+            } else if check {
+                let root = root.display();
+                return Err(
+                    format!("{name} is not what CUDA {version} gives: run `cargo xtask bindings {root}`").into()
+                );
+            } else {
+                shell::write(&path, &source)?;
+                println!("wrote {name}");
+            }
         }
     }
     Ok(())
 }
+
+/// Each library's header, the name of its struct, and the items that `cuda-libs` uses.
+#[cfg(feature = "bindgen")]
+const LIBRARIES: [(&str, &str, &str); 2] = [
+    (
+        "cublas_v2.h",
+        "Cublas",
+        "cublas(Create|Destroy|SetStream|SetWorkspace|SetPointerMode)_v2|cublasSetMathMode\
+         |cublas(Axpy|Scal|Dotc?|Nrm2|Gemm|GemmStridedBatched)Ex",
+    ),
+    (
+        "cufftXt.h",
+        "Cufft",
+        "cufft(Create|Destroy|SetAutoAllocation|SetStream|SetWorkArea|XtMakePlanMany|XtExec)|CUFFT_(FORWARD|INVERSE)",
+    ),
+];

@@ -20,6 +20,7 @@ usage: cargo xtask TASK
   test [FILTER]              run every test that this machine can, and say what was left out
   toolkit [RELEASE]          install NVIDIA's compiler wheels in .toolkit/, where builds find them;
                              RELEASE is 13.0 (the default), a later 13.x, or `latest`
+      --libraries            also install cuBLAS and cuFFT, which take 1 GB
       --into DIR             install there instead, for use through CUDA_HOME
   new DIR                    write a small standalone crate with one kernel
       --git URL              depend on cuda-safe at URL, not on this checkout
@@ -36,6 +37,7 @@ usage: cuda-safe TASK
   new DIR --git URL          write a small crate with one kernel, which depends on cuda-safe at URL
   toolkit [RELEASE]          install NVIDIA's compiler wheels in ~/.local/share/cuda-safe, where builds find them;
                              RELEASE is 13.0 (the default), a later 13.x, or `latest`
+      --libraries            also install cuBLAS and cuFFT, which take 1 GB
       --into DIR             install there instead, for use through CUDA_HOME
 ";
 

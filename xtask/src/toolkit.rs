@@ -19,13 +19,17 @@ const WHEELS: [(&str, &str); 6] = [
     ("nvidia-cuda-cccl", "13.0.85"),
     ("nvidia-cuda-nvrtc", "13.0.88"),
 ];
+/// The same for `--libraries`. Their numbers do not follow the toolkit's, so any other release gets the newest that fit.
+const LIBRARY_WHEELS: [(&str, &str); 3] =
+    [("nvidia-cublas", "13.1.0.3"), ("nvidia-cufft", "12.0.0.61"), ("nvidia-nvjitlink", "13.0.88")];
 /// Where the wheels put the toolkit.
 const INSIDE: &str = "nvidia/cu13";
 
 pub fn run(mut args: Arguments, program: Program) -> Result {
     let into: Option<PathBuf> = args.opt_value_from_str("--into")?;
+    let libraries = args.contains("--libraries");
     let release = crate::operands(args, 1)?.pop().map_or_else(|| "13.0".into(), |word| word.display().to_string());
-    let mut requirements = requirements(&release)?;
+    let mut requirements = requirements(&release, libraries)?;
     let (mut search, home, builds) = match program {
         Program::Xtask => (shell::search(), Some(shell::root().join(".toolkit")), "Builds in this checkout"),
         Program::Installed => (Search::new(None), Search::new(None).user_folder(), "Your builds"),
@@ -34,7 +38,7 @@ pub fn run(mut args: Arguments, program: Program) -> Result {
     let folder = std::path::absolute(into.clone().unwrap_or_else(|| home.join(&release)))?;
     let root = folder.join(INSIDE);
     if let Ok(toolkit) = at_root(&root) {
-        requirements = self::requirements(&toolkit.version.to_string())?;
+        requirements = self::requirements(&toolkit.version.to_string(), libraries)?;
         requirements.retain(|requirement| !is_installed(requirement, &folder));
     } else if !shell::is_unused(&folder)? {
         return Err(
@@ -67,14 +71,14 @@ pub fn at_root(root: &Path) -> Result<Toolkit> {
     found.ok_or_else(|| format!("{} is no toolkit", root.display()).into())
 }
 
-fn requirements(release: &str) -> Result<Vec<String>> {
+fn requirements(release: &str, libraries: bool) -> Result<Vec<String>> {
     let minor = match Version::parse(release) {
         _ if release == "latest" => None,
         Some(Version { major: 13, minor, .. }) => Some(minor),
         _ => {
             return Err(Usage(format!(
                 "NVIDIA's wheels have a full compiler for CUDA 13.x only, not for `{release}`. For CUDA 12, use conda-forge:\n  \
-                 conda create -p DIR -c conda-forge cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static"
+                 conda create -p DIR -c conda-forge cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-nvrtc"
             ))
             .into());
         }
@@ -85,7 +89,11 @@ fn requirements(release: &str) -> Result<Vec<String>> {
         Some(minor) if wheel != "nvidia-cuda-cccl" || minor < 3 => format!("{wheel}==13.{minor}.*"),
         _ => format!("{wheel}==13.*"),
     };
-    Ok(WHEELS.iter().map(requirement).collect())
+    let library = |&(wheel, first): &(&str, &str)| match minor {
+        Some(0) => format!("{wheel}=={first}"),
+        _ => format!("{wheel}=={}.*", &first[..2]),
+    };
+    Ok(WHEELS.iter().map(requirement).chain(LIBRARY_WHEELS.iter().filter(|_| libraries).map(library)).collect())
 }
 
 fn is_installed(requirement: &str, folder: &Path) -> bool {

@@ -95,7 +95,8 @@ impl<'a> Package<'a> {
             [only] => Ok(only.clone()),
             [] => Err(
                 "the bridged files have no `type` or `const` of that name, and none of their `kernels!` has such a \
-                       `struct` or `enum`. Declare it there, or `bridge` its folder in build.rs"
+                       `struct` or `enum`. Declare it there, or `bridge` its folder in build.rs. A `use … as` is not \
+                       followed: write the first name"
                     .into(),
             ),
             [((one, _), _), ((other, _), _), ..] => Err(format!(

@@ -79,8 +79,15 @@ pub(crate) fn once<const KEEPS_MODE: bool>(function: &'static str, call: impl Fn
     check(function, if KEEPS_MODE { call() } else { in_relaxed_mode(call) })
 }
 
+/// Makes another library's call as we make the runtime's.
 #[inline(always)]
-fn in_relaxed_mode(call: impl FnOnce() -> cudaError) -> cudaError {
+pub(crate) fn foreign<R>(call: impl FnOnce() -> R) -> R {
+    let _in_call = InCall::begin();
+    in_relaxed_mode(call)
+}
+
+#[inline(always)]
+fn in_relaxed_mode<R>(call: impl FnOnce() -> R) -> R {
     type Exchange = unsafe extern "C" fn(*mut cudaStreamCaptureMode) -> cudaError;
     // The runtime's function passes the call on to the driver's, and takes six times as long.
     static EXCHANGE: LazyLock<Exchange> = LazyLock::new(|| {

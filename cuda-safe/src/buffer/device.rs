@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::ptr;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
@@ -56,14 +57,20 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(buffer)
     }
 
-    /// Changes the length, as [`Vec::resize`] does, by moving the elements to new memory. Graphs and other processes keep
-    /// the old memory. It fails as [`Self::zeros`] does, and the buffer is then as before.
+    /// Changes the length, as [`Vec::resize`] does, by moving the elements to new memory. It fails as [`Self::zeros`] does,
+    /// or if a graph or another process could go on using the old memory. The buffer is then as before.
     pub fn resize(&mut self, stream: &Stream, len: usize, value: T) -> Result<()> {
         if stream.device() != self.device() {
             let text = format!("the stream is on {}. Use a stream of the buffer's device", stream.device());
             return Err(Error::new(ErrorKind::WrongDevice, format!("resize a buffer of {}", self.device()), text));
         } else if len == self.len() {
             return Ok(());
+        } else if Arc::get_mut(&mut self.0.allocation).is_none()
+            || matches!(self.0.allocation.source(), Source::Shareable)
+        {
+            let text = "a graph or another process shares it, and would go on with the old memory. Drop the graph first, or \
+                        work on a slice, or make a new buffer";
+            return Err(Error::new(ErrorKind::Borrowed, format!("resize a buffer to {len} elements"), text));
         }
         // SAFETY: the next lines set every element.
         let mut resized = unsafe { Self::uninit(stream, len) }?;
@@ -78,12 +85,21 @@ impl<T: Pod> DeviceBuffer<T> {
     /// a library or a kernel. There the graph keeps the buffer, and zeroes it again in each launch. It fails if the
     /// device has too little free memory.
     pub fn scratch(stream: &Stream, len: usize) -> Result<Self> {
-        if !stream.is_capturing() {
-            return Self::zeros(stream, len);
-        }
-        let mut buffer = Self::zeros(&Stream::new(stream.device())?, len)?;
+        // SAFETY: the next line sets every element.
+        let mut buffer = unsafe { Self::uninit_scratch(stream, len) }?;
         stream.fill_with_bytes(buffer.view_mut(), &[0])?;
         Ok(buffer)
+    }
+
+    /// [`Self::scratch`] whose elements are not set. It fails as that does.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub unsafe fn uninit_scratch(stream: &Stream, len: usize) -> Result<Self> {
+        let own = stream.is_capturing().then(|| Stream::new(stream.device())).transpose()?;
+        // SAFETY: the caller's promise.
+        unsafe { Self::uninit(own.as_ref().unwrap_or(stream), len) }
     }
 
     /// A buffer whose elements are not set, which saves [`Self::zeros`] its one pass over the memory. It fails as that

@@ -3,7 +3,8 @@
 //! | to | use |
 //! |---|---|
 //! | call a library such as cuBLAS on our buffers | [`Stream::lend`] |
-//! | keep that library's handle, and give it temporary memory | [`Device::context_value`], [`DeviceBuffer::scratch`] |
+//! | wrap such a library in a crate | [`open_library`], [`Stream::call_library`] |
+//! | keep that library's handle, and give it temporary memory | [`Device::context_value`], [`Stream::value`], [`DeviceBuffer::scratch`] |
 //! | queue our work on another library's stream | [`Stream::from_raw`] |
 //! | use another library's memory | [`DeviceBuffer::from_raw`], [`DeviceBuffer::hand_back`] |
 //! | exchange tensors with PyTorch, CuPy or JAX | [`Tensor`] |
@@ -15,10 +16,12 @@
 mod borrow;
 pub mod dlpack;
 mod ipc;
+mod library;
 mod loan;
 mod tensor;
 
 pub use ipc::IpcHandle;
+pub use library::{Use, open_library};
 pub use loan::Loan;
 pub use tensor::Tensor;
 

@@ -46,7 +46,7 @@ pub fn unmet(
 ) -> Error {
     let values: Vec<_> = values.iter().map(|(name, value)| format!("{name} = {value:?}")).collect();
     let found = if values.is_empty() { String::new() } else { format!(", but {}", values.join(", ")) };
-    Cause::new(ErrorKind::InvalidLaunch, format!("it requires `{requirement}`{found}")).during(
+    Cause::new(ErrorKind::InvalidLaunch, format!("it requires {requirement}{found}")).during(
         launch.map_or_else(|| format!("launch `{kernel}`"), |launch| format!("launch `{kernel}` with {launch}")),
     )
 }

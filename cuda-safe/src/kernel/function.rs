@@ -104,13 +104,7 @@ unsafe fn launch_by_driver(
     config: &cudaLaunchConfig_t,
     args: *mut *mut c_void,
 ) -> Attempt<()> {
-    // The runtime gives a thread its context on the thread's first call, and the driver does not.
-    let mut context = std::ptr::null();
-    // SAFETY: the pointer is valid for a write.
-    let _ = unsafe { driver::cuCtxGetCurrent(&mut context) };
-    if context.is_null() {
-        device.make_current()?;
-    }
+    device.ensure_context()?;
     // SAFETY: the caller's promise.
     unsafe { call!("cuLaunchKernelEx", driver::cuLaunchKernelEx(config, function, args, std::ptr::null_mut())) }
 }

@@ -38,12 +38,14 @@ mod cache;
 mod compile;
 mod image;
 mod loader;
+mod macro_value;
 mod nvrtc;
 mod source;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use macro_value::MacroValue;
 pub use source::Source;
 
 use crate::kernel::Kernel;

@@ -10,6 +10,7 @@ use super::cache::Compiled;
 use crate::base::exit_gate::InCall;
 use crate::base::os::library::{self, Library};
 use crate::base::{Attempt, ErrorKind, OnceMap, refuse};
+use crate::runtime::exit;
 
 /// Each of these includes `standard.h`, unless the source brings its own.
 const STANDARD_HEADERS: &str = "cstdint stdint.h cstddef stddef.h cmath math.h cfloat float.h climits limits.h cstdio stdio.h \
@@ -47,12 +48,9 @@ functions! {
     targets = nvrtcGetSupportedArchs(*mut u32);
 }
 
-/// The library of the build's own release if there is one, since the driver is known to run that.
 pub(super) fn find() -> Attempt<PathBuf> {
-    let mut names = ["libnvrtc.so.13", "libnvrtc.so.12"];
-    names.rotate_left(build_info::TOOLKIT_VERSION.starts_with("12.").into());
     library::find(
-        &names,
+        ["libnvrtc.so.12", "libnvrtc.so.13"],
         "Compiling at run time needs NVRTC: install it with `cargo xtask toolkit` or `cuda-safe toolkit`",
     )
 }
@@ -67,7 +65,7 @@ fn open(path: &Path) -> Attempt<&'static Nvrtc> {
             let _ = unsafe { Library::open(&builtins.path()) };
         }
         // SAFETY: the library is NVIDIA's.
-        Nvrtc::bind(&unsafe { Library::open(path) }?)
+        Nvrtc::bind(&unsafe { Library::open(path) }?).inspect(|_| exit::run_first())
     })
 }
 

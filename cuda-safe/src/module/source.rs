@@ -1,8 +1,8 @@
 //! Text to compile, with its headers and options.
 
-use std::fmt::Display;
 use std::path::{Component, Path};
 
+use super::MacroValue;
 use crate::base::{Attempt, ErrorKind, refuse};
 
 /// CUDA C++ text to compile at run time. It has only device code.
@@ -37,9 +37,9 @@ impl Source {
         self
     }
 
-    /// Defines a macro. A declaration's `#[name]` can use it, to pick a template's instance at run time.
-    pub fn define(mut self, name: &str, value: impl Display) -> Self {
-        self.macros.push((name.into(), value.to_string()));
+    /// Defines a macro as a number, a `bool`, or text in C++. A declaration's `#[name]` can use it, to pick a template's instance at run time.
+    pub fn define(mut self, name: &str, value: impl MacroValue) -> Self {
+        self.macros.push((name.into(), value.to_cpp()));
         self
     }
 

@@ -19,6 +19,14 @@ pub(crate) fn register() -> Attempt<()> {
     Ok(())
 }
 
+/// Call this once a library has started. Our handler then runs before that library's, which free what its calls and its
+/// handles need.
+pub(crate) fn run_first() {
+    if started_contexts().next().is_some() {
+        os::at_exit(at_exit);
+    }
+}
+
 fn longest_wait() -> Attempt<Duration> {
     let Some(text) = env::var_os("CUDA_SAFE_EXIT_WAIT").filter(|text| !text.is_empty()) else {
         return Ok(DEFAULT_WAIT);
@@ -35,7 +43,8 @@ fn longest_wait() -> Attempt<Duration> {
 
 extern "C" fn at_exit() {
     static FINISHED: AtomicBool = AtomicBool::new(false);
-    if fork::is_forked() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if fork::is_forked() || HAS_BEGUN.swap(true, Ordering::AcqRel) {
         return;
     }
     // CUDA's waits take no time limit, so another thread keeps it.
@@ -54,7 +63,7 @@ extern "C" fn at_exit() {
         problems.extend(started_contexts().filter_map(finish_work));
         // Leak checkers would blame the program for what is kept for reuse.
         deferred::free_all();
-        if panic::catch_unwind(|| started_contexts().for_each(Context::release_idle)).is_err() {
+        if panic::catch_unwind(|| started_contexts().for_each(Context::release_all_values)).is_err() {
             problems.push("the destructor of a context value panicked".into());
         }
     }

@@ -26,11 +26,21 @@ impl Capture {
     pub(crate) fn record(&self) -> Attempt<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         if state.has_ended {
-            let text = "this is a clone of the stream of a capture that has ended. Use a stream of your own";
-            return refuse(ErrorKind::NotCapturable, text);
+            return Self::ended();
         }
         state.was_used = true;
         Ok(state)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        lock(&self.state).has_ended
+    }
+
+    pub(crate) fn ended<T>() -> Attempt<T> {
+        refuse(
+            ErrorKind::NotCapturable,
+            "this is a clone of the stream of a capture that has ended. Use a stream of your own",
+        )
     }
 
     /// Keeps the capture going for as long as the result lives, while other code has the raw stream.

@@ -5,6 +5,7 @@ mod event;
 mod pending;
 mod submit;
 
+use std::any::Any;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ pub use event::Event;
 pub use pending::Pending;
 
 use crate::base::{Attempt, ErrorKind, Result, attempt, checker, fork, refuse};
-use crate::runtime::{Context, Device, Timeline};
+use crate::runtime::{Context, Device, Timeline, Values};
 
 /// A queue of work for one device. Its work runs in order, and beside that of other streams unless they share memory
 /// that one of them writes.
@@ -26,6 +27,7 @@ use crate::runtime::{Context, Device, Timeline};
 pub struct Stream {
     timeline: Arc<Timeline>,
     captured: Option<Arc<Capture>>,
+    values: Arc<Values>,
 }
 
 impl Stream {
@@ -82,6 +84,13 @@ impl Stream {
         })
     }
 
+    /// This stream's value of type `T`, which `make` creates on first use: a library's handle and its workspace, say. Clones
+    /// share it, and the last one drops it, so it must not hold a clone itself. It fails if `make` does.
+    #[inline]
+    pub fn value<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
+        self.values.get_or_make(make)
+    }
+
     /// [`checker::verdict`] for this stream.
     #[inline(always)]
     pub(crate) fn verdict(&self) -> Attempt<()> {
@@ -89,11 +98,11 @@ impl Stream {
     }
 
     pub(crate) fn on(timeline: Arc<Timeline>) -> Self {
-        Self { timeline, captured: None }
+        Self { timeline, captured: None, values: Arc::default() }
     }
 
     pub(crate) fn capturing(timeline: Arc<Timeline>) -> Self {
-        Self { timeline, captured: Some(Arc::default()) }
+        Self { captured: Some(Arc::default()), ..Self::on(timeline) }
     }
 
     pub(crate) fn is_capturing(&self) -> bool {
@@ -115,8 +124,9 @@ impl Stream {
     /// The timeline, for an operation that cannot be part of a graph.
     pub(crate) fn live(&self) -> Attempt<&Arc<Timeline>> {
         fork::check()?;
-        match self.captured {
+        match &self.captured {
             None => Ok(&self.timeline),
+            Some(capture) if capture.has_ended() => Capture::ended(),
             Some(_) => refuse(
                 ErrorKind::NotCapturable,
                 "the stream is recording a graph, which takes only kernels, copies between views, and fills. Do this \

@@ -65,7 +65,7 @@ fn compare(old: &Work, new: &Work) -> u32 {
     const TYPE_CHANGED: u32 = 3;
     const PARAMETERS_CHANGED: u32 = 5;
     match (old, new) {
-        (Work::Kernel(_), Work::Kernel(_)) | (Work::Host(_), Work::Host(_)) => 0,
+        (Work::Kernel(_), Work::Kernel(_)) | (Work::Host(_), Work::Host(_)) | (Work::Routine(_), Work::Routine(_)) => 0,
         (Work::Transfer(old), Work::Transfer(new)) => match (&old.from, &new.from) {
             (Source::Byte(_), Source::Rows(_)) | (Source::Rows(_), Source::Byte(_)) => TYPE_CHANGED,
             _ if old.noun() != new.noun() || old.height != new.height => PARAMETERS_CHANGED,

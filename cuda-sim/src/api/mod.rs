@@ -22,6 +22,7 @@ mod events;
 mod graphs;
 mod ipc;
 mod launches;
+pub mod libraries;
 mod memory;
 pub mod modules;
 mod pools;

@@ -1,4 +1,4 @@
-//! Checks the work that is not a kernel: copies, memsets, and allocating and freeing in stream order.
+//! Checks the work that is not a kernel: copies, memsets, libraries' routines, and allocating and freeing in stream order.
 
 use super::op::{self, Op};
 use super::race::{Race, Side};
@@ -6,6 +6,7 @@ use super::report;
 use crate::base::lock;
 use crate::memory::poison;
 use crate::memory::region::Region;
+use crate::memory::routine::Routine;
 use crate::memory::shadow::{Access, Class, Judge};
 use crate::memory::transfer::{Rows, Transfer};
 use std::ops::Range;
@@ -108,6 +109,26 @@ pub fn transfer(op: &Arc<Op>, transfer: &Transfer) {
         && rows().all(|(region, bytes)| poison::is_intact(region, bytes))
     {
         report_access(report::UNSET, op, region, bytes.start, Class::Read);
+    }
+}
+
+/// Checks a routine that is about to run.
+pub fn routine(op: &Arc<Op>, routine: &Routine) {
+    for (operand, region) in &routine.operands {
+        let class = if operand.writes { Class::Write } else { Class::Read };
+        if op.finds_freed(region) {
+            return report_access(report::FREED, op, region, operand.address - region.start, class);
+        }
+        for bytes in operand.rows().map(|row| row.start - region.start..row.end - region.start) {
+            let unset = if operand.reads { lock(&region.shadow).unset(bytes.clone()) } else { Vec::new() };
+            if let Some(run) = unset.into_iter().find(|run| poison::is_intact(region, run.clone())) {
+                report_access(report::UNSET, op, region, run.start, Class::Read);
+            }
+            record(op, region, bytes.clone(), class);
+            if operand.writes {
+                lock(&region.shadow).mark(bytes, true);
+            }
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::device::turn::Ticket;
 use crate::device::workers;
 use crate::memory::poison;
 use crate::memory::region::Region;
+use crate::memory::routine::Routine;
 use crate::memory::transfer::Transfer;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -26,6 +27,7 @@ pub enum Work {
     Host(Arc<dyn Fn(Status) + Send + Sync>),
     Kernel(Arc<Launch>),
     Transfer(Arc<Transfer>),
+    Routine(Arc<Routine>),
     /// A pool's block comes into use, with this many bytes.
     Allocate(Arc<Region>, usize),
     Release(Arc<Region>),
@@ -38,6 +40,7 @@ impl Work {
             Self::Nothing | Self::Stamp(_) | Self::Host(_) => None,
             Self::Kernel(launch) => Some(Subject::Kernel(launch.kernel.name.clone(), launch.geometry)),
             Self::Transfer(transfer) => Some(Subject::Call(transfer.noun())),
+            Self::Routine(routine) => Some(Subject::Call(routine.name)),
             Self::Allocate(..) => Some(Subject::Call("its allocation")),
             Self::Release(_) => Some(Subject::Call("its freeing")),
         }
@@ -88,6 +91,11 @@ impl Queued {
             (Work::Kernel(launch), _, Some(op)) if launch.inherits_faults(op) => {}
             (Work::Transfer(transfer), _, Some(op))
                 if report::inherit_faults(op.origin, &transfer.uses(), false) && transfer.to.is_host() => {}
+            (Work::Routine(routine), _, Some(op)) if report::inherit_faults(op.origin, &routine.uses(), true) => {}
+            (Work::Routine(routine), _, op) => {
+                op.iter().for_each(|op| check::calls::routine(op, &routine));
+                let _ = routine.run().map_err(|fault| task.poison_device(fault));
+            }
             (Work::Kernel(launch), ..) => return Grid::run(launch, task),
             (Work::Transfer(transfer), _, op) => {
                 if let Some(op) = op {

@@ -4,6 +4,7 @@ pub mod heap;
 pub mod mapping;
 pub mod poison;
 pub mod region;
+pub mod routine;
 pub mod shadow;
 pub mod transfer;
 pub mod variables;

@@ -41,7 +41,8 @@ pub(crate) fn prove(Assumption { cfgs, path, meaning }: &Assumption) -> TokenStr
     };
     let message = format!(
         "the build step took `{}` for a definition that gives `{taken_for}`, and here it is another. Give it a name that \
-         no other item of the package has, and `bridge` the folder that holds it",
+         no other item of the package has, and `bridge` the folder that holds it. A constant must not count on a cast or a \
+         shift dropping bits",
         path.to_token_stream()
     );
     let failure = quote_spanned!(path.span()=> ::core::panic!(#message));

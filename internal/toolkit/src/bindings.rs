@@ -1,7 +1,7 @@
-//! Rust declarations of the runtime API, from a toolkit's headers.
+//! Rust declarations of the runtime API and of NVIDIA's libraries, from a toolkit's headers.
 
 use bindgen::callbacks::{AttributeInfo, ParseCallbacks};
-use bindgen::{EnumVariation, Formatter, RustEdition, RustTarget};
+use bindgen::{Builder, EnumVariation, Formatter, RustEdition, RustTarget};
 
 use crate::{Error, Toolkit};
 
@@ -21,11 +21,38 @@ impl Toolkit {
     ///
     /// libclang cannot parse the headers.
     pub fn bindings(&self) -> Result<String, Error> {
+        self.generate("cuda_runtime_api.h", |builder| builder.allowlist_item("cuda.*|CUDA.*"))
+    }
+
+    /// The source of the names that the libraries give to types of number.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::bindings`].
+    pub fn library_types(&self) -> Result<String, Error> {
+        self.generate("library_types.h", |builder| builder.allowlist_type("cudaDataType"))
+    }
+
+    /// The source of a struct `name` that loads a library, with those of the header's `items` that match this pattern. It
+    /// takes streams and those names from its surroundings.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::bindings`].
+    pub fn library_bindings(&self, header: &str, name: &str, items: &str) -> Result<String, Error> {
+        let source = self.generate(header, |builder| {
+            let builder = builder.allowlist_item(items).blocklist_type("cuda.*|CUstream_st");
+            builder.dynamic_library_name(name).dynamic_link_require_all(true)
+        })?;
+        // The simulator fills the struct too.
+        Ok(source.replacen("    __library: ", "    pub __library: ", 1))
+    }
+
+    fn generate(&self, header: &str, choose: impl FnOnce(Builder) -> Builder) -> Result<String, Error> {
         let rust = RustTarget::stable(88, 0).map_err(|e| Error(e.to_string()))?;
-        let bindings = bindgen::builder()
-            .header_contents("runtime.h", "#include <cuda_runtime_api.h>")
+        let bindings = choose(bindgen::builder())
+            .header_contents("runtime.h", &format!("#include <{header}>"))
             .clang_arg(format!("-I{}", self.include.display()))
-            .allowlist_item("cuda.*|CUDA.*")
             .default_enum_style(EnumVariation::NewType { is_bitfield: false, is_global: false })
             .derive_default(true)
             .derive_partialeq(true)

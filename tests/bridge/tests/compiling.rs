@@ -83,6 +83,17 @@ fn text_as_editors_save_it_compiles_and_what_cannot_be_passed_on_is_refused() {
     }
 }
 
+#[test]
+fn a_macro_keeps_a_numbers_value_and_type() {
+    let checks = "static_assert(1 / WHOLE == 0.5f && sizeof(WHOLE) == 4 && LEAST == -FLT_MAX && TENTH == 0.1 && 1 -MINUS == 4, \"\");
+        static_assert(sizeof(I32) == 4 && I32 < 0 && I64 + 1 == -9223372036854775807 && U64 + 1 == 0 && ON, \"\");
+        __device__ double masked() { return MASK + WIDE; }";
+    let source = Source::new(format!("{TEXT}{checks}")).define("WHOLE", 2.0f32).define("LEAST", f32::MIN);
+    let source = source.define("TENTH", 0.1).define("MINUS", -3).define("ON", true);
+    let source = source.define("I32", i32::MIN).define("I64", i64::MIN).define("U64", u64::MAX);
+    compile(&source.define("MASK", f32::NEG_INFINITY).define("WIDE", f64::NEG_INFINITY)).unwrap();
+}
+
 /// Runs `body` in a process of its own, whose cache is the folder that it is given.
 fn with_own_cache(variables: &[(&str, &str)], body: impl FnOnce(&Path)) {
     if let Some(folder) = env::var_os("OWN_CACHE") {

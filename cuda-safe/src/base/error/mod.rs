@@ -51,7 +51,7 @@ pub enum ErrorKind {
     InvalidLaunch,
     /// Memory of one device was given to a stream of another.
     WrongDevice,
-    /// A graph needs memory that the host has borrowed.
+    /// A graph needs memory that the host has borrowed, or wants to move.
     Borrowed,
     /// The operation cannot be part of a graph, or a graph would be empty.
     NotCapturable,

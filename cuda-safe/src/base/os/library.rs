@@ -8,8 +8,10 @@ use cuda_sys::build_info;
 
 use crate::base::{Attempt, Cause, ErrorKind};
 
-/// The path of the first of `names` that is installed. `fix` says how to install it.
-pub(crate) fn find(names: &[&str], fix: &str) -> Attempt<PathBuf> {
+/// Where a library is, given its file's names in CUDA 12 and 13. The build's own release comes first, since the driver is
+/// known to run that. `fix` says how to install it.
+pub(crate) fn find(mut names: [&str; 2], fix: &str) -> Attempt<PathBuf> {
+    names.rotate_left((!build_info::TOOLKIT_VERSION.starts_with("12.")).into());
     let folders = folders();
     let mut paths = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
     paths.find(|path| path.is_file()).ok_or_else(|| {
@@ -63,7 +65,7 @@ impl Library {
     }
 }
 
-fn unusable(path: &Path, error: &dyn std::error::Error) -> Cause {
+pub(crate) fn unusable(path: &Path, error: &dyn std::error::Error) -> Cause {
     let text = format!(
         "{} is damaged or of another release: {}. Install it again, or name another folder in CUDA_SAFE_LIBRARY_PATH",
         path.display(),

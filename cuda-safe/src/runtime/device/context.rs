@@ -1,12 +1,11 @@
 //! What this crate keeps for a device that it has used, until the process ends or the device is reset.
 
-use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use super::Device;
 use super::pool::{Pool, memory_info};
 use super::wait::DeviceWait;
+use super::{Device, Values};
 use crate::base::{Attempt, lock, os};
 use crate::runtime::{Sources, Timeline, deferred};
 
@@ -16,8 +15,9 @@ pub(crate) struct Context {
     pub(crate) device: Device,
     pub(crate) total_memory: usize,
     pub(crate) pool: Pool,
-    /// What higher layers and other crates keep here, one value of each type.
-    pub(super) values: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// What higher layers and other crates keep here: until a trim, and until the end.
+    pub(super) values: Values,
+    pub(super) lasting_values: Values,
     /// The devices that any of its streams, live or dropped, has waited for.
     pub(crate) sources: Sources,
     /// The devices whose memory this one's kernels may use.
@@ -39,7 +39,8 @@ impl Context {
             device,
             total_memory,
             pool: Pool::new(device, total_memory)?,
-            values: Mutex::default(),
+            values: Values::default(),
+            lasting_values: Values::default(),
             sources: Sources::new(device),
             peers: Mutex::default(),
             timelines: Mutex::default(),
@@ -52,14 +53,18 @@ impl Context {
     pub(super) fn release(&'static self) {
         deferred::free_all();
         let _ = self.synchronize(); // Not a mutant: the reset waits again.
-        self.release_idle();
+        self.release_all_values();
         self.pool.destroy();
+    }
+
+    pub(crate) fn release_all_values(&'static self) {
+        self.release_idle();
+        self.lasting_values.clear();
     }
 
     /// Frees what is kept for reuse, except the pool's memory.
     pub(crate) fn release_idle(&'static self) {
-        let values = std::mem::take(&mut *lock(&self.values));
-        drop(values);
+        self.values.clear();
         self.trim_excess();
         self.device_wait.release(self.device);
     }

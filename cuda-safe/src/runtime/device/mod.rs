@@ -19,8 +19,9 @@ pub(crate) use context::Context;
 pub use pool::{MemoryInfo, PoolStats};
 pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
+pub(crate) use values::Values;
 
-use crate::base::{Attempt, Cause, ErrorKind, Hook, Observer, OnceMap, Result, attempt, checker, fork, refuse};
+use crate::base::{Attempt, Cause, ErrorKind, Hook, Observer, OnceMap, Result, attempt, checker, fork, os, refuse};
 
 /// One visible GPU. The handle is free to copy, and holding it or reading its properties creates no context.
 #[derive(Clone, Copy)]
@@ -145,6 +146,15 @@ impl Device {
         fork::check()?;
         // SAFETY: the call has no preconditions.
         unsafe { call!(cudaSetDevice(self.raw())) }
+    }
+
+    /// A quick [`Self::make_current`] for a device that is selected: it does something only on a thread's first call.
+    #[inline]
+    pub(crate) fn ensure_context(self) -> Attempt<()> {
+        let mut context = std::ptr::null();
+        // SAFETY: the pointer is valid for a write.
+        let _ = unsafe { os::driver::cuCtxGetCurrent(&mut context) };
+        if context.is_null() { self.make_current() } else { Ok(()) }
     }
 
     /// Selects the device, and starts its context on first use.

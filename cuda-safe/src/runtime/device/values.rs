@@ -1,10 +1,10 @@
-//! Values that higher layers and other crates keep in a device's context.
+//! Values that higher layers and other crates keep in a device's context, or with a stream.
 
 use std::any::{Any, type_name};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::base::{Error, Result, attempt, lock};
-use crate::runtime::{Context, Device};
+use crate::runtime::{Context, Device, exit};
 
 impl Device {
     /// This device's value of type `T`, which `make` creates on first use: a library's handle, say, or a cache of plans.
@@ -16,30 +16,62 @@ impl Device {
         self,
         make: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
+        self.value_in(|context| &context.values, make)
+    }
+
+    /// A [context value](Self::context_value) that [`Self::trim`] keeps, for one whose drop would disturb other work.
+    pub fn lasting_value<T: Any + Send + Sync, E: From<Error>>(
+        self,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
+        self.value_in(|context| &context.lasting_values, make)
+    }
+
+    fn value_in<T: Any + Send + Sync, E: From<Error>>(
+        self,
+        values: fn(&Context) -> &Values,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
         let operation = doing!("keep a {} on {self}", type_name::<T>());
-        let context = attempt(operation, || self.context())?;
-        context.try_value(|| attempt(operation, || self.make_current()).map_err(E::from).and_then(|()| make()))
+        values(attempt(operation, || self.context())?).get_or_make(|| {
+            attempt(operation, || self.make_current())?;
+            make().inspect(|_| exit::run_first())
+        })
     }
 }
 
 impl Context {
     pub(crate) fn value<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
-        let Ok(value) = self.try_value(|| Ok::<_, std::convert::Infallible>(T::default()));
+        let Ok(value) = self.values.get_or_make(|| Ok::<_, std::convert::Infallible>(T::default()));
         value
     }
+}
 
-    /// No lock is held while a value is made or dropped, since that can take long or need another value.
-    fn try_value<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
+/// At most one value of each type. No lock is held while one is made or dropped, since that can take long or need another.
+#[derive(Default)]
+pub(crate) struct Values(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+
+impl Values {
+    #[inline]
+    pub(crate) fn get_or_make<T: Any + Send + Sync, E>(
+        &self,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
         let find = |values: &[Arc<dyn Any + Send + Sync>]| values.iter().find_map(|it| it.clone().downcast().ok());
-        if let Some(value) = find(&lock(&self.values)) {
+        if let Some(value) = find(&lock(&self.0)) {
             return Ok(value);
         }
-        let (new, mut values) = (Arc::new(make()?), lock(&self.values));
+        let (new, mut values) = (Arc::new(make()?), lock(&self.0));
         let value = find(&values).unwrap_or_else(|| {
             values.push(new.clone());
             new.clone()
         });
         drop(values);
         Ok(value)
+    }
+
+    pub(crate) fn clear(&self) {
+        let values = std::mem::take(&mut *lock(&self.0));
+        drop(values);
     }
 }

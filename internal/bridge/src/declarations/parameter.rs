@@ -85,7 +85,12 @@ impl Parameter {
                 Passing::Slice { optional: false, in_place, .. } if !ty.is_mutable() && !ty.target().is("bool") => {
                     *in_place = Some(attr.parse_args()?)
                 }
-                _ => return refuse(&attr, "`in_place` goes on an input like `x: &[f32]`, and names the output"),
+                _ => {
+                    return refuse(
+                        &attr,
+                        "`in_place` goes on an input like `x: &[f32]`, with no `Option`, and names the output",
+                    );
+                }
             }
         }
         for measure in Measure::ALL {

@@ -147,6 +147,7 @@ impl<'a> Scope<'a> {
                 Lit::Bool(truth) => Some(truth.value.into()),
                 _ => None,
             },
+            Expr::Path(path) if limit(&path.path).is_some() => limit(&path.path),
             Expr::Path(path) if path.qself.is_none() => {
                 match self.own(&path.path).map_or_else(|| self.outside(&path.path), Ok)? {
                     Meaning::Constant(value) => Some(value),
@@ -178,4 +179,14 @@ impl<'a> Scope<'a> {
         let message = "the build step cannot work this out: write integers, named constants and arithmetic";
         value.ok_or_else(|| Error::new_spanned(expr, message))
     }
+}
+
+/// The value of a name like `i32::MIN`.
+fn limit(path: &Path) -> Option<i128> {
+    let words: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let [name, end] = &words[..] else { return None };
+    let ty = Type::built_in(name).filter(|ty| ty.is_integer() && name.starts_with(['i', 'u']))?;
+    let (bits, is_signed) = (8 * ty.size(), name.starts_with('i'));
+    let least = if is_signed { -(1 << (bits - 1)) } else { 0 };
+    [("MIN", least), ("MAX", least + (1 << bits) - 1)].into_iter().find(|(word, _)| word == end).map(|(_, value)| value)
 }

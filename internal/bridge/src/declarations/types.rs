@@ -164,7 +164,10 @@ impl Type {
     pub(crate) fn parse_element(written: &syn::Type, scope: &mut Scope<'_>) -> Result<Self> {
         let ty = Self::parse(written, scope)?;
         match ty.why_not_pod().filter(|_| !ty.is("bool")) {
-            Some(why) => Err(Error::new_spanned(written, format!("`{ty}` cannot be in device memory, because {why}"))),
+            Some(why) => Err(Error::new_spanned(
+                written,
+                format!("`{ty}` cannot be in device memory or come back from C++, because {why}"),
+            )),
             None => Ok(ty),
         }
     }

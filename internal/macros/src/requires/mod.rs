@@ -22,7 +22,7 @@ pub(crate) fn text(formula: &Formula) -> String {
 
 /// A statement that returns an error unless the requirement holds, for the launch in the variable `shape` if any.
 pub(crate) fn check(kernel: &Kernel, requirement: &Formula, shape: Option<&Ident>) -> TokenStream {
-    let (value, error) = evaluate(kernel, requirement, shape, &text(requirement));
+    let (value, error) = evaluate(kernel, requirement, shape, &format!("`{}`", text(requirement)));
     let exact = private("__exact");
     quote! {
         let #exact = __cuda_safe::__bridge::Exact::new();
@@ -32,7 +32,7 @@ pub(crate) fn check(kernel: &Kernel, requirement: &Formula, shape: Option<&Ident
 
 /// A statement that puts the kernel's own shape in the variable `shape`.
 pub(crate) fn shape(kernel: &Kernel, formula: &Formula, shape: &Ident) -> TokenStream {
-    let (value, error) = evaluate(kernel, formula, None, &format!("the shape {}", text(formula)));
+    let (value, error) = evaluate(kernel, formula, None, &format!("the shape `{}`", text(formula)));
     let exact = private("__exact");
     quote! {
         let #exact = __cuda_safe::__bridge::Exact::new();

@@ -44,6 +44,19 @@ fn they_agree_with_a_vec_on_any_stream() -> Result<()> {
 }
 
 #[test]
+fn a_buffer_that_a_graph_uses_cannot_move() -> Result<()> {
+    let stream = stream()?;
+    let mut buffer = DeviceBuffer::filled(&stream, 3, 1)?;
+    let graph = Graph::capture(stream.device(), |stream| stream.set(&mut buffer, 0, 5))?;
+    says(buffer.resize(&stream, 2, 0), &["Drop the graph first"]);
+    graph.launch(&stream)?;
+    drop(graph);
+    buffer.resize(&stream, 2, 0)?;
+    assert_eq!(stream.to_vec(&buffer)?, [5, 1]);
+    Ok(())
+}
+
+#[test]
 fn a_capture_that_used_another_stream_is_an_error() -> Result<()> {
     let (other, device) = (stream()?, stream()?.device());
     let mut buffer = DeviceBuffer::<i32>::zeros(&other, 3)?;
@@ -65,6 +78,7 @@ fn a_clone_of_a_captures_stream_records_and_then_takes_no_more() -> Result<()> {
     let graph = Graph::capture(stream.device(), |capture| kept.insert(capture.clone()).fill(&mut buffer, 5))?;
     let kept = kept.unwrap();
     says(kept.fill(&mut buffer, 6), &["a capture that has ended"]);
+    says(kept.synchronize(), &["a capture that has ended"]);
     says(kept.lend(|_| Result::Ok(())), &["a capture that has ended"]);
     assert_eq!(stream.to_vec(&buffer)?, [0; 3]);
     graph.launch(&stream)?;

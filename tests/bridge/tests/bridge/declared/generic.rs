@@ -103,7 +103,7 @@ fn lengths_that_differ_and_a_shape_with_no_value_are_errors() -> Result<()> {
     let input = long.slice(..6)?;
     says(
         transpose::<f32, 16>(&stream, &mut out, input, -2, -3),
-        &["the shape Launch::covering", "rows = -2, columns = -3"],
+        &["the shape `Launch::covering", "rows = -2, columns = -3"],
     );
     says(
         transpose::<f32, 16>(&stream, &mut out, input, 2, 4),

@@ -2,7 +2,7 @@
 
 pub type Real = f64;
 pub const TAPS: usize = 2 * HALF;
-const HALF: usize = 1 << 1;
+const HALF: usize = 1 << (i8::MAX as isize + i8::MIN as isize + u8::MAX as isize - 253);
 
 cuda_safe::kernels! {
     #[repr(u8)]

@@ -1,0 +1,103 @@
+//! Every library is ordered across streams, and works in graphs, from many threads, and under the profiler and the checker.
+
+use cuda_libs::algorithms::{self, Reduction};
+use cuda_libs::blas::{self, Matrix, MatrixMut};
+use cuda_libs::fft;
+use cuda_libs::random::Generator;
+use cuda_safe::num_complex::Complex32;
+use cuda_safe::profile::Profiler;
+use cuda_safe::{DeviceBuffer, Graph, InPlace, Result, Stream};
+
+use crate::{assert_near, poisoned, stream};
+
+const SIDE: usize = 32;
+
+struct Chain {
+    generator: Generator,
+    drawn: DeviceBuffer<f32>,
+    square: DeviceBuffer<f32>,
+    spectrum: DeviceBuffer<Complex32>,
+    results: DeviceBuffer<f32>,
+}
+
+impl Chain {
+    fn new(stream: &Stream, seed: u64) -> Result<Self> {
+        let (drawn, square) = (poisoned(stream, SIDE * SIDE)?, poisoned(stream, SIDE * SIDE)?);
+        let (spectrum, results) = (poisoned(stream, fft::spectrum_len([SIDE, SIDE]))?, poisoned(stream, 3)?);
+        Ok(Self { generator: Generator::new(stream, seed)?, drawn, square, spectrum, results })
+    }
+
+    /// Each step needs the one before, and takes the next of `streams`.
+    fn queue(&mut self, streams: &[&Stream]) -> Result<()> {
+        let (Self { generator, drawn, square, spectrum, results }, mut streams) = (self, streams.iter().cycle());
+        let mut next = || *streams.next().unwrap();
+        generator.uniform(next(), drawn.view_mut(), 0.0..1.0)?;
+        algorithms::sort(next(), drawn.view_mut())?;
+        let matrix = Matrix::row_major(drawn.view(), SIDE, SIDE)?;
+        blas::gemm(
+            next(),
+            1.0,
+            matrix,
+            matrix.transposed(),
+            0.0,
+            MatrixMut::row_major(square.view_mut(), SIDE, SIDE)?,
+        )?;
+        fft::forward_real(next(), [SIDE, SIDE], square.view(), spectrum.view_mut())?;
+        blas::nrm2(next(), spectrum.slice(..1)?, results.slice_mut(..1)?)?;
+        algorithms::reduce(next(), Reduction::Sum, square.view(), results.slice_mut(1..2)?)?;
+        algorithms::inclusive_scan(next(), InPlace, square.view_mut())?;
+        next().copy(square.slice(SIDE * SIDE - 1..)?, results.slice_mut(2..)?)
+    }
+
+    /// Each result is the sum of the product's elements, which is that of the squares of the columns' sums.
+    fn check(&self, stream: &Stream) -> Result<()> {
+        let (results, drawn) = (stream.to_vec(&self.results)?, stream.to_vec(&self.drawn)?);
+        let column = |at: usize| drawn[at..].iter().step_by(SIDE).map(|&x| f64::from(x)).sum::<f64>();
+        assert!(drawn.is_sorted() && drawn[0] >= 0.0);
+        assert_near(&results, &[(0..SIDE).map(|at| column(at).powi(2)).sum::<f64>().into(); 3], 0.1, "the sum");
+        Ok(())
+    }
+}
+
+#[test]
+fn threads_run_chains_across_streams_and_in_graphs() -> Result<()> {
+    let shared = stream()?;
+    let work = |seed: u64| {
+        let (first, second) = (stream()?, stream()?);
+        let mut chain = Chain::new(&first, seed)?;
+        // The graph comes first, so that handles and plans are made during a capture.
+        let graph = Graph::capture(first.device(), |stream| chain.queue(&[stream]))?;
+        (0..3).try_for_each(|_| {
+            graph.launch(&second).and_then(|()| chain.check(&first))?;
+            chain.queue(&[&first, &shared, &second]).and_then(|()| chain.check(&first))
+        })
+    };
+    let threads = if std::env::var("CUDA_SAFE_SANITIZER").is_ok_and(|tool| tool == "racecheck") { 1 } else { 4 };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..threads).map(|seed| scope.spawn(move || work(seed))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })
+}
+
+#[test]
+fn each_call_has_its_name_in_the_profile() -> Result<()> {
+    let (stream, profiler) = (stream()?, Profiler::start()?);
+    let mut chain = Chain::new(&stream, 1)?;
+    chain.queue(&[&stream]).and_then(|()| chain.check(&stream))?;
+    let profile = profiler.finish()?;
+    for name in ["random_uniform<f32>", "sort<f32>", "gemm", "fft_real", "nrm2", "reduce<f32>", "scan<f32>"] {
+        assert!(profile.activities().iter().any(|row| row.name == name), "{name}");
+    }
+    Ok(())
+}
+
+#[test]
+#[cfg_attr(not(cuda_sim), ignore = "needs the checker")]
+fn the_checker_sees_what_a_library_reads() {
+    cuda_safe::checker::expect_report("by cuBLAS's scal", || {
+        let stream = stream()?;
+        // SAFETY: the simulator's memory is the host's, and holds some bits.
+        let mut unset = unsafe { DeviceBuffer::<f32>::uninit(&stream, 8) }?;
+        blas::scal(&stream, 2.0, &mut unset)
+    });
+}
