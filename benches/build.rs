@@ -11,7 +11,8 @@ fn main() {
     let mut build = Build::new();
     for entry in fs::read_dir("peers").unwrap() {
         let path = entry.unwrap().path();
-        if path.extension().is_some_and(|extension| extension == "cu") {
+        let is_wanted = cfg!(feature = "libraries") || !path.ends_with("libraries.cu");
+        if is_wanted && path.extension().is_some_and(|extension| extension == "cu") {
             build.file(path);
         }
     }

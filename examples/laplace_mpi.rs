@@ -69,7 +69,7 @@ fn run(args: &Args, world: &SimpleCommunicator) -> Outcome {
     };
     pixels.extend((1..ranks).flat_map(|rank| world.process_at_rank(rank).receive_vec::<u8>().0));
     let hardware = format!("{ranks} rank(s), the first with {}", task.device.props()?.name);
-    report.finish(solution, checksums.into_iter().fold(0, u64::wrapping_add), time, &hardware, &pixels)
+    report.finish(solution.iterations, checksums.into_iter().fold(0, u64::wrapping_add), time, &hardware, &pixels)
 }
 
 /// All that the solver needs from MPI. A failed call ends the job, as MPI does by default.

@@ -47,6 +47,13 @@ impl Bench {
         medians.map(|medians| self.add_row(name, target, medians)).is_some()
     }
 
+    /// Whether the command line's filter could pick this row. It spares the set-up of rows that are slow to start.
+    #[cfg(feature = "libraries")]
+    pub fn is_wanted(name: &str) -> bool {
+        let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
+        filter.is_none_or(|filter| filter.split('|').any(|part| name.contains(part)))
+    }
+
     pub fn add_row(&mut self, name: &'static str, target: f64, medians: Medians) {
         self.rows.push((name, medians, target));
     }

@@ -12,6 +12,8 @@ mod gpu {
     pub mod harness;
     pub mod host_to_host;
     pub mod kernel;
+    #[cfg(feature = "libraries")]
+    pub mod libraries;
     pub mod peers;
 
     // Links the C++ peers.
@@ -28,6 +30,8 @@ mod gpu {
         copies::rows(&mut bench);
         kernel::rows(&mut bench);
         course::rows(&mut bench);
+        #[cfg(feature = "libraries")]
+        libraries::rows(&mut bench).unwrap_or_else(|error| println!("The libraries' other rows are left out: {error}"));
         bench.finish();
         Ok(())
     }

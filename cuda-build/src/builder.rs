@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Error;
+use crate::directives::Model;
 
 /// A set of CUDA files that share their settings, and become one static library.
 ///
@@ -21,6 +22,7 @@ use crate::Error;
 pub struct Build {
     pub(crate) bridges: Vec<PathBuf>,
     pub(crate) files: Vec<PathBuf>,
+    pub(crate) directives: Vec<(PathBuf, Model)>,
     pub(crate) includes: Vec<PathBuf>,
     pub(crate) defines: Vec<(String, String)>,
     pub(crate) standard: Option<String>,
@@ -46,6 +48,20 @@ impl Build {
     pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Self {
         self.files.push(path.as_ref().to_owned());
         self
+    }
+
+    /// Compiles a C or C++ file that has OpenMP `target` regions, with g++ or with the compiler in `CUDA_SAFE_OFFLOAD_CXX`.
+    ///
+    /// Declare its functions as `#[host]` launchers. Their `#[source]` is a C++ file itself, or the `.h` beside a `.c`.
+    pub fn openmp(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.directives.push((path.as_ref().to_owned(), Model::OpenMp));
+        self.file(path)
+    }
+
+    /// The same as [`Self::openmp`], for OpenACC's regions.
+    pub fn openacc(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.directives.push((path.as_ref().to_owned(), Model::OpenAcc));
+        self.file(path)
     }
 
     /// Searches this folder for headers.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cache::{self, Record};
 use crate::context::{Backend, Context};
+use crate::directives::{Model, Offload};
 use crate::host::{self, Host};
 use crate::nvcc::Nvcc;
 use crate::parameters::dwarf;
@@ -12,11 +13,13 @@ use crate::{Build, Error, Result};
 
 pub(crate) enum Compiler {
     Nvcc(Box<Nvcc>),
+    Offload(Offload),
     Simulator { compiler: cuda_sim_compile::Compiler, host: Host, readelf: PathBuf },
 }
 
 impl Compiler {
-    pub fn new(build: &Build, context: &Context, folder: &Path) -> Result<Self> {
+    /// The compiler for files with these directives, or for CUDA.
+    pub fn new(model: Option<Model>, build: &Build, context: &Context, folder: &Path) -> Result<Self> {
         let standard = build.standard.as_deref().unwrap_or("c++17");
         if ["c++98", "c++03", "c++11", "c++14"].contains(&standard) {
             return Err(Error(format!(
@@ -27,7 +30,10 @@ impl Compiler {
         for (name, value) in build.defines.iter().filter(|(name, value)| is_plain(name, value)) {
             cc.define(name, value.as_str());
         }
-        if let Backend::Gpu(toolkit) = &context.backend {
+        if let Some(model) = model {
+            return Offload::new(model, cc.includes(context.includes(build)), build, standard, context, folder)
+                .map(Self::Offload);
+        } else if let Backend::Gpu(toolkit) = &context.backend {
             return Ok(Self::Nvcc(Box::new(Nvcc::new(cc, build, standard, toolkit, context, folder)?)));
         }
 
@@ -49,15 +55,7 @@ impl Compiler {
     pub fn host(&self) -> &Host {
         match self {
             Self::Nvcc(nvcc) => &nvcc.host,
-            Self::Simulator { host, .. } => host,
-        }
-    }
-
-    /// nvcc, if the objects need a device link.
-    pub fn device_linker(&self) -> Option<&Nvcc> {
-        match self {
-            Self::Nvcc(nvcc) if nvcc.separate => Some(nvcc),
-            _ => None,
+            Self::Offload(Offload { host, .. }) | Self::Simulator { host, .. } => host,
         }
     }
 
@@ -65,6 +63,9 @@ impl Compiler {
     pub fn cache_key(&self) -> String {
         match self {
             Self::Nvcc(nvcc) => format!("{nvcc:?}"),
+            Self::Offload(offload) => {
+                format!("{offload:?}{:?}", env::current_exe().map(|script| cache::identity(&script)))
+            }
             Self::Simulator { compiler, host, .. } => {
                 // The simulator's headers are embedded in the build script, so they change only when it does.
                 let headers = env::current_exe().map(|script| cache::identity(&script)).ok();
@@ -77,6 +78,7 @@ impl Compiler {
     pub fn compile(&self, source: &Path, object: &Path, has_launchers: bool) -> Result<Record> {
         match self {
             Self::Nvcc(nvcc) => nvcc.compile(source, object, has_launchers),
+            Self::Offload(offload) => offload.compile(source, object, source.extension().is_some_and(|it| it == "c")),
             Self::Simulator { compiler, readelf, .. } => {
                 let compiled = compiler.compile(source, object).map_err(|error| Error(error.to_string()))?;
                 Ok(Record {

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::context::Context;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub(crate) struct SearchPath {
@@ -58,4 +59,16 @@ impl SearchPath {
         paths.extend(inputs.iter().map(PathBuf::as_path));
         paths
     }
+}
+
+/// The files of a rule that a compiler wrote for `make` in `directory`. nvcc puts one on each line, and g++ several.
+pub(crate) fn prerequisites(rule: &Path, directory: &Path) -> Result<Vec<PathBuf>> {
+    let rule = String::from_utf8_lossy(&fs::read(rule).map_err(Error::file(rule))?).into_owned();
+    let list = rule.split_once(':').map_or("", |(_, list)| list).replace("\\ ", "\0");
+    let words = list.split([' ', '\n']).map(|word| word.replace('\0', " "));
+    // Only g++ escapes `$` and `#`.
+    let spellings = words.flat_map(|word| [word.replace("$$", "$").replace("\\#", "#"), word]);
+    let mut paths: Vec<_> = spellings.map(|word| directory.join(word)).filter(|path| path.is_file()).collect();
+    paths.dedup();
+    Ok(paths)
 }

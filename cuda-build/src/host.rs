@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::error::run;
 use crate::{Error, Result};
 
-/// The C++ compiler that the simulator uses, or that nvcc runs.
+/// The C++ compiler that the simulator uses, that nvcc runs, or that compiles directives.
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
     pub program: PathBuf,
@@ -23,7 +23,7 @@ impl Host {
             let program = program.display();
             Error(format!("cannot run the C++ compiler `{program}`. Install g++ or clang++, or name one in CXX."))
         })?;
-        let version = String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
+        let version = String::from_utf8_lossy(&output.stdout).trim().lines().next().unwrap_or_default().to_owned();
         Ok(Self { program: program.to_owned(), version, flags: Vec::new() })
     }
 
@@ -31,10 +31,14 @@ impl Host {
         self.version.contains("clang")
     }
 
+    pub fn is_nvidias(&self) -> bool {
+        self.version.starts_with("nvc++")
+    }
+
     /// The program of binutils that goes with this compiler, which matters when cross-compiling.
     pub fn tool(&self, name: &str) -> PathBuf {
         let found = run(Command::new(&self.program).arg(format!("-print-prog-name={name}")));
-        found.map_or_else(|_| name.into(), |printed| printed.stdout.trim().into())
+        found.ok().filter(|_| !self.is_nvidias()).map_or_else(|| name.into(), |printed| printed.stdout.trim().into())
     }
 
     /// The folder of LLVM's libraries, if this is a clang.

@@ -20,6 +20,7 @@ mod builder;
 mod cache;
 mod compiler;
 mod context;
+mod directives;
 mod error;
 mod headers;
 mod host;

@@ -1,6 +1,6 @@
 //! Turns a build into a static library, and tells Cargo and the `kernels!` macro of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,11 +11,15 @@ use cuda_bridge::{Fingerprint, diagnose};
 use crate::cache::{self, Record};
 use crate::compiler::Compiler;
 use crate::context::{self, Context};
+use crate::directives::Model;
 use crate::headers::SearchPath;
 use crate::host::Host;
 use crate::isolate::{self, Object};
 use crate::unit::{self, Unit};
 use crate::{Build, Error, Result, jobs, parameters, scan};
+
+/// The compiler of each kind of file that a build has: CUDA, or one with directives.
+type Compilers = BTreeMap<Option<Model>, Compiler>;
 
 pub(crate) fn make(build: &Build) -> Result<()> {
     let context = Context::read()?;
@@ -29,12 +33,21 @@ pub(crate) fn make(build: &Build) -> Result<()> {
         // Nothing is compiled for documentation, and rustc looks for a `dylib` only when it links.
         links[0] = format!("dylib={library}");
     } else if !units.is_empty() {
-        let compiler = Compiler::new(build, &context, &folder)?;
-        let objects = objects(&context, &compiler, &units, &library)?;
+        let models: BTreeSet<_> = units.iter().map(|unit| unit.model).collect();
+        let compilers = models.into_iter().map(|model| Ok((model, Compiler::new(model, build, &context, &folder)?)));
+        let compilers: Compilers = compilers.collect::<Result<_>>()?;
+        let objects = objects(&context, &compilers, &units, &library)?;
         let mut archiver = cc::Build::new();
         archiver.objects(objects).out_dir(&folder).cargo_metadata(false).cargo_warnings(false);
         archiver.try_compile(&library).map_err(|error| Error(format!("cannot archive the kernels: {error}")))?;
-        links.extend(runtimes(compiler.host()));
+        for compiler in compilers.values() {
+            links.extend(if let Compiler::Offload(offload) = compiler {
+                offload.runtimes()?
+            } else {
+                openmp(compiler.host())
+            });
+        }
+        links.push(format!("dylib={}", context::variable("CXXSTDLIB").as_deref().unwrap_or("stdc++")));
         println!("cargo::rustc-link-search=native={}", folder.display());
         links.iter().for_each(|link| println!("cargo::rustc-link-lib={link}"));
     }
@@ -51,13 +64,14 @@ fn unique_name(context: &Context) -> String {
     format!("kernels_{digest:012x}_{}", BUILDS.fetch_add(1, Ordering::Relaxed))
 }
 
-fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
-    let key = compiler.cache_key();
+fn objects(context: &Context, compilers: &Compilers, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
     // Any file of the build may define a launcher that another declares.
     let has_launchers = units.iter().flat_map(|unit| &unit.glue.declarations).any(|declared| declared.is_host);
     let (records, errors): (Vec<_>, Vec<_>) =
-        jobs::map(units, |unit| unit.compile(compiler, &key, has_launchers)).into_iter().partition(Result::is_ok);
+        jobs::map(units, |unit| unit.compile(&compilers[&unit.model], has_launchers))
+            .into_iter()
+            .partition(Result::is_ok);
     if !errors.is_empty() {
         let messages: Vec<_> = errors.into_iter().filter_map(Result::err).map(|error| shorten(&error.0)).collect();
         return Err(Error(messages.join("\n\nerror: ")));
@@ -68,21 +82,45 @@ fn objects(context: &Context, compiler: &Compiler, units: &[Unit], library: &str
     watched.collect::<BTreeSet<_>>().into_iter().for_each(|path| context.watch(path));
     records.iter().for_each(|record| cuda_toolkit::warn(&shorten(&diagnose::distinct(&record.warnings))));
 
-    let object =
-        |(unit, record): (&Unit, Record)| Object { path: unit.object.clone(), device_symbols: record.device_symbols };
-    let mut objects: Vec<_> = units.iter().zip(records).map(object).collect();
-    if let Some(nvcc) = compiler.device_linker() {
-        let folder = context.folder(library);
-        let inputs: Vec<_> = objects.iter().map(|object| object.path.clone()).collect();
-        let linked = folder.join("device_link.o");
-        let key = format!("{key}{inputs:?}");
-        let record = cache::reuse_or(&linked, &key, &SearchPath::default(), || nvcc.device_link(&inputs, &linked))?;
-        cuda_toolkit::warn(&record.warnings);
-        objects.push(Object { path: linked, device_symbols: Vec::new() });
-        // libcudadevrt registers itself with the device link that it was part of, so each library needs its own copy.
-        objects.extend(isolate::unpack(&nvcc.device_runtime(), &folder, &nvcc.host)?);
+    let mut all = Vec::new();
+    for (model, compiler) in compilers {
+        let own = units.iter().zip(&records).filter(|(unit, _)| unit.model == *model);
+        let object = |(unit, record): (&Unit, &Record)| Object {
+            path: unit.object.clone(),
+            device_symbols: record.device_symbols.clone(),
+        };
+        all.extend(link_device_code(compiler, *model, own.map(object).collect(), &context.folder(library))?);
     }
-    isolate::rename(&objects, library, compiler.host())
+    isolate::rename(&all, library, compilers[&units[0].model].host())
+}
+
+/// Gives back one compiler's objects, after the link that their device code needs, if any.
+fn link_device_code(
+    compiler: &Compiler,
+    model: Option<Model>,
+    mut objects: Vec<Object>,
+    folder: &Path,
+) -> Result<Vec<Object>> {
+    let inputs: Vec<_> = objects.iter().map(|object| object.path.clone()).collect();
+    let path = folder.join(format!("{}_link.o", model.map_or("device", Model::name)));
+    let link = |link: &dyn Fn() -> Result<Record>| {
+        let record =
+            cache::reuse_or(&path, &format!("{}{inputs:?}", compiler.cache_key()), &SearchPath::default(), link)?;
+        cuda_toolkit::warn(&record.warnings);
+        Ok::<_, Error>(Object { path: path.clone(), device_symbols: Vec::new() })
+    };
+    match compiler {
+        Compiler::Nvcc(nvcc) if nvcc.separate => {
+            objects.push(link(&|| nvcc.device_link(&inputs, &path))?);
+            // libcudadevrt registers itself with the device link that it was part of, so each library needs its own copy.
+            objects.extend(isolate::unpack(&nvcc.device_runtime(), folder, &nvcc.host)?);
+        }
+        Compiler::Offload(offload) if offload.makes_code_at_link() => {
+            objects = vec![link(&|| offload.link(&inputs, &path))?]
+        }
+        _ => {}
+    }
+    Ok(objects)
 }
 
 fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
@@ -95,18 +133,16 @@ fn check_parameter_names(units: &[Unit], records: &[Record]) -> Result<()> {
     if mistakes.is_empty() { Ok(()) } else { Err(Error(mistakes.join("\n\nerror: "))) }
 }
 
-/// The libraries that compiled kernels need, besides the CUDA runtime.
-fn runtimes(host: &Host) -> Vec<String> {
-    let mut links = Vec::new();
-    if host.flags.iter().any(|flag| flag == "-fopenmp") {
-        links.push(format!("dylib={}", if host.is_clang() { "omp" } else { "gomp" }));
-        // rustc links with `cc`, which does not know where clang keeps its libraries.
-        if let Some(folder) = host.clang_libraries() {
-            println!("cargo::rustc-link-search=native={}", folder.display());
-        }
+/// OpenMP's library, if the host code of CUDA files needs it.
+fn openmp(host: &Host) -> Vec<String> {
+    if !host.flags.iter().any(|flag| flag == "-fopenmp") {
+        return Vec::new();
     }
-    links.push(format!("dylib={}", context::variable("CXXSTDLIB").as_deref().unwrap_or("stdc++")));
-    links
+    // rustc links with `cc`, which does not know where clang keeps its libraries.
+    if let Some(folder) = host.clang_libraries() {
+        println!("cargo::rustc-link-search=native={}", folder.display());
+    }
+    vec![format!("dylib={}", if host.is_clang() { "omp" } else { "gomp" })]
 }
 
 /// Tells the macro which declarations were checked, and what each links to.

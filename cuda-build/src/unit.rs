@@ -1,7 +1,7 @@
 //! One user's file with its generated glue: what the compiler is run on.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -12,6 +12,7 @@ use syn::Ident;
 use crate::cache::{self, Record};
 use crate::compiler::{self, Compiler};
 use crate::context::Context;
+use crate::directives::Model;
 use crate::headers::SearchPath;
 use crate::scan::Declared;
 use crate::{Build, Error, Result};
@@ -19,6 +20,10 @@ use crate::{Build, Error, Result};
 pub(crate) struct Unit {
     /// The user's file, as the package names it.
     pub name: String,
+    /// Its kind of directives, if it is not CUDA.
+    pub model: Option<Model>,
+    /// Whether it is compiled as C, and so has no glue.
+    is_c: bool,
     pub glue: Glue,
     pub object: PathBuf,
     pub search: SearchPath,
@@ -58,7 +63,39 @@ pub(crate) fn gather(
         })?;
         sources.entry(identify(&path)?).or_insert((path, Vec::new())).1.push(declared);
     }
-    sources.values().map(|(path, blocks)| Unit::new(build, context, library, folder, path, blocks)).collect()
+    let mut models = BTreeMap::new();
+    for (path, model) in &build.directives {
+        let file = identify(&context.locate(path))?;
+        models.extend([(file.with_extension("h"), *model), (file, *model)]);
+    }
+    let unit = |(file, (path, blocks)): (_, &(PathBuf, Vec<_>))| {
+        let model = models.get(file).copied();
+        check_directives(model, path, blocks, context)?;
+        Unit::new(build, context, library, folder, path, blocks, model)
+    };
+    sources.iter().map(unit).collect()
+}
+
+/// Refuses a file whose directives its compiler would ignore, and declarations that directives cannot define.
+fn check_directives(model: Option<Model>, path: &Path, blocks: &[Declared], context: &Context) -> Result<()> {
+    let (name, has) = (context.short(path), |extension: &str| path.extension().is_some_and(|own| own == extension));
+    let text = fs::read(path).map_err(Error::file(path))?;
+    let is_cuda =
+        |Declared { block, .. }: &Declared| !block.variables.is_empty() || block.kernels.iter().any(|it| !it.is_host);
+    let why = match Model::used_in(&String::from_utf8_lossy(&text)) {
+        Some(used) if model != Some(used) && !has("cu") => {
+            format!("has directives that would be ignored. In build.rs, name it with `.{}({name:?})`", used.name())
+        }
+        _ if model.is_none() || blocks.is_empty() => return Ok(()),
+        _ if has("c") => {
+            "is C. Put its functions' prototypes in the `.h` beside it, and make that the `#[source]`".into()
+        }
+        _ if blocks.iter().any(is_cuda) => {
+            "has directives, so declare only functions of it, each with `#[host]`".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error(format!("{name} {why}.")))
 }
 
 impl Unit {
@@ -69,6 +106,7 @@ impl Unit {
         folder: &Path,
         path: &Path,
         blocks: &[Declared],
+        model: Option<Model>,
     ) -> Result<Self> {
         let name = context.short(path);
         // Launches are ordered against the variables of their own block only.
@@ -99,6 +137,8 @@ impl Unit {
         let compiler = if simulated { cuda_bridge::Compiler::Simulator } else { cuda_bridge::Compiler::Nvcc };
         Ok(Self {
             name,
+            model,
+            is_c: model.is_some() && path.extension().is_some_and(|extension| extension == "c"),
             glue: Glue::write(&placed, library, compiler),
             object: folder.join(format!("{stem}.o")),
             search: SearchPath {
@@ -108,13 +148,16 @@ impl Unit {
         })
     }
 
-    pub fn compile(&self, compiler: &Compiler, key: &str, has_launchers: bool) -> Result<Record> {
-        let (source, header) = (self.object.with_extension("bridge.cu"), self.object.with_extension("bridge.hpp"));
+    pub fn compile(&self, compiler: &Compiler, has_launchers: bool) -> Result<Record> {
+        let (source, header) = (
+            self.object.with_extension(if self.is_c { "bridge.c" } else { "bridge.cu" }),
+            self.object.with_extension("bridge.hpp"),
+        );
         write_undated(&source, &self.main)?;
         write_undated(&header, &self.glue.text)?;
         cache::reuse_or(
             &self.object,
-            &format!("{key}{has_launchers}{}{}", self.main, self.glue.text),
+            &format!("{}{has_launchers}{}{}", compiler.cache_key(), self.main, self.glue.text),
             &self.search,
             || {
                 println!("compiling {}", self.name);

@@ -1,5 +1,6 @@
 // Reductions of a whole array, or of its segments. The operation is chosen at run time, which costs nothing beside the
 // loads, and spares the compiler two instances in three.
+#include <iterator>
 #include <limits>
 
 #include "algorithms.cuh"
@@ -8,7 +9,6 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <thrust/iterator/transform_iterator.h>
-#include <thrust/iterator/transform_output_iterator.h>
 #endif
 
 enum class Reduction { Sum, Min, Max };
@@ -39,8 +39,19 @@ template <class T> struct CandidateAt {
   __host__ __device__ Candidate<T> operator()(int index) const { return {input[index], uint32_t(index)}; }
 };
 
-template <class T> struct IndexOf {
-  __host__ __device__ uint32_t operator()(Candidate<T> candidate) const { return candidate.index; }
+// An output iterator that takes candidates and stores their indices. CUB reads the type of its sums from `value_type`.
+template <class T> struct IndexSink {
+  using value_type = Candidate<T>;
+  using reference = IndexSink;
+  using pointer = void;
+  using difference_type = ptrdiff_t;
+  using iterator_category = std::random_access_iterator_tag;
+  uint32_t* at;
+  __host__ __device__ void operator=(Candidate<T> best) const { *at = best.index; }
+  __host__ __device__ IndexSink operator*() const { return *this; }
+  __host__ __device__ IndexSink operator[](ptrdiff_t offset) const { return {at + offset}; }
+  __host__ __device__ IndexSink operator+(ptrdiff_t offset) const { return {at + offset}; }
+  __host__ __device__ IndexSink& operator+=(ptrdiff_t offset) { return at += offset, *this; }
 };
 
 // Of equal values the first wins.
@@ -70,12 +81,19 @@ template <class Get, class Operation> auto fold(int start, int end, Get get, Ope
   return end - start == 1 ? get(start) : operation(fold(start, middle, get, operation), fold(middle, end, get, operation));
 }
 
-template <class Get, class Put, class Operation, class Value>
-cudaError_t reduce_with(Get get, int n, const uint32_t* offsets, Put put, int segments, Operation operation, Value identity, cudaStream_t stream) {
+template <class Function> auto tabulate(Function function) { return function; }
+
+template <class Input, class Output, class Operation, class Value>
+cudaError_t reduce_with(Input input, int n, const uint32_t* offsets, Output output, int segments, Operation operation, Value identity,
+                        Scratch, cudaStream_t stream) {
+  const auto get = [=](int i) {
+    if constexpr (std::is_pointer_v<Input>) return input[i];
+    else return input(i);
+  };
   return serially(stream, [=] {
     for (int i = 0; i < segments; i++) {
       const int start = offsets ? Bound{offsets, uint32_t(n), false}(i) : 0, end = offsets ? Bound{offsets, uint32_t(n), true}(i) : n;
-      put(i, start == end ? identity : operation(identity, fold(start, end, get, operation)));
+      output[i] = start == end ? identity : operation(identity, fold(start, end, get, operation));
     }
   });
 }
@@ -103,23 +121,12 @@ cudaError_t reduce(Reduction how, const T* input, int n, const uint32_t* offsets
   using Limits = std::numeric_limits<T>;
   const T most = Limits::has_infinity ? Limits::infinity() : Limits::max(), least = Limits::has_infinity ? 0 - most : Limits::min();
   const T identity = how == Reduction::Sum ? 0 : how == Reduction::Min ? most : least;
-#ifdef __CUDA_SIM__
-  const auto put = [=](int i, T value) { output[i] = value; };
-  return reduce_with([=](int i) { return input[i]; }, n, offsets, put, segments, Combine<T>{how}, identity, stream);
-#else
   return reduce_with(input, n, offsets, output, segments, Combine<T>{how}, identity, scratch, stream);
-#endif
 }
 
 // The index of each segment's least or greatest element.
 template <class T>
 cudaError_t locate(Reduction how, const T* input, int n, const uint32_t* offsets, uint32_t* output, int segments, Scratch scratch, cudaStream_t stream) {
   const Candidate<T> none{0, NOWHERE};
-#ifdef __CUDA_SIM__
-  const auto put = [=](int i, Candidate<T> best) { output[i] = IndexOf<T>{}(best); };
-  return reduce_with(CandidateAt<T>{input}, n, offsets, put, segments, Choose<T>{how}, none, stream);
-#else
-  const auto indices = thrust::make_transform_output_iterator(output, IndexOf<T>{});
-  return reduce_with(tabulate(CandidateAt<T>{input}), n, offsets, indices, segments, Choose<T>{how}, none, scratch, stream);
-#endif
+  return reduce_with(tabulate(CandidateAt<T>{input}), n, offsets, IndexSink<T>{output}, segments, Choose<T>{how}, none, scratch, stream);
 }

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
-use cuda_kernels::laplace::Solution;
 use cuda_safe::report::OutputFile;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -39,8 +38,8 @@ impl<'a> Report<'a> {
     }
 
     /// Prints the result of a solve that took `time` on `hardware`, and does the extras that were asked for.
-    pub fn finish(self, solution: Solution, checksum: u64, time: Duration, hardware: &str, pixels: &[u8]) -> Outcome {
-        let (Self { args, cpu_threads, plot, progress }, iterations) = (self, solution.iterations);
+    pub fn finish(self, iterations: usize, checksum: u64, time: Duration, hardware: &str, pixels: &[u8]) -> Outcome {
+        let Self { args, cpu_threads, plot, progress } = self;
         drop(progress);
         say!("iterations {iterations}\nchecksum {checksum:016x}\ntime {:.3} ms on {hardware}", ms(time));
         if let Some((path, file)) = plot {

@@ -30,6 +30,26 @@ fn a_small_problem_converges_at_the_known_iteration_on_the_cpu_too() {
 }
 
 #[test]
+fn directives_give_the_same_result_or_name_their_feature() {
+    for (way, is_built) in [("openmp", cfg!(feature = "openmp")), ("openacc", cfg!(feature = "openacc"))] {
+        let ran = run(example("laplace").args(["--size=33", "--iterations=5000", "--with", way]));
+        if is_built {
+            assert_says(ran.exited(0).stdout, &[" 1500, 0.000001\n", "iterations 1570\nchecksum 8ab905b737927b02\n"]);
+            assert_says(laplace(&format!("--with {way} --size 1")).exited(0).stdout, &["iterations 1\n"]);
+        } else {
+            assert_says(ran.exited(1).stderr, &[&format!("--features {way}")]);
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(any(cuda_sim, not(feature = "openmp")), ignore = "needs a GPU, and the feature `openmp`")]
+fn directives_never_fall_back_on_the_cpu() {
+    let ran = run(example("laplace").args(["--size=33", "--with=openmp"]).env("OMP_TARGET_OFFLOAD", "DISABLED"));
+    assert_says(ran.exited(1).stderr, &["no GPU to run on", "libgomp-plugin-nvptx1"]);
+}
+
+#[test]
 fn cpu_alone_follows_openmp_and_grids_with_no_interior_stop_at_once() {
     for size in 1..=2 {
         assert_says(laplace(&format!("--cpu --size {size}")).exited(0).stdout, &["iterations 1\n", "\n          3 "]);

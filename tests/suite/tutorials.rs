@@ -153,3 +153,12 @@ fn jit_evaluates_a_formula_and_shows_the_compilers_message_for_a_wrong_one() {
         assert_says(run(example("jit").arg(formula)).exited(1).stderr, &parts);
     }
 }
+
+#[test]
+#[cfg_attr(not(feature = "libraries"), ignore = "needs the feature `libraries`")]
+fn the_programs_on_the_libraries_agree_with_the_cpu() {
+    let printed = run(example("transformer").args(["--tokens", "5"])).exited(0).stdout;
+    assert_says(printed, &["f32: ", "bf16: ", "\nAll right"]);
+    assert_says(run(example("particles").arg("5000")).exited(0).stdout, &["density is [3, 0, 0]", "\nAll right"]);
+    assert_says(run(example("particles").arg("0")).exited(0).stdout, &["make 0 pairs", "\nAll right"]);
+}

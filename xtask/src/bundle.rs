@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::shell::{self, at};
 use crate::{Result, Usage};
 
-const PARTS: [&str; 3] = ["tests", "conformance", "bench"];
+const PARTS: [&str; 4] = ["tests", "conformance", "bench", "libraries"];
 const ASSETS: [&str; 2] = ["run", "small-runs.txt"];
 const DESCRIPTION: &str = "built-with.txt";
 /// On each line, a tool of compute-sanitizer and a test that is not for it.
@@ -26,7 +26,7 @@ pub fn run(mut args: Arguments) -> Result {
     if let Some(unknown) = skipped.iter().find(|part| !PARTS.contains(&part.as_str())) {
         return Err(Usage(format!("a bundle has no part `{unknown}`")).into());
     }
-    let [tests, conformance, bench] = PARTS.map(|part| !skipped.iter().any(|skipped| skipped == part));
+    let [tests, conformance, bench, libraries] = PARTS.map(|part| !skipped.iter().any(|skipped| skipped == part));
     // A bundle is for a GPU node, so it is simulated only on request.
     let backend = match shell::search().backend()? {
         Backend::Simulator if env::var("CUDA_SAFE_BACKEND").as_deref() != Ok("sim") => {
@@ -43,6 +43,7 @@ pub fn run(mut args: Arguments) -> Result {
     cargo
         .args(["--test=suite", "--test=alone", "--test=bridge"].iter().filter(|_| tests))
         .args(bench.then_some("--bench=ratios"));
+    cargo.args(libraries.then_some("--features=libraries")).args((libraries && tests).then_some("--test=numerics"));
     let programs: Vec<_> = shell::output(&mut cargo)?.lines().filter_map(program).collect();
 
     let (root, dist) = (shell::root(), shell::root().join("dist"));

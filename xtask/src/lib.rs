@@ -26,7 +26,7 @@ usage: cargo xtask TASK
       --git URL              depend on cuda-safe at URL, not on this checkout
   bundle                     write dist/, for a GPU node that has no Rust
       --features LIST        turn on these features
-      --skip PART            leave out `tests`, `conformance` or `bench`; may be repeated
+      --skip PART            leave out `tests`, `conformance`, `bench` or `libraries`; may be repeated
   bindings [TOOLKIT]...      regenerate the bindings from CUDA 12.0 and 13.0; needs libclang
       --check                fail if they differ, and write nothing
 ";

@@ -13,6 +13,8 @@ struct Pass {
     name: &'static str,
     backend: &'static str,
     checking: bool,
+    /// Whether it builds cuda-libs, over which nvcc takes a minute for each GPU target.
+    libraries: bool,
     targets: &'static [&'static str],
     options: &'static [&'static str],
     /// It replaces the user's filter.
@@ -23,6 +25,8 @@ struct Pass {
 
 struct Machine {
     toolkit: bool,
+    /// Whether the toolkit has cuBLAS and cuFFT.
+    libraries: bool,
     driver: bool,
     gpus: usize,
     /// The backend that the user asked for.
@@ -31,7 +35,9 @@ struct Machine {
 
 impl Machine {
     fn examine() -> Result<Self> {
-        let toolkit = env::var("CUDA_SAFE_BACKEND").as_deref() != Ok("sim") && shell::search().toolkit()?.is_some();
+        let toolkit =
+            if env::var("CUDA_SAFE_BACKEND").as_deref() == Ok("sim") { None } else { shell::search().toolkit()? };
+        let has = |header| toolkit.as_ref().is_some_and(|toolkit| toolkit.include.join(header).exists());
         let listed = shell::probe("nvidia-smi", &["-L"]);
         let library =
             shell::probe("/sbin/ldconfig", &["-p"]).is_some_and(|libraries| libraries.contains("libcuda.so.1"));
@@ -40,14 +46,15 @@ impl Machine {
             list.split(',').take_while(|entry| !["", "-1", "NoDevFiles"].contains(entry)).count()
         });
         Ok(Self {
-            toolkit,
+            toolkit: toolkit.is_some(),
+            libraries: has("cublas_v2.h") && has("cufft.h"),
             driver: listed.is_some() || library || device,
             gpus: listed.map_or((device && library).into(), |list| list.matches("UUID: GPU-").count()).min(allowed),
             only: env::var("CUDA_SAFE_BACKEND").ok().filter(|backend| !backend.is_empty()),
         })
     }
 
-    fn passes(&self) -> [Pass; 6] {
+    fn passes(&self) -> [Pass; 7] {
         let no_simulator = (self.only.as_deref() == Some("gpu")).then_some("CUDA_SAFE_BACKEND is gpu");
         let no_cuda = match self.only.as_deref() {
             Some("sim") => Some("CUDA_SAFE_BACKEND is sim"),
@@ -55,10 +62,12 @@ impl Machine {
         };
         let no_gpu =
             (self.gpus == 0).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
+        let no_libraries = (!self.libraries).then_some("`cargo xtask toolkit --libraries` installs them");
         let pass = |name, backend, obstacle| Pass {
             name,
             backend,
             checking: false,
+            libraries: backend == "sim",
             targets: &[],
             options: &[],
             filter: &[],
@@ -68,7 +77,7 @@ impl Machine {
             Pass { checking: true, ..pass("all tests on the simulator, with checking", "sim", no_simulator) },
             Pass {
                 // The other tests run no kernel, or choose for themselves whether to check.
-                targets: &["--test=suite", "--test=alone", "--test=bridge"],
+                targets: &["--test=suite", "--test=alone", "--test=bridge", "--test=numerics"],
                 options: &["--skip=injection::", "--skip=end_in_faults", "--skip=checking::"],
                 ..pass("the suite on the simulator, without checking", "sim", no_simulator)
             },
@@ -87,6 +96,11 @@ impl Machine {
             },
             pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)),
             Pass {
+                libraries: true,
+                targets: &["--test=numerics"],
+                ..pass("the libraries on the GPU", "gpu", no_cuda.or(no_gpu).or(no_libraries))
+            },
+            Pass {
                 targets: &["--test=suite"],
                 filter: &["--ignored", "two_devices"],
                 ..pass("the tests for two GPUs", "gpu", no_cuda.or((self.gpus < 2).then_some("fewer are visible")))
@@ -103,6 +117,7 @@ impl Pass {
             cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
             cargo.env("CUDA_SAFE_CACHE", shell::root().join("target/module-cache"));
             cargo.args([command, "--workspace", "--features=cuda-kernels/nvml"]);
+            cargo.args(self.libraries.then_some("--features=libraries"));
             cargo
         };
         // The suite runs the examples.

@@ -17,6 +17,7 @@ use self::options::Options;
 use crate::cache::{self, Record};
 use crate::context::{Context, Toolkit, variable};
 use crate::error::run;
+use crate::headers::prerequisites;
 use crate::host::{self, Host};
 use crate::parameters::{Names, dwarf};
 use crate::{Build, Error, Result};
@@ -130,8 +131,7 @@ impl Nvcc {
                 self.run(command.arg(self.relative(&rule)).arg(self.relative(source)))
             };
             let warnings = compile("-c", object)?;
-            let rule = fs::read(&rule).map_err(Error::file(&rule))?;
-            let inputs = prerequisites(&String::from_utf8_lossy(&rule), &self.directory);
+            let inputs = prerequisites(&rule, &self.directory)?;
 
             let stem = source.file_stem().unwrap_or_default().to_string_lossy();
             let mut found = kept::read(kept, &stem)?;
@@ -233,11 +233,4 @@ fn xcompiler(flag: &str) -> String {
     let is_word = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+./:,".contains(c));
     let quoted = if is_word { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
     format!("-Xcompiler={}", quoted.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\""))
-}
-
-/// The files of a rule that nvcc wrote for `make` in `directory`, one to a line.
-fn prerequisites(rule: &str, directory: &Path) -> Vec<PathBuf> {
-    let list = rule.split_once(':').map_or("", |(_, list)| list);
-    let paths = list.lines().map(|line| directory.join(line.trim_end_matches('\\').trim().replace("\\ ", " ")));
-    paths.filter(|path| path.is_file()).collect()
 }

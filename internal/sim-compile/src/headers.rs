@@ -52,7 +52,10 @@ const ALIASES: &[&str] = &[
 ];
 
 /// Writes the headers under `work_dir`, leaving alone those that are up to date, and returns their folder.
-pub(crate) fn write(work_dir: &Path) -> Result<PathBuf, Error> {
+///
+/// # Errors
+/// If a file cannot be written.
+pub fn write(work_dir: &Path) -> Result<PathBuf, Error> {
     static ONE_WRITER: Mutex<()> = Mutex::new(());
     let _writing = ONE_WRITER.lock();
     let root = work_dir.join("cuda-sim-include");

@@ -22,3 +22,4 @@ mod unsupported;
 
 pub use compiler::{Compiled, Compiler};
 pub use error::Error;
+pub use headers::write as write_headers;

@@ -43,6 +43,11 @@ impl Targets {
         self.0.iter().map(|target| format!("-gencode=arch=compute_{}{},code={target}", target.number, target.suffix))
     }
 
+    /// Their compute capabilities, such as 90, oldest first.
+    pub fn capabilities(&self) -> Vec<u32> {
+        self.0.iter().map(|target| target.number).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// Machine code for each of `numbers`, and PTX for the newest, which later GPUs compile when they load it.
     fn covering(numbers: impl IntoIterator<Item = u32>) -> Self {
         let mut targets: BTreeSet<_> =

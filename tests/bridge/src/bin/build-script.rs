@@ -6,6 +6,8 @@ fn main() {
         match argument.split_once('=') {
             Some(("bridge", path)) => build.bridge(path),
             Some(("file", path)) => build.file(path),
+            Some(("openmp", path)) => build.openmp(path),
+            Some(("openacc", path)) => build.openacc(path),
             Some(("include", folder)) => build.include(folder),
             Some(("std", standard)) => build.std(standard),
             Some(("nvcc", flag)) => build.nvcc_flag(flag),

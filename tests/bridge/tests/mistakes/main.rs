@@ -4,6 +4,7 @@
 mod common;
 mod compilers;
 mod declarations;
+mod directives;
 mod files;
 mod jobs;
 mod modules;

@@ -33,6 +33,9 @@ cudaError_t launcher(void** arguments, void (*thrown)(void*, const char*), void*
 #ifdef __cpp_exceptions
     try {
 #endif
+#ifdef CUDA_SAFE_AROUND_LAUNCHER
+        CUDA_SAFE_AROUND_LAUNCHER;
+#endif
         status = call(function, arguments, typename Result<Function>::Indices());
 #ifdef __cpp_exceptions
     } catch (const std::exception& error) {
