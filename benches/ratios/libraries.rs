@@ -94,7 +94,7 @@ impl Sides {
         let [a, b] = [1, 2].map(|seed| random_floats(seed, n * n).into_iter().map(narrow).collect::<Vec<_>>());
         let (on_a, on_b) = (DeviceBuffer::from_slice(&self.0, &a)?, DeviceBuffer::from_slice(&self.0, &b)?);
         let (left, right, mut handle) =
-            (Matrix::row_major(&on_a, n, n)?, Matrix::row_major(&on_b, n, n)?, ptr::null_mut());
+            (Matrix::row_major(&on_a, n, n)?, Matrix::row_major(&on_b, n, n)?, ptr::null_mut::<c_void>());
         let ours = |c: &mut DeviceBuffer<T>| blas::gemm(&self.0, 1.0, left, right, 0.0, MatrixMut::row_major(c, n, n)?);
         // SAFETY: the three have this size, and the wait comes before any other use.
         let peer = |c: *mut T| unsafe {

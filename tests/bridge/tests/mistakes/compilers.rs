@@ -39,11 +39,11 @@ fn the_users_choice_of_host_compiler_reaches_nvcc() {
 #[test]
 fn a_cross_build_gives_nvcc_the_compiler_that_goes_with_cargos_linker() {
     let package = package();
-    let [linker, cxx] = ["board-gcc", "board-g++"].map(|name| package.program(name, "exec c++ \"$@\""));
+    let [linker, _] = ["board-gcc", "board-g++"].map(|name| package.program(name, "exec c++ \"$@\""));
     let target = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
     let mut script = with_failing_nvcc(&package, "");
     script.env("TARGET", format!("{target}-unknown-linux-gnu")).env("CARGO_CFG_TARGET_ARCH", target);
-    fails(script.env("RUSTC_LINKER", linker), &[&format!("-ccbin={cxx} ")]);
+    fails(script.env("RUSTC_LINKER", linker), &["-ccbin=board-g++ "]);
 }
 
 #[test]
