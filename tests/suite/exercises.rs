@@ -148,6 +148,7 @@ fn a_nan_anywhere_makes_each_reduction_nan_and_nothing_gives_the_identity() {
     assert_eq!(reductions::<f64>(&stream(), &[], 0), [0.0, f64::INFINITY, f64::NEG_INFINITY]);
 }
 
+/// Not under compute-sanitizer: it only starts examples, which have runs of their own there.
 #[test]
 fn hello_prints_a_line_for_each_thread() {
     let ran = run(&mut example("hello")).exited(0);
@@ -157,6 +158,7 @@ fn hello_prints_a_line_for_each_thread() {
     assert_eq!(lines, (0..8).map(|i| format!("Hello from block {}, thread {}", i / 4, i % 4)).collect::<Vec<_>>());
 }
 
+/// Not under compute-sanitizer: it only starts examples, which have runs of their own there.
 #[test]
 fn the_examples_print_their_results() {
     for (name, args, parts) in [
@@ -170,6 +172,7 @@ fn the_examples_print_their_results() {
     }
 }
 
+/// Not under compute-sanitizer: it only starts examples, which have runs of their own there.
 #[test]
 fn the_examples_take_no_elements_and_refuse_too_many() {
     for name in ["saxpy", "square", "stencil", "reduce", "bandwidth"] {

@@ -1,4 +1,6 @@
 //! The `laplace` example's options and output.
+//!
+//! Not under compute-sanitizer: it only starts examples, which have runs of their own there.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -11,7 +13,6 @@ fn laplace(args: &str) -> Ran {
     run(example("laplace").args(args.split(' ')).env("OMP_NUM_THREADS", "3,1").envs([UNCHECKED]))
 }
 
-/// Not under compute-sanitizer: it would take hours.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
 fn the_default_problem_has_the_known_residuals_and_checksum() {

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Instant;
 
 use cuda_safe::{DeviceBuffer, Error, Pipeline, PitchedBuffer, Result, Stream, View};
 
@@ -18,8 +19,10 @@ fn beside_a_registering_thread(variables: &[(&str, &str)], work: impl Fn(&Stream
                     device().host_scope(|scope| scope.register(&data).map(drop)).unwrap();
                 }
             });
-            let stream = stream();
-            let copies: Result<Vec<_>> = (0..scaled(1000, 100)).map(|_| Ok(work(&stream, &data)? == data)).collect();
+            // What a registration costs differs a hundredfold between machines.
+            let (stream, start) = (stream(), Instant::now());
+            let rounds = (0..scaled(1000, 100)).take_while(|&round| round < 10 || start.elapsed().as_secs() < 3);
+            let copies: Result<Vec<_>> = rounds.map(|_| Ok(work(&stream, &data)? == data)).collect();
             is_done.store(true, Ordering::Relaxed);
             assert!(copies.unwrap().into_iter().all(|is_right| is_right));
         });

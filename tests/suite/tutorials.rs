@@ -1,4 +1,6 @@
 //! The introductory examples, run as a user runs them.
+//!
+//! Not under compute-sanitizer: it only starts examples, which have runs of their own there.
 
 use std::process::Stdio;
 
