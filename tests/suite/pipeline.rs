@@ -1,4 +1,5 @@
 //! The pipeline against a plain loop.
+//! Not under racecheck: that loses track of threads that launch at once, and these kernels have no shared memory.
 
 use std::collections::HashSet;
 use std::num::NonZeroUsize;

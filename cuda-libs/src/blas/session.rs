@@ -79,7 +79,7 @@ impl Drop for Session {
 }
 
 /// A device's handles. They are reused until the exit, since destroying one waits for the device in a way that ruins any
-/// capture that is under way.
+/// capture of another library's.
 struct Handles {
     cublas: &'static Cublas,
     device: Device,

@@ -85,6 +85,11 @@ unsafe extern "C" fn make_plan(
     if !in_embed.is_null() || !out_embed.is_null() {
         return Status::CUFFT_NOT_SUPPORTED;
     }
+    // cuFFT does this for sizes with a large prime factor, and so fails during any capture.
+    // SAFETY: the call has no preconditions.
+    if unsafe { cuda_sys::cudaDeviceSynchronize() } != cuda_sys::cudaError::cudaSuccess {
+        return Status::CUFFT_INTERNAL_ERROR;
+    }
     // SAFETY: there are `rank` axes, and the last pointer is valid for a write.
     let axes = unsafe {
         *work_bytes = WORK_BYTES;

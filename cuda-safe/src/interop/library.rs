@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use crate::base::os::library;
 use crate::base::{Result, Work, attempt, call, observe};
+use crate::graph::without_captures;
 use crate::runtime::{Access, Device};
 use crate::stream::Stream;
 use crate::view::{View, ViewMut};
@@ -52,19 +53,22 @@ impl fmt::Debug for Use<'_> {
 }
 
 impl Device {
-    /// Runs a library's call that queues no work, such as one that makes a handle, with this device's context current. It
-    /// cannot upset another thread's graph capture, and the exit waits for it. It fails if the device cannot be selected.
+    /// Runs a library's call that queues no work, such as one that makes a handle or a plan, with this device's context
+    /// current. The exit waits for it. It may allocate during any graph capture, and also wait for the device during ours,
+    /// which pause meanwhile. It fails if the device cannot be selected.
     ///
     /// # Safety
     ///
     /// `call` makes no call to this crate, and does not panic.
     pub unsafe fn call_library<R>(self, call: impl FnOnce() -> R) -> Result<R> {
-        attempt(doing!("call a library on {self}"), || self.make_current().map(|()| call::foreign(call)))
+        attempt(doing!("call a library on {self}"), || {
+            without_captures(self.context()?, || self.make_current().map(|()| call::foreign(call)))
+        })
     }
 }
 
 impl Stream {
-    /// [`Device::call_library`] for a call that queues work on the raw stream that it is given. That work is ordered by
+    /// Runs a library's call that queues work on the raw stream that it is given, and waits for nothing. That work is ordered by
     /// `memory` and captured like a kernel, and has this name in a profile. It costs less than [`Self::lend`]. It fails if
     /// the device cannot reach the memory.
     ///

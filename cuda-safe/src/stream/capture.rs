@@ -17,7 +17,7 @@ pub(crate) struct State {
     pub(crate) memory: Vec<Held>,
     /// Whether the stream was given any work, even of no elements.
     pub(crate) was_used: bool,
-    has_ended: bool,
+    pub(crate) has_ended: bool,
     loans: usize,
 }
 
@@ -30,6 +30,11 @@ impl Capture {
         }
         state.was_used = true;
         Ok(state)
+    }
+
+    /// Holds back the stream's work for as long as the result lives, unless other code has the raw stream.
+    pub(crate) fn unless_lent(&self) -> Option<MutexGuard<'_, State>> {
+        Some(lock(&self.state)).filter(|state| state.loans == 0)
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -108,6 +108,25 @@ runtime_calls!(
         count.with(|| Ok(nodes(runtime, graph)?.len()))
     }
 
+    fn cudaGraphCreate(runtime: _, out: Out<Handle>, _flags: u32) {
+        let graph = runtime.new_handle();
+        out.with(|| Ok((runtime.graphs.insert(graph, Vec::new()), graph).1))
+    }
+
+    /// The child comes after all that the graph has, and so after the nodes that it depends on.
+    fn cudaGraphAddChildGraphNode(
+        runtime: _,
+        out: Out<Handle>,
+        graph: Handle,
+        _after: usize,
+        _count: usize,
+        child: Handle,
+    ) {
+        let (work, node) = (nodes(runtime, child)?, runtime.new_handle());
+        let graph = runtime.graphs.get_mut(&graph).ok_or(Status::INVALID_VALUE)?;
+        out.with(|| Ok((graph.extend(work), node).1))
+    }
+
     fn cudaGraphInstantiate(runtime: _, out: Out<Handle>, graph: Handle, _flags: u64) {
         out.with(|| instantiate(runtime, graph))
     }

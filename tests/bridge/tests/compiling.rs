@@ -66,8 +66,8 @@ fn text_as_editors_save_it_compiles_and_what_cannot_be_passed_on_is_refused() {
     let header = "\u{feff}#define A 1\r\n";
     compile(&Source::new(format!("\u{feff}#include \"a.h\"\r\n{}", TEXT.replace('\n', "\r\n"))).header("a.h", header))
         .unwrap();
-    let letters = Source::new(format!("{TEXT}static_assert(N + T == 3, \"\");")).define("N", 1).define("T", 2);
-    compile(&letters.option("-DP=3")).unwrap();
+    let letters = Source::new(format!("{TEXT}static_assert(N + T == A, \"\");")).define("N", 1).define("T", 2);
+    compile(&letters.option("-DA=3")).unwrap();
     let check = "static_assert(sizeof(NOTE) == 14, \"\");";
     compile(&Source::new(format!("{TEXT}{check}")).define("NOTE", "\"a, $(b) `c` ;\"")).unwrap();
     for (source, why) in [
@@ -122,6 +122,8 @@ fn the_cache_is_private_and_follows_all_that_changes_the_code() {
         let image = compile(&source).unwrap();
         let first = entries(cache);
         assert_eq!((compile(&source).unwrap(), entries(cache)), (image, first.clone()));
+        let entry = fs::read(&first[0].0).unwrap();
+        assert!(!String::from_utf8_lossy(&entry).contains("warning"), "the log is not empty");
         let modes = [first[0].0.parent().unwrap(), &first[0].0].map(|path| fs::metadata(path).unwrap().mode() & 0o777);
         assert_eq!(modes, [0o700, 0o600]);
 

@@ -21,7 +21,7 @@ fn words(text: &str) -> String {
 
 #[test]
 fn each_listing_is_part_of_a_tested_file() {
-    let folders = ["tests", "xtask/assets/new", ".ci/jobs"];
+    let folders = ["tests", "cuda-libs/tests", "examples", "build.rs", "xtask/assets/new", ".ci/jobs"];
     let tested: Vec<_> = folders.iter().flat_map(|folder| texts(&checkout(folder))).map(|text| words(&text)).collect();
     let pages = [texts(&checkout("docs")), texts(&checkout("README.md"))].concat();
     let fenced = pages.iter().flat_map(|page| page.split("```").skip(1).step_by(2));

@@ -191,6 +191,7 @@ fn heard_by_tool(stderr: &str) -> Vec<&str> {
     stderr.lines().filter_map(|line| line.strip_prefix("tool: ")).collect()
 }
 
+/// Not under compute-sanitizer: it is an NVTX tool itself.
 #[test]
 fn a_range_assigned_over_another_ends_the_old_one_in_the_tool() {
     const TOOL: &str = "NVTX_INJECTION64_PATH";
@@ -219,6 +220,7 @@ fn ranges_reach_a_tool_through_nvtx() {
     run(example("profile").arg("2").env("NVTX_INJECTION64_PATH", folder.0.join("missing.so"))).exited(0);
 }
 
+/// Not under compute-sanitizer: it is an NVTX tool itself.
 #[test]
 fn the_profile_example_reads_sizes_as_the_others_do() {
     assert_eq!(calls(&run(example("profile").arg("1e1")).exited(0).stdout, "add_f32"), 50);

@@ -42,8 +42,11 @@ impl Device {
 
 impl Context {
     pub(crate) fn value<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
-        let Ok(value) = self.values.get_or_make(|| Ok::<_, std::convert::Infallible>(T::default()));
-        value
+        self.values.get_or_default()
+    }
+
+    pub(crate) fn lasting_value<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
+        self.lasting_values.get_or_default()
     }
 }
 
@@ -68,6 +71,11 @@ impl Values {
         });
         drop(values);
         Ok(value)
+    }
+
+    fn get_or_default<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
+        let Ok(value) = self.get_or_make(|| Ok::<_, std::convert::Infallible>(T::default()));
+        value
     }
 
     pub(crate) fn clear(&self) {

@@ -76,8 +76,9 @@ impl Glue {
             glue.code("#pragma GCC system_header");
         }
         glue.code("#ifndef CUDA_SAFE_PRELUDE\n#define CUDA_SAFE_PRELUDE");
-        // A build may define macros such as `T`, and these are the short names of template parameters here.
-        let names = ["A", "B", "I", "P", "R", "T"];
+        // A build may define macros such as `T`, and these are the short names of template parameters here. NVRTC cannot
+        // hide a macro, so a text's own are defined after the prelude.
+        let names: &[_] = if compiler == Compiler::Nvrtc { &[] } else { &["I", "P", "R", "T"] };
         names.iter().for_each(|name| glue.code(&format!("#pragma push_macro(\"{name}\")\n#undef {name}")));
         if !blocks.is_empty() {
             glue.code(include_str!("prelude.hpp"));

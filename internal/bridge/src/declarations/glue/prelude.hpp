@@ -25,8 +25,8 @@ namespace cuda_safe_bridge {
 template <class T> struct Is {
     using Type = T;
 };
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
+template <class T, class Other> constexpr bool same = false;
+template <class T> constexpr bool same<T, T> = true;
 template <class T, class... List> constexpr bool among = (same<T, List> || ...);
 template <class T> constexpr bool is_const = same<T, const T>;
 template <class T>
@@ -118,7 +118,7 @@ template <int Line, class Cpp> constexpr bool writable = check<Line, !is_const<C
 template <int Preference> struct Rank : Rank<Preference - 1> {};
 template <> struct Rank<0> {};
 template <class... Candidates> struct Overload {
-    template <class R, class... Parameters> static auto pick(R (*)(Parameters...), Rank<0>) -> R (*)(Parameters...);
+    template <class T, class... Parameters> static auto pick(T (*)(Parameters...), Rank<0>) -> T (*)(Parameters...);
 };
 template <class First, class... Rest> struct Overload<First, Rest...> : Overload<Rest...> {
     using Overload<Rest...>::pick;
@@ -131,7 +131,7 @@ template <std::size_t Index, class First, class... Rest> struct Nth<Index, First
 
 // With the wrong number of parameters each one is `Absent`, so that only the count is reported.
 template <class Kernel, std::size_t Declared> struct Signature;
-template <class R, class... Parameters, std::size_t Declared> struct Signature<R (*)(Parameters...), Declared> {
+template <class T, class... Parameters, std::size_t Declared> struct Signature<T (*)(Parameters...), Declared> {
     static constexpr std::size_t count = sizeof...(Parameters);
     template <std::size_t Index> using At = typename Nth<count == Declared ? Index : count, Parameters...>::Type;
 };

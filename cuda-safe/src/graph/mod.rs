@@ -1,14 +1,16 @@
 //! Graphs: work recorded once and launched many times, for a fraction of the cost of its calls.
 
+mod capture;
+mod raw;
+
+use std::fmt;
 use std::sync::Mutex;
-use std::{fmt, ptr};
 
-use cuda_sys::{cudaGraph_t, cudaGraphExec_t};
-
-use crate::base::{
-    Attempt, Error, ErrorKind, Hook, Observer, Result, Work, attempt, lock, observe, refuse, retry_once,
-};
-use crate::runtime::{Device, Held, Timeline};
+use self::capture::record;
+pub(crate) use self::capture::without_captures;
+use self::raw::Executable;
+use crate::base::{Error, ErrorKind, Result, Work, attempt, lock, observe, refuse};
+use crate::runtime::{Device, Held};
 use crate::stream::Stream;
 
 /// Recorded kernels, copies and fills that one call launches.
@@ -101,106 +103,5 @@ impl Graph {
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Graph").field("device", &self.device).finish_non_exhaustive()
-    }
-}
-
-fn record<E: From<Error>>(
-    device: Device,
-    work: impl FnOnce(&Stream) -> Result<(), E>,
-) -> Result<(Recording, Vec<Held>, Option<String>), E> {
-    let operation = doing!("capture a graph on {device}");
-    let mut capture = attempt(operation, || Capture::begin(device))?;
-    work(&capture.stream)?;
-    let (mut memory, was_used) = capture.close();
-    let name = Hook::capture_ended(capture.stream.timeline().raw());
-    let recording = attempt(operation, || capture.end())?;
-    if !was_used {
-        let text = "the closure gave no work to the stream that it was passed, so the graph would be empty. Work on any \
-                    other stream runs at once: launch on the closure's argument";
-        return Err(Error::new(ErrorKind::NotCapturable, operation(), text).into());
-    }
-    Held::merge(&mut memory);
-    Ok((recording, memory, name))
-}
-
-/// A stream of its own in capture mode, which ends when this is dropped, if not before.
-struct Capture {
-    stream: Stream,
-    open: bool,
-}
-
-impl Capture {
-    fn begin(device: Device) -> Attempt<Self> {
-        let stream = Stream::capturing(Timeline::create_unlisted(device.context()?, 0)?);
-        let mut capture = Self { stream, open: false };
-        // In the stricter modes, a capture makes unrelated allocations and frees fail.
-        let mode = cuda_sys::cudaStreamCaptureMode::cudaStreamCaptureModeRelaxed;
-        // SAFETY: the stream is live.
-        unsafe { call!(cudaStreamBeginCapture(capture.stream.timeline().raw(), mode)) }?;
-        capture.open = true;
-        Hook::capture_began(capture.stream.timeline().raw());
-        Ok(capture)
-    }
-
-    /// Stops the stream and its clones from taking work. Returns the memory of the work, and whether there was any.
-    fn close(&self) -> (Vec<Held>, bool) {
-        self.stream.capture().map(|capture| capture.end()).unwrap_or_default()
-    }
-
-    fn end(&mut self) -> Attempt<Recording> {
-        let device = self.stream.device();
-        device.select()?;
-        let mut raw = ptr::null_mut();
-        // SAFETY: the stream is live, and the pointer is valid for a write.
-        unsafe { call!(cudaStreamEndCapture(self.stream.timeline().raw(), &mut raw)) }?;
-        self.open = false;
-        Ok(Recording { raw, device })
-    }
-}
-
-impl Drop for Capture {
-    fn drop(&mut self) {
-        if self.open {
-            let _memory = self.close();
-            Hook::capture_ended(self.stream.timeline().raw());
-            let _ = retry_once(|| self.end().map(drop));
-        }
-    }
-}
-
-struct Recording {
-    raw: cudaGraph_t,
-    device: Device,
-}
-
-impl Recording {
-    fn instantiate(&self) -> Attempt<Executable> {
-        self.device.select()?;
-        let mut raw = ptr::null_mut();
-        // SAFETY: the graph is live, and the pointer is valid for a write.
-        unsafe { call!(cudaGraphInstantiateWithFlags(&mut raw, self.raw, 0)) }?;
-        Ok(Executable { raw, device: self.device })
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        // SAFETY: the graph is ours, and executables made from it do not need it.
-        let _ = retry_once(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphDestroy(self.raw)) }));
-    }
-}
-
-struct Executable {
-    raw: cudaGraphExec_t,
-    device: Device,
-}
-
-// SAFETY: an executable graph may be used from any thread, one at a time.
-unsafe impl Send for Executable {}
-
-impl Drop for Executable {
-    fn drop(&mut self) {
-        // SAFETY: the graph is ours. The runtime lets queued launches finish.
-        let _ = retry_once(|| self.device.select().and_then(|()| unsafe { call!(cudaGraphExecDestroy(self.raw)) }));
     }
 }
