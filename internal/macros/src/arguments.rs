@@ -174,8 +174,10 @@ impl Arguments {
                             _ => quote!((#label, ::core::option::Option::Some(#ident.#method()))),
                         }
                     });
+                let found: Vec<_> = found.collect();
+                let count = found.len();
                 self.measures
-                    .push(quote!(let #ident = #bridge::measure::<#integer, _>(#kernel, #name, [#(#found),*])?;));
+                    .push(quote!(let #ident = #bridge::measure::<#integer, #count>(#kernel, #name, [#(#found),*])?;));
                 quote!(#ident)
             }
         };
