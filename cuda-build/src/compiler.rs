@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cache::{self, Record};
 use crate::context::{Backend, Context};
-use crate::directives::{Model, Offload};
+use crate::directives::{Model, Offload, refuse_ignored};
 use crate::host::{self, Host};
 use crate::nvcc::Nvcc;
 use crate::parameters::dwarf;
@@ -81,6 +81,7 @@ impl Compiler {
             Self::Offload(offload) => offload.compile(source, object, source.extension().is_some_and(|it| it == "c")),
             Self::Simulator { compiler, readelf, .. } => {
                 let compiled = compiler.compile(source, object).map_err(|error| Error(error.to_string()))?;
+                refuse_ignored(&object.with_extension("ii"), None)?;
                 Ok(Record {
                     inputs: compiled.dependencies,
                     names: dwarf::read(readelf, object)?,

@@ -70,32 +70,46 @@ pub(crate) fn gather(
     }
     let unit = |(file, (path, blocks)): (_, &(PathBuf, Vec<_>))| {
         let model = models.get(file).copied();
-        check_directives(model, path, blocks, context)?;
+        model.map_or(Ok(()), |_| check_launchers(path, blocks, context))?;
         Unit::new(build, context, library, folder, path, blocks, model)
     };
     sources.iter().map(unit).collect()
 }
 
-/// Refuses a file whose directives its compiler would ignore, and declarations that directives cannot define.
-fn check_directives(model: Option<Model>, path: &Path, blocks: &[Declared], context: &Context) -> Result<()> {
-    let (name, has) = (context.short(path), |extension: &str| path.extension().is_some_and(|own| own == extension));
-    let text = fs::read(path).map_err(Error::file(path))?;
+/// Refuses declarations that a file with directives cannot define.
+fn check_launchers(path: &Path, blocks: &[Declared], context: &Context) -> Result<()> {
     let is_cuda =
         |Declared { block, .. }: &Declared| !block.variables.is_empty() || block.kernels.iter().any(|it| !it.is_host);
-    let why = match Model::used_in(&String::from_utf8_lossy(&text)) {
-        Some(used) if model != Some(used) && !has("cu") => {
-            format!("has directives that would be ignored. In build.rs, name it with `.{}({name:?})`", used.name())
-        }
-        _ if model.is_none() || blocks.is_empty() => return Ok(()),
-        _ if has("c") => {
-            "is C. Put its functions' prototypes in the `.h` beside it, and make that the `#[source]`".into()
-        }
-        _ if blocks.iter().any(is_cuda) => {
-            "has directives, so declare only functions of it, each with `#[host]`".into()
-        }
-        _ => return Ok(()),
+    let why = if is_c(path) && !blocks.is_empty() {
+        "is C. Put its functions' prototypes in the `.h` beside it, and make that the `#[source]`"
+    } else if blocks.iter().any(is_cuda) {
+        "has directives, so declare only functions of it, each with `#[host]`"
+    } else {
+        return Ok(());
     };
-    Err(Error(format!("{name} {why}.")))
+    Err(Error(format!("{} {why}.", context.short(path))))
+}
+
+fn is_c(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "c")
+}
+
+/// [`include`] for a file with directives. A C file's header is what Rust is checked against, so it gets C's linkage, and
+/// the C file is checked against it too.
+fn include_with_directives(build: &Build, path: &Path) -> Result<String> {
+    let (header, c) = (path.with_extension("h"), path.with_extension("c"));
+    let name = header.file_name().unwrap_or_default().to_string_lossy();
+    let text = include(build, path)?;
+    if !header.is_file() || !c.is_file() {
+        Ok(text)
+    } else if path == header {
+        Ok(format!("extern \"C\" {{\n{text}}}\n"))
+    } else {
+        let own = fs::read(path).map_err(Error::file(path))?;
+        let includes_it = |line: &str| line.trim_start().starts_with('#') && line.contains(&*name);
+        let has_it = !is_c(path) || String::from_utf8_lossy(&own).lines().any(includes_it);
+        Ok(if has_it { text } else { text + &include(build, &header)? })
+    }
 }
 
 impl Unit {
@@ -121,7 +135,13 @@ impl Unit {
         }
         let simulated = context.backend.is_simulator();
         let left_out = simulated && !blocks.is_empty() && blocks.iter().all(|declared| declared.block.gpu_only);
-        let include = if left_out { String::new() } else { include(build, path)? };
+        let include = if left_out {
+            String::new()
+        } else if model.is_some() {
+            include_with_directives(build, path)?
+        } else {
+            include(build, path)?
+        };
         let stem =
             path.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let stem = format!("{stem}_{:08x}", cuda_bridge::digest(&name) as u32);
@@ -138,7 +158,7 @@ impl Unit {
         Ok(Self {
             name,
             model,
-            is_c: model.is_some() && path.extension().is_some_and(|extension| extension == "c"),
+            is_c: model.is_some() && is_c(path),
             glue: Glue::write(&placed, library, compiler),
             object: folder.join(format!("{stem}.o")),
             search: SearchPath {

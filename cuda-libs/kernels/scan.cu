@@ -12,7 +12,8 @@ template <class T> cudaError_t scan(T* output, const T* input, int n, bool is_in
   const auto to = (Wrapping<T>*)output;
 #ifdef __CUDA_SIM__
   return serially(stream, [=] {
-    Wrapping<T> sum = 0;
+    // One running sum in the floats' own precision would lose far more than a GPU's tree does.
+    std::conditional_t<std::is_integral_v<T>, Wrapping<T>, long double> sum = 0;
     for (int i = 0; i < n; i++) {
       const auto before = sum;
       sum += from[i];

@@ -2,8 +2,8 @@
 #include "algorithms.cuh"
 
 #ifdef __CUDA_SIM__
-#include <algorithm>
 #include <cstring>
+#include <utility>
 
 // An unsigned number that orders keys as CUB does: floats by their sign and bits, with both zeros equal.
 template <class Key> uint64_t rank_of(Key key) {
@@ -16,16 +16,23 @@ template <class Key> uint64_t rank_of(Key key) {
 
 template <class Key>
 cudaError_t radix_sort(Key* keys, Key* spare_keys, uint32_t* values, uint32_t* spare_values, int n, Scratch scratch, cudaStream_t stream) {
-  return scratch.run([=](void* memory, size_t& bytes) {
+  return scratch.run([=](void* memory, size_t& bytes) mutable {
     bytes = n * sizeof(int);
     if (!memory) return cudaSuccess;
-    int* const order = (int*)memory;
-    return serially(stream, [=] {
-      for (int i = 0; i < n; i++) order[i] = i, spare_keys[i] = keys[i];
-      for (int i = 0; i < n && values; i++) spare_values[i] = values[i];
-      std::sort(order, order + n, [=](int a, int b) { return std::pair(rank_of(keys[a]), a) < std::pair(rank_of(keys[b]), b); });
-      for (int i = 0; i < n; i++) keys[i] = spare_keys[order[i]];
-      for (int i = 0; i < n && values; i++) values[i] = spare_values[order[i]];
+    int* const places = (int*)memory;
+    // A pass for each byte, lowest first. Their number is even, so the result ends where the input was.
+    return serially(stream, [=]() mutable {
+      for (unsigned shift = 0; shift < 8 * sizeof(Key); shift += 8) {
+        int starts[257] = {};
+        for (int i = 0; i < n; i++) starts[(places[i] = rank_of(keys[i]) >> shift & 255) + 1]++;
+        for (int digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
+        for (int i = 0; i < n; i++) {
+          const int place = starts[places[i]]++;
+          spare_keys[place] = keys[i];
+          if (values) spare_values[place] = values[i];
+        }
+        std::swap(keys, spare_keys), std::swap(values, spare_values);
+      }
     });
   });
 }

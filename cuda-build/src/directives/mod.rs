@@ -23,23 +23,35 @@ impl Model {
     pub fn name(self) -> &'static str {
         if self == Self::OpenMp { "openmp" } else { "openacc" }
     }
+}
 
-    /// The model whose regions for a device are in this text.
-    pub fn used_in(text: &str) -> Option<Self> {
-        text.lines().find_map(|line| {
-            match line.trim_start().strip_prefix('#')?.split_whitespace().collect::<Vec<_>>()[..] {
-                ["pragma", "omp", "target", ..] => Some(Self::OpenMp),
-                ["pragma", "acc", ..] => Some(Self::OpenAcc),
-                _ => None,
-            }
-        })
-    }
+/// Refuses a file with regions that its compiler has ignored, which would run on the CPU. `own` is the model that it was
+/// compiled for, and `preprocessed` its text with its headers and macros in place.
+pub(crate) fn refuse_ignored(preprocessed: &Path, own: Option<Model>) -> Result<()> {
+    let text = fs::read(preprocessed).map_err(Error::file(preprocessed))?;
+    let model_of = |line: &str| {
+        let mut words =
+            line.trim_start().strip_prefix("#pragma")?.split([' ', '\t', '(']).filter(|word| !word.is_empty());
+        match [words.next()?, words.next()?] {
+            ["omp", "target"] => Some(Model::OpenMp),
+            ["acc", "parallel" | "kernels" | "serial"] => Some(Model::OpenAcc),
+            _ => None,
+        }
+    };
+    let text = String::from_utf8_lossy(&text);
+    let Some(ignored) = text.lines().filter_map(model_of).find(|&used| Some(used) != own) else { return Ok(()) };
+    Err(Error(format!(
+        "it has directives that would be ignored. They belong in a C or C++ file that build.rs names with `.{}(…)`.\n\
+         In a file with both kinds, put them under `#ifdef _OPENMP` and `#ifdef _OPENACC`.",
+        ignored.name()
+    )))
 }
 
 /// A compiler for one model. The `Debug` form is the cache key of its objects.
 #[derive(Debug)]
 pub(crate) struct Offload {
     pub host: Host,
+    model: Model,
     standard: String,
     /// The flag that turns the directives on.
     switch: &'static str,
@@ -86,6 +98,7 @@ impl Offload {
         };
         Ok(Self {
             host,
+            model,
             standard: standard.into(),
             switch: switch[model as usize],
             device,
@@ -103,8 +116,12 @@ impl Offload {
             fs::write(&around, include_str!("around.hpp")).map_err(Error::file(&around))?;
             command.arg(format!("-std={}", self.standard)).arg("-include").arg(&around);
         }
-        command.args(["-MD", "-MT", "object", "-MF"]).arg(&rule).arg("-o").arg(object);
-        let warnings = run(command.args(["-c", "-x", if is_c { "c" } else { "c++" }]).arg(source))?.stderr;
+        command.args(["-x", if is_c { "c" } else { "c++" }]).arg(source);
+        let preprocessed = object.with_extension("ii");
+        run(Command::new(&self.host.program).args(command.get_args()).args(["-E", "-o"]).arg(&preprocessed))?;
+        refuse_ignored(&preprocessed, Some(self.model))?;
+        let warnings =
+            run(command.args(["-c", "-MD", "-MT", "object", "-MF"]).arg(&rule).arg("-o").arg(object))?.stderr;
         let names = dwarf::read(&self.host.tool("readelf"), object)?;
         Ok(Record { inputs: prerequisites(&rule, Path::new(""))?, names, warnings, ..Record::default() })
     }

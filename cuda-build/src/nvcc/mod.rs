@@ -16,6 +16,7 @@ use std::{env, fs};
 use self::options::Options;
 use crate::cache::{self, Record};
 use crate::context::{Context, Toolkit, variable};
+use crate::directives::refuse_ignored;
 use crate::error::run;
 use crate::headers::prerequisites;
 use crate::host::{self, Host};
@@ -143,6 +144,7 @@ impl Nvcc {
             let (kernels, device_symbols) = found.ok_or_else(|| {
                 Error(format!("nvcc kept no `.cudafe1.gpu` file in {}, and the checks need it", kept.display()))
             })?;
+            refuse_ignored(&kept.join(format!("{stem}.cpp4.ii")), None)?;
             let mut names = if has_launchers { dwarf::read(&self.host.tool("readelf"), object)? } else { Names::new() };
             names.extend(kernels);
             Ok(Record { inputs, names, device_symbols, warnings })

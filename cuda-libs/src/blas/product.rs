@@ -51,6 +51,12 @@ pub fn gemv<'x, 'y, T: Scalar>(
     y: impl Into<VectorMut<'y, T>>,
 ) -> Result<()> {
     let (x, y, operation) = (x.into(), y.into(), "multiply a matrix by a vector");
+    if a.layout.count != 1 {
+        return invalid(
+            format!("multiply {} by a vector", a.layout),
+            "for a batch, call `gemm` with matrices of one column",
+        );
+    }
     has_len(operation, "`x`", x.len(), a.columns())?;
     has_len(operation, "`y`", y.len(), a.rows())?;
     let column = |vector: Vector<'_, T>| {
@@ -99,7 +105,8 @@ fn multiply<T: Scalar>(
 
     let arrange = |order| Some((order, out.leading_in(order)?, operand(&a, order)?, operand(&b, order)?));
     let Some((order, ldc, of_a, of_b)) = arrange(Order::ColumnMajor).or_else(|| arrange(Order::RowMajor)) else {
-        let why = "cuBLAS can take the adjoint only of a matrix that is stored in the same order as the result";
+        let why = "cuBLAS can take the adjoint only of a matrix that is stored in the same order as the result. A vector with a \
+                   step counts as row-major";
         return Err(Error::new(ErrorKind::Unsupported, operation(), why));
     };
     // cuBLAS knows only columns. To it a row-major result is the transpose, which is the transposes' product the other way.

@@ -225,6 +225,15 @@ fn a_sort_of_many_distinct_keys_gets_the_scratch_memory_that_it_needs() -> Resul
 }
 
 #[test]
+fn a_long_scan_of_floats_stays_accurate() -> Result<()> {
+    let (stream, len) = (stream()?, 100_000);
+    let mut sums = DeviceBuffer::filled(&stream, len, 0.1f32)?;
+    algorithms::inclusive_scan(&stream, InPlace, &mut sums)?;
+    assert!((stream.get(&sums, len - 1)? - 10_000.0).abs() < 0.1);
+    Ok(())
+}
+
+#[test]
 fn a_histogram_of_the_widest_range_is_exact() -> Result<()> {
     let stream = stream()?;
     let (values, mut counts) =

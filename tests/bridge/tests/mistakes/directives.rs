@@ -18,8 +18,26 @@ fn package(file: &str, declarations: &str) -> Package {
 #[test]
 fn directives_that_would_be_ignored_stop_the_build() {
     let package = package("k.cpp", LAUNCHER);
-    fails(&mut package.script(), &["k.cpp has directives that would be ignored", ".openmp(\"k.cpp\")"]);
-    fails(package.script().arg("openacc=k.cpp"), &[".openmp(\"k.cpp\")"]);
+    let parts = ["cannot compile k.cpp", "directives that would be ignored", "`.openmp(…)`"];
+    fails(&mut package.script(), &parts);
+    fails(package.script().arg("openacc=k.cpp").env("DEP_CUDA_SAFE_BACKEND", "sim"), &parts);
+    let hidden = TWICE.replace("#pragma omp target teams loop is_device_ptr(x)", "REGION");
+    package
+        .write("k.cpp", &format!("#include \"a.h\"\n{hidden}"))
+        .write("a.h", "#define REGION _Pragma(\"omp target\")");
+    fails(&mut package.script(), &parts);
+
+    package.write("a.h", "#ifdef _OPENACC\n#define REGION _Pragma(\"acc kernels\")\n#else\n#define REGION _Pragma(\"omp target\")\n#endif");
+    for model in ["openmp=k.cpp", "openacc=k.cpp"] {
+        passes(package.script().arg(model).env("DEP_CUDA_SAFE_BACKEND", "sim"));
+    }
+}
+
+#[test]
+fn a_c_file_is_checked_against_the_header_beside_it() {
+    let package = package("k.h", LAUNCHER);
+    package.write("k.h", "void twice(float* x, int n);").write("k.c", &TWICE.replace("int n", "long n"));
+    fails(package.script().arg("openmp=k.c").env("DEP_CUDA_SAFE_BACKEND", "sim"), &["conflicting types for 'twice'"]);
 }
 
 #[test]
