@@ -9,7 +9,7 @@
 
 constexpr int THREADS = 256;  // in a block of `normalize` and `attend`
 constexpr int HEAD = 64;      // the width of an attention head
-constexpr int CONTEXT = 1024;
+constexpr int CONTEXT = 1024, WIDEST = 1024;
 
 // Gives every thread of the block the combination of all their values.
 template <class Combine> __device__ float across_block(float value, Combine combine) {
@@ -40,16 +40,29 @@ __global__ void embed(T* x, size_t width, const T* of_tokens, size_t token_cells
 }
 
 // Adds the `pending` bias of the product that last wrote `x`, and then takes the layer norm. Launch one block.
+// A step's time goes on waiting for memory, so all the loads come first, and the rest is in registers.
 template <class T> __global__ void normalize(T* out, T* x, const T* pending, const T* gain, const T* bias, int width) {
-  float sum = 0, squares = 0;
-  for (int i = threadIdx.x; i < width; i += THREADS) {
-    if (pending) x[i] = T(float(x[i]) + float(pending[i]));
-    sum += float(x[i]);
+  constexpr int EACH = WIDEST / THREADS;
+  T loaded[EACH][4] = {};
+#pragma unroll
+  for (int k = 0; k < EACH; k++) {
+    const int i = k * THREADS + threadIdx.x;
+    if (i < width) loaded[k][0] = x[i], loaded[k][1] = gain[i], loaded[k][2] = bias[i];
+    if (i < width && pending) loaded[k][3] = pending[i];
   }
+  float values[EACH], sum = 0, squares = 0;
+#pragma unroll
+  for (int k = 0; k < EACH; k++) sum += values[k] = float(T(float(loaded[k][0]) + float(loaded[k][3])));
   const float mean = block_sum(sum) / width;
-  for (int i = threadIdx.x; i < width; i += THREADS) squares += (float(x[i]) - mean) * (float(x[i]) - mean);
+#pragma unroll
+  for (int k = 0; k < EACH; k++)
+    if (int(k * THREADS + threadIdx.x) < width) squares += (values[k] - mean) * (values[k] - mean);
   const float scale = rsqrtf(block_sum(squares) / width + 1e-5f);
-  for (int i = threadIdx.x; i < width; i += THREADS) out[i] = T((float(x[i]) - mean) * scale * float(gain[i]) + float(bias[i]));
+#pragma unroll
+  for (int k = 0; k < EACH; k++) {
+    const int i = k * THREADS + threadIdx.x;
+    if (i < width) x[i] = T(values[k]), out[i] = T((values[k] - mean) * scale * float(loaded[k][1]) + float(loaded[k][2]));
+  }
 }
 
 // Appends this position's key and value to the cache, and attends to all positions so far. Launch a block for each head.
@@ -78,7 +91,7 @@ template <class T> __global__ void attend(T* out, size_t width, const T* qkv, co
   for (int past = threadIdx.x; past <= now; past += THREADS) total += weights[past] = expf(weights[past] - most);
   total = block_sum(total);
 
-#pragma unroll 8
+#pragma unroll 32
   for (int past = group; past <= now; past += THREADS / HEAD) sum += weights[past] * float(values[past * HEAD + feature]);
   sums[threadIdx.x] = sum;
   __syncthreads();

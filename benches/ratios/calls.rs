@@ -12,13 +12,20 @@ cuda_safe::kernels! {
     #[source = "peers/add_plain.cuh"]
     unsafe extern "CUDA" {
         #[requires(a.len() == c.len() && b.len() == c.len())]
-        safe fn add_plain(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
+        pub safe fn add_plain(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
     }
 }
 
 unsafe extern "C" {
-    fn peer_launch(a: *const f32, b: *const f32, c: *mut f32, n: u32, times: usize, stream: cudaStream_t) -> cudaError;
-    fn peer_graph(
+    pub fn peer_launch(
+        a: *const f32,
+        b: *const f32,
+        c: *mut f32,
+        n: u32,
+        times: usize,
+        stream: cudaStream_t,
+    ) -> cudaError;
+    pub fn peer_graph(
         a: *const f32,
         b: *const f32,
         c: *mut f32,

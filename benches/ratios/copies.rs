@@ -9,8 +9,8 @@ use cuda_sys::cudaMemcpyKind;
 use super::harness::{Bench, Medians, random_floats};
 use super::peers::{memcpy, ok};
 
-const UP: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyHostToDevice;
-const DOWN: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyDeviceToHost;
+pub const UP: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyHostToDevice;
+pub const DOWN: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyDeviceToHost;
 
 /// 1 GiB of floats.
 const MOST: usize = 1 << 28;
@@ -42,9 +42,7 @@ pub fn rows(bench: &mut Bench) {
 
     let mut all = rig.sweep(bench, "all_cores");
     all.extend(on_one_core(|| rig.sweep(bench, "one_core")));
-    if let Some(worst) = all.into_iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
-        bench.add_row("copy_worst", 0.95, worst);
-    }
+    bench.add_worst("copy_worst", 0.95, all);
 }
 
 impl Rig {

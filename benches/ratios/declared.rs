@@ -1,6 +1,5 @@
 //! What a generic kernel, a host launcher and a module cost beside the same call in C++, and what the cache saves.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, process};
 
@@ -8,7 +7,7 @@ use cuda_safe::module::Source;
 use cuda_safe::{Device, DeviceBuffer, Launch, Result, Stream};
 use cuda_sys::cudaStream_t;
 
-use super::harness::{Bench, Medians, check_sums, random_floats};
+use super::harness::{Bench, Medians, check_sums, random_floats, time_in_child};
 use super::peers::RawStream;
 
 cuda_safe::kernels! {
@@ -91,14 +90,8 @@ fn launches(
 fn cached(bench: &mut Bench) {
     let cache = env::temp_dir().join(format!("cuda-safe-bench-{}", process::id()));
     let time = |version: u32| {
-        let mut child = Command::new(env::current_exe().unwrap());
-        let output = child
-            .env(COMPILE_ONLY, format!("{}{version}", process::id()))
-            .env("CUDA_SAFE_CACHE", &cache)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        Duration::from_nanos(String::from_utf8_lossy(&output.stdout).trim().parse().unwrap())
+        let version = format!("{}{version}", process::id());
+        time_in_child(&[(COMPILE_ONLY, version.as_ref()), ("CUDA_SAFE_CACHE", cache.as_ref())])
     };
     let (mut cold, mut warm): (Vec<_>, Vec<_>) = (0..3).map(|version| (time(version), time(version))).unzip();
     fs::remove_dir_all(&cache).unwrap();

@@ -1,8 +1,10 @@
 //! Times two sides in turn under criterion, and keeps the table.
 
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::io::Write as _;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
@@ -48,7 +50,6 @@ impl Bench {
     }
 
     /// Whether the command line's filter could pick this row. It spares the set-up of rows that are slow to start.
-    #[cfg(feature = "libraries")]
     pub fn is_wanted(name: &str) -> bool {
         let filter = std::env::args().skip(1).find(|word| !word.starts_with('-'));
         filter.is_none_or(|filter| filter.split('|').any(|part| name.contains(part)))
@@ -56,6 +57,12 @@ impl Bench {
 
     pub fn add_row(&mut self, name: &'static str, target: f64, medians: Medians) {
         self.rows.push((name, medians, target));
+    }
+
+    /// Adds the one with the lowest ratio, if there are any.
+    pub fn add_worst(&mut self, name: &'static str, target: f64, all: Vec<Medians>) {
+        let worst = all.into_iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+        self.rows.extend(worst.map(|worst| (name, worst, target)));
     }
 
     /// Measures for about `time`, as a line of `measurements.tsv`.
@@ -121,6 +128,13 @@ impl Bench {
             OutputFile::new(name).and_then(|output| output.write(|file| file.write_all(text.as_bytes()))).expect(name);
         }
     }
+}
+
+/// Runs this program again with these variables, and returns the nanoseconds that it prints.
+pub fn time_in_child(variables: &[(&str, &OsStr)]) -> Duration {
+    let output = Command::new(std::env::current_exe().unwrap()).envs(variables.iter().copied()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    Duration::from_nanos(String::from_utf8_lossy(&output.stdout).trim().parse().unwrap())
 }
 
 /// Random floats in 0..1. Zeros can move faster than real data.

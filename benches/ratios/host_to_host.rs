@@ -1,13 +1,15 @@
 //! The tutorials' job: add two host vectors into a third.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cuda_kernels::add_slices;
-use cuda_safe::{DeviceBuffer, PinnedBuffer, Pipeline, Stream, copy_threads, host_vec, set_copy_threads};
+use cuda_safe::{
+    Device, DeviceBuffer, PinnedBuffer, Pipeline, Result, Stream, copy_threads, host_vec, set_copy_threads,
+};
 use cuda_sys::cudaMemcpyKind;
 use rayon::prelude::*;
 
-use super::harness::{Bench, check_sums, random_floats};
+use super::harness::{Bench, Medians, check_sums, random_floats, time_in_child};
 use super::peers::{Cudarc, memcpy};
 
 const N: usize = 10_000_000;
@@ -19,6 +21,44 @@ pub fn rows(bench: &mut Bench) {
     fresh(bench, &pipeline, &a, &b);
     pinned(bench, &pipeline, &a, &b);
     by_threads(bench, &pipeline, &a, &b);
+    if Bench::is_wanted("add_first") {
+        first(bench);
+    }
+}
+
+/// Makes the benchmark a process that adds once, on the side that this variable names.
+const FIRST_ADD: &str = "CUDA_SAFE_BENCH_FIRST_ADD";
+
+/// Each time is of a new process: its first add with all the set-up, but with the context started.
+fn first(bench: &mut Bench) {
+    let [ours, peer] = ["ours", "peer"].map(|side| {
+        let mut times = [(); 3].map(|()| time_in_child(&[(FIRST_ADD, side.as_ref())]));
+        times.sort();
+        times[1]
+    });
+    bench.measurements.push(("add_first".into(), Medians { ours, peer }));
+    bench.add_row("add_first", 2.0, Medians { ours, peer });
+}
+
+/// The whole of a process that [`first`] starts. In any other it returns false.
+pub fn first_add_only() -> Result<bool> {
+    let Ok(side) = std::env::var(FIRST_ADD) else { return Ok(false) };
+    let (a, b, mut sums, device) = (random_floats(1, N), random_floats(2, N), vec![f32::NAN; N], Device::new(0)?);
+    device.memory()?;
+    let start = Instant::now();
+    if side == "ours" {
+        add_slices(&Pipeline::new(&[device])?, &a, &b, &mut sums)?;
+        println!("{}", start.elapsed().as_nanos());
+    } else {
+        let cudarc = Cudarc::new();
+        let (gpu_a, gpu_b) = (cudarc.stream.clone_htod(&a).unwrap(), cudarc.stream.clone_htod(&b).unwrap());
+        let mut gpu_c = cudarc.uninit(N);
+        cudarc.add(&gpu_a, &gpu_b, &mut gpu_c);
+        cudarc.stream.memcpy_dtoh(&gpu_c, &mut sums).and_then(|()| cudarc.stream.synchronize()).unwrap();
+        println!("{}", start.elapsed().as_nanos());
+    }
+    check_sums(&a, &b, &sums);
+    Ok(true)
 }
 
 fn slices(bench: &mut Bench, pipeline: &Pipeline, a: &[f32], b: &[f32]) {
@@ -78,6 +118,11 @@ fn pinned(bench: &mut Bench, pipeline: &Pipeline, a: &[f32], b: &[f32]) {
     if bench.row("add_pinned", 0.87, add, upload) {
         check_sums(a, b, &sums.read().unwrap());
         assert!(stream.to_vec(&uploaded).unwrap() == both);
+    }
+
+    let mut plain = vec![f32::NAN; N];
+    if bench.row("add_floor", 0.77, || add_slices(pipeline, a, b, &mut plain).unwrap(), upload) {
+        check_sums(a, b, &plain);
     }
 
     let (inputs, mut sums) = (inputs.read().unwrap(), sums.write().unwrap());

@@ -15,12 +15,13 @@ mod gpu {
     #[cfg(feature = "libraries")]
     pub mod libraries;
     pub mod peers;
+    pub mod threads;
 
     // Links the C++ peers.
     use cuda_safe_benches as _;
 
     pub fn run() -> cuda_safe::Result<()> {
-        if declared::compile_only()? {
+        if declared::compile_only()? || host_to_host::first_add_only()? {
             return Ok(());
         }
         let mut bench = harness::Bench::new()?;
@@ -28,6 +29,7 @@ mod gpu {
         declared::rows(&mut bench);
         host_to_host::rows(&mut bench);
         copies::rows(&mut bench);
+        threads::rows(&mut bench);
         kernel::rows(&mut bench);
         course::rows(&mut bench);
         #[cfg(feature = "libraries")]

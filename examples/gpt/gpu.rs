@@ -25,7 +25,7 @@ cuda_safe::kernels! {
 
         #[instances(T = [f32, bf16])]
         #[launch(Launch::new(1, 256))]
-        #[requires(width < 1 << 30)]
+        #[requires(width <= 1024)]
         safe fn normalize<T>(
             out: &mut [T], x: &mut [T], pending: Option<&[T]>, gain: &[T], bias: &[T],
             #[len(out, x, pending, gain, bias)] width: i32,

@@ -171,7 +171,7 @@ fn replays_on_other_threads_never_overlap_the_owners_work() {
 /// Each download blocks behind a slow kernel, so there is hardly a moment when none is under way.
 #[test]
 fn threads_that_keep_downloading_do_not_hold_up_a_replay_for_ever() {
-    // Alone, since the launches of all graphs take turns, and those of other tests can be slow.
+    // Alone, since other tests could hold up its kernels.
     in_child(&[], || {
         const READERS: usize = 4;
         let mut counts = DeviceBuffer::zeros(&stream(), LEN).unwrap();

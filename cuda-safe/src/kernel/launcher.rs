@@ -54,37 +54,53 @@ pub unsafe fn call<R>(
     args: &mut [*mut c_void],
     memory: &[Access<'_>],
 ) -> Result<R> {
-    let (name, context) = (launcher.name, stream.context());
     let mut output = Aligned(MaybeUninit::<R>::uninit());
     args[args.len() - 1] = output.0.as_mut_ptr().cast();
-    attempt(doing!("call `{name}` on {}", stream.device()), || {
-        fork::check()?;
-        let (thunk, symbols) = launcher.loaded.get_or_make(context.id, || {
-            // SAFETY: the getter gives a thunk.
-            let thunk =
-                unsafe { std::mem::transmute::<*const c_void, Thunk>(Origin::Linked(launcher.getter).address()?) };
-            Ok((thunk, RawSymbol::hold_all(launcher.symbols, context)?))
-        })?;
-        let call = Call { name, thunk: *thunk, stream, takes_stream, args: args.as_mut_ptr() };
-        let slices = memory.iter().map(|access| access.slice).chain(symbols.iter().filter_map(variable));
-        let memory = memory.iter().map(|access| access.order);
+    // SAFETY: the caller's promise. Once the launcher has returned, the thunk has stored its value.
+    unsafe { call_thunk(launcher, stream, takes_stream, args.as_mut_ptr(), memory).map(|()| output.0.assume_init()) }
+}
+
+/// As for a kernel, the usual path is one compact function: see `enqueue`.
+#[inline(never)]
+unsafe fn call_thunk(
+    launcher: &Launcher,
+    stream: &Stream,
+    takes_stream: bool,
+    args: *mut *mut c_void,
+    memory: &[Access<'_>],
+) -> Result<()> {
+    let (name, context) = (launcher.name, stream.context());
+    let operation = doing!("call `{name}` on {}", stream.device());
+    let load = || {
+        // SAFETY: the getter gives a thunk.
+        let thunk = unsafe { std::mem::transmute::<*const c_void, Thunk>(Origin::Linked(launcher.getter).address()?) };
+        Ok((thunk, RawSymbol::hold_all(launcher.symbols, context)?))
+    };
+    let (thunk, symbols) =
+        attempt(operation, || fork::check().and_then(|()| launcher.loaded.get_or_make(context.id, load)))?;
+    let call = Call { name, thunk: *thunk, stream, args };
+    let slices = memory.iter().map(|access| access.slice).chain(symbols.iter().filter_map(variable));
+    let memory = memory.iter().map(|access| access.order);
+    let queued = checker::launch(
+        raw_stream(stream).addr(),
+        slices,
+        #[inline(always)]
         // SAFETY: the caller's promise.
-        checker::launch(raw_stream(stream).addr(), slices, || unsafe {
-            match &symbols[..] {
-                [] => call.submit(memory),
-                symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
+        || unsafe {
+            if takes_stream && symbols.is_empty() {
+                return call.submit(memory);
             }
-        })
-    })?;
-    // SAFETY: the launcher has returned, and the thunk has stored its value.
-    Ok(unsafe { output.0.assume_init() })
+            let memory = memory.chain(symbols.iter().map(Held::access));
+            rarely(|| if takes_stream { call.submit(memory) } else { call.run_between_waits(memory) })
+        },
+    );
+    attempt(operation, || queued)
 }
 
 struct Call<'a> {
     name: &'static str,
     thunk: Thunk,
     stream: &'a Stream,
-    takes_stream: bool,
     args: *mut *mut c_void,
 }
 
@@ -92,12 +108,19 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     #[inline(always)]
     unsafe fn submit(&self, memory: impl Accesses<'a>) -> Attempt<()> {
-        if !self.takes_stream {
-            // SAFETY: the caller's promise.
-            return rarely(|| unsafe { self.run_between_waits(memory) });
-        }
-        // SAFETY: the caller's promise.
-        self.stream.submit(memory, |raw| observe(raw, || Work::Library(self.name), || unsafe { self.run() }))
+        self.stream.submit(
+            memory,
+            #[inline(always)]
+            |raw| {
+                observe(
+                    raw,
+                    || Work::Library(self.name),
+                    #[inline(always)]
+                    // SAFETY: the caller's promise.
+                    || unsafe { self.run() },
+                )
+            },
+        )
     }
 
     /// A launcher with no stream queues its work anywhere, or does it at once. So it starts when the stream is idle, and
@@ -132,10 +155,10 @@ impl<'a> Call<'a> {
         let mut thrown = None::<String>;
         // SAFETY: the caller's promise. A launcher may have done part of its work, so it is never called twice.
         let outcome = unsafe { call!(@once "the launcher", (self.thunk)(self.args, keep, (&raw mut thrown).cast())) };
-        match (thrown, outcome) {
-            (None, outcome) => outcome,
-            (Some(text), Ok(())) => refuse(ErrorKind::Exception, format!("it threw an exception: {text}")),
-            (Some(text), Err(cause)) => Err(cause.after(&format!("it threw an exception: {text}, after CUDA's error"))),
-        }
+        let Some(text) = thrown else { return outcome };
+        rarely(|| match outcome {
+            Ok(()) => refuse(ErrorKind::Exception, format!("it threw an exception: {text}")),
+            Err(cause) => Err(cause.after(&format!("it threw an exception: {text}, after CUDA's error"))),
+        })
     }
 }

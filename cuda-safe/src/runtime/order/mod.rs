@@ -5,29 +5,28 @@
 //! conflict with it; afterwards its own uses are listed.
 //!
 //! A [`Claim`] takes those two steps. Nothing is locked between them: the borrow checker already keeps conflicting
-//! operations from being queued at the same time. Graphs and symbols use memory that they have not borrowed. So they hold
-//! the lock [`UNBORROWED`], and go ahead only while no other operation has a claim on their memory.
+//! operations from being queued at the same time. Graphs and symbols use memory that they have not borrowed, and so take
+//! turns, as `turns` explains.
 //!
-//! Locks are taken in this order: `UNBORROWED`, one tracker, one timeline's marks.
+//! Locks are taken in this order: one tracker, then one timeline's marks or one waiter.
 
 mod sources;
 mod span_index;
 mod timeline;
 mod tracker;
+mod turns;
 mod uses;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::sync::Arc;
 
 pub(crate) use sources::Sources;
 pub(crate) use timeline::Timeline;
 pub(crate) use tracker::Tracker;
 
-use crate::base::{Attempt, lock, rarely};
+use self::turns::{NEWCOMER, Request, Waiter};
+use crate::base::{Attempt, rarely};
 use crate::runtime::Allocation;
-
-static UNBORROWED: Mutex<()> = Mutex::new(());
 
 /// Which bytes of an allocation an operation uses, and how.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +74,11 @@ impl<'a> Access<'a> {
 
     pub(crate) fn span(&self) -> Span {
         self.span
+    }
+
+    #[inline(always)]
+    fn request(&self) -> Request {
+        Request { span: self.span, borrowed: self.borrowed }
     }
 
     pub(crate) fn hold(self) -> Option<Held> {
@@ -126,34 +130,28 @@ pub(crate) struct Claim<'a, I: Accesses<'a>> {
     entered: usize,
     /// Whether work may be running when the claim ends.
     leaves_work: bool,
-    /// The lock [`UNBORROWED`], if this operation needs it.
-    turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl<'a, I: Accesses<'a>> Claim<'a, I> {
     /// Holds nothing until [`Self::begin`]. Returning a finished claim from one function would copy it on every launch.
     #[inline(always)]
     pub(crate) fn new(timeline: &'a Arc<Timeline>, memory: I) -> Self {
-        Self { timeline, memory, entered: 0, leaves_work: false, turn: None }
+        Self { timeline, memory, entered: 0, leaves_work: false }
     }
 
     /// Makes the timeline wait for all that conflicts with the memory, and leaves its device selected.
     #[inline(always)]
     pub(crate) fn begin(&mut self) -> Attempt<()> {
         self.timeline.device().select()?;
-        if self.try_begin()? { Ok(()) } else { self.begin_later() }
+        if self.try_begin(NEWCOMER)? { Ok(()) } else { self.begin_later() }
     }
 
     /// Gives false if another operation must go first.
     #[inline(always)]
-    fn try_begin(&mut self) -> Attempt<bool> {
-        let memory = self.memory.clone();
-        if mutant!(memory.clone().any(|access| !access.borrowed), false) {
-            self.take_turn();
-        }
-        for access in memory {
+    fn try_begin(&mut self, number: u64) -> Attempt<bool> {
+        for access in self.memory.clone() {
             if let Some(allocation) = access.allocation
-                && !allocation.tracker.enter(self.timeline, access.span, access.borrowed)?
+                && !allocation.tracker.enter(self.timeline, access.request(), number)?
             {
                 return Ok(false);
             }
@@ -163,22 +161,19 @@ impl<'a, I: Accesses<'a>> Claim<'a, I> {
         Ok(true)
     }
 
-    #[cold]
-    fn take_turn(&mut self) {
-        self.turn = Some(lock(&UNBORROWED));
-    }
-
-    /// Tries again until it succeeds. A steady flow of borrowers could keep a graph out for ever, so new ones wait for it.
+    /// Waits in the line of each allocation.
     #[cold]
     #[inline(never)]
     fn begin_later(&mut self) -> Attempt<()> {
-        let unborrowed = self.memory.clone().filter(|access| !access.borrowed).filter_map(|access| access.allocation);
-        let _wants: Vec<_> = unborrowed.map(|allocation| allocation.tracker.want()).collect();
+        let waiter = Waiter::new();
+        let join = |access: Access<'a>| Some(access.allocation?.tracker.join_line(&waiter, access.request()));
+        let places: Vec<_> = self.memory.clone().filter_map(join).collect();
         loop {
             // Lets go of what the last try took.
             *self = Self::new(self.timeline, self.memory.clone());
-            std::thread::sleep(Duration::from_micros(20));
-            if self.try_begin()? {
+            places.iter().for_each(|place| place.await_turn());
+            // This fails only if an operation with an earlier number has joined a line since.
+            if self.try_begin(waiter.number)? {
                 return Ok(());
             }
         }
@@ -197,7 +192,7 @@ impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
         let mut crosses_streams = false;
         for access in self.memory.clone().take(self.entered) {
             if let Some(allocation) = access.allocation {
-                crosses_streams |= allocation.tracker.leave(self.timeline, ticket, access.span, access.borrowed);
+                crosses_streams |= allocation.tracker.leave(self.timeline, ticket, access.request());
             }
         }
         // Memory that has crossed streams will do so again, so record the event for that now. One recorded only then

@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use spin::Yield;
-use spin::mutex::{SpinMutex, SpinMutexGuard};
+use spin::mutex::SpinMutex;
 
+use super::turns::{Request, Turns, Waiter};
 use super::uses::{Use, Uses};
-use super::{Span, Timeline, UNBORROWED};
-use crate::base::{Attempt, ErrorKind, fork, lock, refuse};
+use super::{Span, Timeline};
+use crate::base::{Attempt, ErrorKind, fork, refuse};
 
 const EVERYTHING: Span = Span { start: 0, end: usize::MAX, writes: true };
 
@@ -25,74 +26,53 @@ struct State {
     uses: Uses,
     /// Whether some use has had to wait for another stream.
     crosses_streams: bool,
-    /// How many open claims borrow this memory, and how many use it without a borrow. One of the two is always 0.
-    borrowing: usize,
-    unborrowed: usize,
-    /// Operations with no borrow that are waiting for the borrowers to leave. No new one enters meanwhile.
-    wanted: usize,
+    turns: Turns,
     /// The host's live guards and loans, and how many there are of each.
     guards: BTreeMap<Span, usize>,
 }
 
 impl Tracker {
-    /// Locks the state for a holder of a borrow, once no graph is being launched on this memory.
-    #[inline]
-    fn lock_borrowed(&self) -> SpinMutexGuard<'_, State, Yield> {
-        loop {
-            let state = self.0.lock();
-            if mutant!(state.unborrowed == 0, true) {
-                return state;
-            }
-            drop(state);
-            drop(lock(&UNBORROWED));
-        }
-    }
-
-    /// Makes `timeline` wait for the uses that conflict with `span`. Returns false if the caller must let another
-    /// operation go first.
+    /// Makes `timeline` wait for the uses that conflict with the request. Returns false if the operation with this number
+    /// must let another go first.
     #[inline(always)]
-    pub(super) fn enter(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
-        if borrowed
+    pub(super) fn enter(&self, timeline: &Arc<Timeline>, request: Request, number: u64) -> Attempt<bool> {
+        if request.borrowed
             && let Some(mut state) = self.0.try_lock()
-            && state.is_only_used_by(timeline)
+            && state.turns.has_only_borrowers()
+            && mutant!(state.uses.are_all_on(timeline), true)
         {
-            state.borrowing += 1;
+            state.turns.open(request);
             return Ok(true);
         }
-        self.enter_among_others(timeline, span, borrowed)
+        self.enter_among_others(timeline, request, number)
     }
 
     #[cold]
     #[inline(never)]
-    fn enter_among_others(&self, timeline: &Arc<Timeline>, span: Span, borrowed: bool) -> Attempt<bool> {
-        let state = &mut *if borrowed { self.lock_borrowed() } else { self.0.lock() };
-        if !borrowed {
-            if state.guards.keys().any(|guard| mutant!(guard.conflicts_with(span), false)) {
-                let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end \
-                            the Stream::lend, first";
-                return refuse(ErrorKind::Borrowed, text);
-            }
-            if mutant!(state.borrowing > 0, false) {
-                return Ok(false);
-            }
-        } else if state.wanted > 0 {
+    fn enter_among_others(&self, timeline: &Arc<Timeline>, request: Request, number: u64) -> Attempt<bool> {
+        let (state, span) = (&mut *self.0.lock(), request.span);
+        if !request.borrowed && state.guards.keys().any(|guard| mutant!(guard.conflicts_with(span), false)) {
+            let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end the \
+                        Stream::lend, first";
+            return refuse(ErrorKind::Borrowed, text);
+        } else if !state.turns.allows(request, number) {
             return Ok(false);
         }
         for earlier in state.uses.conflicting(span).filter(|earlier| !earlier.is_on(timeline)) {
             state.crosses_streams = true;
             wait!(timeline.wait_for(&earlier.timeline, earlier.ticket))?;
         }
-        *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } += 1;
+        state.turns.open(request);
         Ok(true)
     }
 
     /// Ends what [`Self::enter`] began, and lists the use if it has a ticket. Returns whether this memory crosses streams.
     #[inline(always)]
-    pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, span: Span, borrowed: bool) -> bool {
+    pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, request: Request) -> bool {
         let state = &mut *self.0.lock();
-        *if borrowed { &mut state.borrowing } else { &mut state.unborrowed } -= 1;
+        state.turns.close(request);
         if let Some(ticket) = ticket {
-            state.uses.add(timeline, ticket, span);
+            state.uses.add(timeline, ticket, request.span);
         }
         state.crosses_streams
     }
@@ -102,16 +82,22 @@ impl Tracker {
         self.0.lock().uses.add(timeline, timeline.issue(), Span::new(0..bytes, true));
     }
 
-    /// Keeps new borrowers out for as long as the result lives.
-    pub(super) fn want(&self) -> Want<'_> {
-        self.0.lock().wanted += 1;
-        Want(self)
+    /// Keeps later operations that exclude this one out, for as long as the result lives.
+    pub(super) fn join_line<'a>(&'a self, waiter: &'a Arc<Waiter>, request: Request) -> InLine<'a> {
+        self.0.lock().turns.join(waiter, request);
+        InLine { tracker: self, waiter, request }
     }
 
-    /// Notes that the host holds a guard, which graphs must respect. [`Self::wait_on_host`] comes next.
+    /// Notes that the host holds a guard, which graphs must respect, and lets those that are being queued finish that.
+    /// [`Self::wait_on_host`] comes next.
     pub(crate) fn host_enters(&self, span: Span) -> Attempt<()> {
         fork::check()?;
-        *self.lock_borrowed().guards.entry(span).or_default() += 1;
+        let mut state = self.0.lock();
+        *state.guards.entry(span).or_default() += 1;
+        if !state.turns.has_only_borrowers() {
+            drop(state);
+            self.join_line(&Waiter::new(), Request { span, borrowed: true }).await_turn();
+        }
         Ok(())
     }
 
@@ -180,18 +166,23 @@ impl Tracker {
     }
 }
 
-pub(super) struct Want<'a>(&'a Tracker);
+/// A place in one allocation's line.
+pub(super) struct InLine<'a> {
+    tracker: &'a Tracker,
+    waiter: &'a Waiter,
+    request: Request,
+}
 
-impl Drop for Want<'_> {
-    fn drop(&mut self) {
-        self.0.0.lock().wanted -= 1;
+impl InLine<'_> {
+    pub(super) fn await_turn(&self) {
+        while !self.tracker.0.lock().turns.allows(self.request, self.waiter.number) {
+            self.waiter.sleep();
+        }
     }
 }
 
-impl State {
-    /// Whether a borrower on `timeline` has nothing to wait for, and no one to give way to.
-    #[inline(always)]
-    fn is_only_used_by(&self, timeline: &Arc<Timeline>) -> bool {
-        mutant!(self.unborrowed, 0) + self.wanted == 0 && mutant!(self.uses.are_all_on(timeline), true)
+impl Drop for InLine<'_> {
+    fn drop(&mut self) {
+        self.tracker.0.lock().turns.leave_line(self.waiter);
     }
 }
