@@ -99,7 +99,7 @@ fn an_instance_that_is_not_listed_and_a_name_that_was_guessed_wrong_do_not_compi
     project.write("src/main.rs", main);
     passes(&mut project.cargo("sim", "run"));
     for (right, wrong, parts) in [
-        ("run::<i32>", "run::<u32>", ["add them to the `#[instances]`", "k::<u32"]),
+        ("run::<i32>", "run::<u32>", ["add them to the `#[instances]`", "main.rs:3"]),
         (
             "use one::Real",
             "use one::Wide as Real",
