@@ -4,7 +4,6 @@
 //! read, trusted or written is simply compiled again.
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -70,9 +69,7 @@ fn is_private(file: &Metadata) -> bool {
 }
 
 fn checksum(bytes: &[u8]) -> String {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
-    format!("{:016x}", hasher.finish())
+    format!("{:016x}", cuda_bridge::digest(bytes))
 }
 
 fn first_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {

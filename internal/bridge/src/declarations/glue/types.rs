@@ -70,7 +70,10 @@ impl Writer<'_> {
                 format!("field `{ident}` is `{}` in Rust, but `{FOUND}` in {source}.", field.parameter.spelling());
             self.assert("same_value", &format!("{}, {actual}", ty.cpp()), &subject, problem);
             let problem = format!("field `{ident}` is at byte {offset} in Rust, but at byte {FOUND} in {source}.");
-            self.assert("equal", &format!("{offset}, CUDA_SAFE_OFFSET({alias}, {member})"), &subject, problem);
+            // NVRTC 12.0 cannot take an offset inside a template's arguments.
+            let found = format!("cuda_safe_offset_{}", self.glue.lines);
+            self.glue.code(&format!("constexpr long long {found} = CUDA_SAFE_OFFSET({alias}, {member});"));
+            self.assert("equal", &format!("{offset}, {found}"), &subject, problem);
             bindings.push(format!("{local}_value"));
         }
         let problem = format!(
