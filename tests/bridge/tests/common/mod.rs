@@ -43,7 +43,7 @@ pub fn fails(command: &mut Command, parts: &[&str]) -> String {
     let output = command.output().unwrap();
     let error = String::from_utf8(output.stderr).unwrap();
     let has_failed = output.status.code().is_some_and(|code| code != 0);
-    assert!(has_failed && !error.contains("panicked"), "{command:?}: {}\n{error}", output.status);
+    assert!(has_failed && !error.contains("panicked at"), "{command:?}: {}\n{error}", output.status);
     says(&error, parts);
     error
 }
