@@ -1,8 +1,8 @@
-//! One decoding step on the GPU: BLAS for the products, and generic kernels between them.
+//! One decoding step on the GPU: generic kernels up to each residual sum, and BLAS for the product that it adds.
 
 use cuda_libs::algorithms::argmax;
 use cuda_libs::blas::{Matrix, Scalar, gemv};
-use cuda_safe::{DeviceBuffer, Launch, Result, Stream};
+use cuda_safe::{DeviceBuffer, Launch, Result, Stream, ViewMut};
 
 use super::{Affine, CONTEXT, HEAD, Shape, Tensor, Weights};
 
@@ -10,10 +10,9 @@ cuda_safe::kernels! {
     #[cfg(feature = "libraries")]
     #[source = "kernels/transformer.cu"]
     unsafe extern "CUDA" {
-        #[instances(To = [f32], From = [f32, bf16])]
-        #[instances(To = [bf16], From = [f32])]
+        #[instances(T = [f32, bf16])]
         #[launch(Launch::over(n))]
-        pub safe fn convert<To, From>(to: &mut [To], from: &[From], #[len(to, from)] n: usize);
+        pub safe fn convert<T>(to: &mut [T], from: &[f32], #[len(to, from)] n: usize);
 
         #[instances(T = [f32, bf16])]
         #[launch(Launch::over(width))]
@@ -23,22 +22,22 @@ cuda_safe::kernels! {
             token: &[u32], position: &[u32],
         );
 
-        #[instances(T = [f32, bf16])]
-        #[launch(Launch::new(1, 256))]
-        #[requires(width <= 1024)]
-        safe fn normalize<T>(
-            out: &mut [T], x: &mut [T], pending: Option<&[T]>, gain: &[T], bias: &[T],
-            #[len(out, x, pending, gain, bias)] width: i32,
+        #[instances(Out = [f32], T = [f32, bf16])]
+        #[instances(Out = [bf16], T = [bf16])]
+        #[launch(Launch::covering([32 * rows, 1, 1], 128))]
+        #[requires(weights.len() == rows * x.len() && x.len() % 8 == 0 && x.len() <= 32 * rows)]
+        #[requires(weights.as_ptr().addr() % 16 == 0 && x.as_ptr().addr() % 16 == 0)]
+        #[requires(gain.as_ptr().addr() % 16 == 0 && shift.as_ptr().addr() % 16 == 0 && carry.is_some() == carry_bias.is_some())]
+        safe fn project<Out, T>(
+            out: &mut [Out], #[len(out, bias)] rows: usize, weights: &[T], bias: Option<&[T]>, activates: bool,
+            x: &[T], gain: &[T], shift: &[T], #[len(x, gain, shift, carry, carry_bias)] width: i32,
+            carry: Option<&mut [T]>, carry_bias: Option<&[T]>,
         );
 
         #[instances(T = [f32, bf16])]
         #[launch(Launch::new((width / HEAD) as u32, 256))]
-        #[requires(qkv.len() == 3 * width && bias.len() == 3 * width && cache.len() == 2 * CONTEXT * width && position.len() == 1)]
-        safe fn attend<T>(out: &mut [T], #[len(out)] width: usize, qkv: &[T], bias: &[T], cache: &mut [T], position: &[u32]);
-
-        #[instances(T = [f32, bf16])]
-        #[launch(Launch::over(n))]
-        safe fn activate<T>(x: &mut [T], bias: &[T], #[len(x, bias)] n: usize);
+        #[requires(qkv.len() == 3 * width && cache.len() == 2 * CONTEXT * width && position.len() == 1)]
+        safe fn attend<T>(out: &mut [T], #[len(out)] width: usize, qkv: &[T], cache: &mut [T], position: &[u32]);
 
         #[launch(Launch::new(1, 1))]
         #[requires(text.len() == CONTEXT && token.len() == 1 && position.len() == 1)]
@@ -54,9 +53,11 @@ pub struct State<T> {
     pub logits: DeviceBuffer<f32>,
     /// Each layer's keys and values.
     caches: Vec<DeviceBuffer<T>>,
+    /// The residual sum before a layer's attention, and after it.
     x: DeviceBuffer<T>,
-    narrow: DeviceBuffer<T>,
-    /// Room for the widest result of a product.
+    y: DeviceBuffer<T>,
+    heads: DeviceBuffer<T>,
+    /// The queries, keys and values, or the hidden units.
     wide: DeviceBuffer<T>,
 }
 
@@ -69,37 +70,63 @@ impl<T: Scalar<Factor = f32>> State<T> {
             logits: DeviceBuffer::zeros(stream, vocabulary)?,
             caches: (0..layers).map(|_| DeviceBuffer::zeros(stream, 2 * CONTEXT * width)).collect::<Result<_>>()?,
             x: DeviceBuffer::zeros(stream, width)?,
-            narrow: DeviceBuffer::zeros(stream, width)?,
-            wide: DeviceBuffer::zeros(stream, vocabulary.max(4 * width))?,
+            y: DeviceBuffer::zeros(stream, width)?,
+            heads: DeviceBuffer::zeros(stream, width)?,
+            wide: DeviceBuffer::zeros(stream, 4 * width)?,
         })
     }
 
     /// Queues all the work that turns the current token into the next.
     pub fn step(&mut self, stream: &Stream, weights: &Weights<T>) -> Result<()> {
-        let (Self { token, position, text, logits, caches, x, narrow, wide }, width) = (self, weights.shape.width);
+        let (Self { token, position, text, logits, caches, x, y, heads, wide }, width) = (self, weights.shape.width);
         embed(stream, x.view_mut(), &weights.of_tokens.gpu, &weights.of_positions.gpu, token.view(), position.view())?;
-        // A product adds itself to `x`, and leaves its bias to the next kernel.
-        let mut pending = None;
-        let norm = |out: &mut DeviceBuffer<T>, x: &mut DeviceBuffer<T>, pending, by: &Affine<T>| {
-            normalize(stream, out, x, pending, &by.scale.gpu, &by.bias.gpu)
+        // Takes the norm of `from` and multiplies it by `linear`, and starts the sum `to` with the bias of `last`.
+        let widen = |out: ViewMut<T>,
+                     [norm, linear, last]: [&Affine<T>; 3],
+                     activates,
+                     from: &DeviceBuffer<T>,
+                     to: ViewMut<T>| {
+            let (bias, carried) = (Some(linear.bias.gpu.view()), Some(last.bias.gpu.view()));
+            project(
+                stream,
+                out,
+                &linear.scale.gpu,
+                bias,
+                activates,
+                from,
+                &norm.scale.gpu,
+                &norm.bias.gpu,
+                Some(to),
+                carried,
+            )
         };
         for (layer, cache) in weights.layers.iter().zip(caches) {
-            norm(narrow, x, pending, &layer.first_norm)?;
-            gemv(stream, 1.0, matrix(&layer.qkv.scale, width)?, narrow.view(), 0.0, wide.slice_mut(..3 * width)?)?;
-            attend(stream, narrow.view_mut(), wide.slice(..3 * width)?, &layer.qkv.bias.gpu, cache, position.view())?;
-            gemv(stream, 1.0, matrix(&layer.attention_out.scale, width)?, narrow.view(), 1.0, x.view_mut())?;
+            widen(
+                wide.slice_mut(..3 * width)?,
+                [&layer.first_norm, &layer.qkv, &layer.attention_out],
+                false,
+                x,
+                y.view_mut(),
+            )?;
+            attend(stream, heads.view_mut(), wide.slice(..3 * width)?, cache, position.view())?;
+            gemv(stream, 1.0, matrix(&layer.attention_out.scale, width)?, heads.view(), 1.0, y.view_mut())?;
 
-            norm(narrow, x, Some(layer.attention_out.bias.gpu.view()), &layer.second_norm)?;
-            let mut hidden = wide.slice_mut(..4 * width)?;
-            gemv(stream, 1.0, matrix(&layer.up.scale, width)?, narrow.view(), 0.0, &mut hidden)?;
-            activate(stream, &mut hidden, &layer.up.bias.gpu)?;
-            gemv(stream, 1.0, matrix(&layer.down.scale, 4 * width)?, &hidden, 1.0, x.view_mut())?;
-            pending = Some(layer.down.bias.gpu.view());
+            widen(wide.view_mut(), [&layer.second_norm, &layer.up, &layer.down], true, y, x.view_mut())?;
+            gemv(stream, 1.0, matrix(&layer.down.scale, 4 * width)?, wide.view(), 1.0, x.view_mut())?;
         }
-        norm(narrow, x, pending, &weights.last_norm)?;
-        let mut scores = wide.slice_mut(..logits.len())?;
-        gemv(stream, 1.0, matrix(&weights.to_logits, width)?, narrow.view(), 0.0, &mut scores)?;
-        convert(stream, logits.view_mut(), &scores)?;
+        let Affine { scale: gain, bias: shift } = &weights.last_norm;
+        project(
+            stream,
+            logits.view_mut(),
+            &weights.to_logits.gpu,
+            None,
+            false,
+            x.view(),
+            &gain.gpu,
+            &shift.gpu,
+            None,
+            None,
+        )?;
         argmax(stream, logits.view(), token.view_mut())?;
         append(stream, text, token.view(), position)
     }
