@@ -37,8 +37,13 @@ cuda_safe::kernels! {
     }
 }
 
+/// The blocks for one band: one for each strip, and two for the first and for the last.
+fn across(width: usize) -> usize {
+    width.div_ceil(STRIP) + 2
+}
+
 fn covering(width: usize, rows: usize, band: usize) -> Launch {
-    Launch::new((width.div_ceil(STRIP) as u32, rows.div_ceil(band) as u32), 32)
+    Launch::new((across(width) as u32, rows.div_ceil(band) as u32), 32)
 }
 
 /// Passes over grids of one width on one device.
@@ -85,7 +90,7 @@ impl Passes {
     /// The rows for each block. Short bands spend their time on halos, and tall ones leave part of the device idle.
     fn band(&self, rows: usize) -> usize {
         let steps = |bands: &usize| {
-            let waves = (self.width.div_ceil(STRIP) * bands).div_ceil(self.resident);
+            let waves = (across(self.width) * bands).div_ceil(self.resident);
             waves * (rows.div_ceil(*bands) + 2 * DEPTH)
         };
         let most_bands = (rows / (2 * DEPTH)).min(self.resident);
