@@ -69,8 +69,9 @@ pub fn add<'a, 'b, 'c, T: Addend>(
     let (a, b, c) = (a.into(), b.into(), c.into());
     let mut threads = c.len().div_ceil(16 / size_of::<T>());
     if a.is_on_host() || b.is_on_host() || c.is_on_host() {
-        // These fill the bus. More would read and write in waves, which leaves one direction idle at each end.
-        threads = threads.min(1 << 15);
+        // These fill the bus. More would read and write in waves, which leaves one direction idle at each end. For the same
+        // reason a pipeline's small chunk gives each thread several turns.
+        threads = threads.div_ceil(4).min(1 << 15);
     }
     // Large blocks are a little faster once there are enough of them to fill the GPU.
     let block = if threads >= 1 << 20 { 1024 } else { 256 };

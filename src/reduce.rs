@@ -96,7 +96,7 @@ pub fn reduce_into<'a, 'b, T: Reducible>(
     input: impl Into<View<'a, T>>,
     output: impl Into<ViewMut<'b, T>>,
 ) -> Result<()> {
-    let (input, output) = (input.into(), output.into());
+    let (input, output) = (input.into().unpadded()?, output.into());
     if output.len() != 1 {
         let operation = format!("reduce {} elements into {}", input.len(), output.len());
         return Err(Error::new(

@@ -5,6 +5,7 @@ use std::time::Duration;
 use cuda_safe::{DeviceBuffer, Graph, Launch, Stream};
 use cuda_sys::{cudaError, cudaGraphExec_t, cudaStream_t};
 
+use super::copies::DOWN;
 use super::harness::{Bench, check_sums, random_floats};
 use super::peers::{Cudarc, RawStream, ok};
 
@@ -79,6 +80,35 @@ fn launches(bench: &mut Bench) {
     if let Some(medians) = bench.measure("launch", TIME, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
         bench.add_row("launch", 0.95, medians.per(BATCH));
         [ours, theirs].iter().for_each(check);
+    }
+
+    // These show what polling costs a short wait, and a download behind a kernel.
+    let (mut ours, mut theirs, large) = (poisoned(), poisoned(), DeviceBuffer::<f32>::zeros(&stream, 1 << 16).unwrap());
+    let (pa, pb, pc) = (gpu_a.view().as_ptr(), gpu_b.view().as_ptr(), theirs.view_mut().as_mut_ptr());
+    for (name, len) in [("launch_and_wait", 0), ("launch_and_download", large.len())] {
+        let [mut our_copy, mut their_copy] = [(); 2].map(|()| vec![f32::NAN; len]);
+        let once = || {
+            queue(&stream, &mut ours, 1).unwrap();
+            if len == 0 { stream.synchronize() } else { stream.download(&large, &mut our_copy) }.unwrap();
+        };
+        // SAFETY: each has the length given, and the wait comes before any other use.
+        let once_in_cpp = || unsafe {
+            ok(peer_launch(pa, pb, pc, N as u32, 1, raw.0));
+            if len > 0 {
+                ok(cuda_sys::cudaMemcpyAsync(
+                    their_copy.as_mut_ptr().cast(),
+                    large.view().as_ptr().cast(),
+                    4 * len,
+                    DOWN,
+                    raw.0,
+                ));
+            }
+            raw.synchronize();
+        };
+        if bench.measure(name, TIME / 5, once, once_in_cpp).is_some() {
+            [&ours, &theirs].into_iter().for_each(check);
+            assert!(our_copy.iter().chain(&their_copy).all(|&zero| zero == 0.0));
+        }
     }
 
     let (cudarc, mut ours) = (Cudarc::on_created_stream(), poisoned());

@@ -1,7 +1,8 @@
 //! Uploads and downloads of plain slices.
 
-use std::mem;
+use std::ops::RangeInclusive;
 use std::time::Duration;
+use std::{fs, mem, slice};
 
 use cuda_safe::{DeviceBuffer, PinnedBuffer, Stream, copy_threads, set_copy_threads};
 use cuda_sys::cudaMemcpyKind;
@@ -40,16 +41,17 @@ pub fn rows(bench: &mut Bench) {
         bench.add_row("download", 0.8, medians);
     }
 
-    let mut all = rig.sweep(bench, "all_cores");
-    all.extend(on_one_core(|| rig.sweep(bench, "one_core")));
+    let mut all = rig.sweep(bench, "all_cores", 1..=MOST);
+    all.extend(on_cores(1, || rig.sweep(bench, "one_core", 1..=MOST)));
+    all.extend(on_cores(2, || rig.sweep(bench, "two_cores", 1 << 20..=1 << 24)));
     bench.add_worst("copy_worst", 0.95, all);
 }
 
 impl Rig {
-    /// From 4 B to 1 GiB in steps of four times, which takes in the sizes at which the method changes.
-    fn sweep(&mut self, bench: &mut Bench, cores: &str) -> Vec<Medians> {
+    /// From 4 B to 1 GiB in steps of four times, and 8 MiB, which takes in the sizes at which the method changes.
+    fn sweep(&mut self, bench: &mut Bench, cores: &str, lens: RangeInclusive<usize>) -> Vec<Medians> {
         let mut all = Vec::new();
-        for len in (0..=MOST.ilog2()).step_by(2).map(|shift| 1 << shift) {
+        for len in (0..=MOST.ilog2()).step_by(2).chain([21]).map(|shift| 1 << shift).filter(|len| lens.contains(len)) {
             let time = Duration::from_millis(if len < 1 << 18 { 40 } else { 150 });
             all.extend(self.upload(bench, &format!("copy_up_{cores}_{}", len * 4), time, len, None));
             all.extend(self.download(bench, &format!("copy_down_{cores}_{}", len * 4), time, len, None));
@@ -87,7 +89,7 @@ impl Rig {
         Some(medians)
     }
 
-    /// The peer downloads to `pinned`, or else to a plain slice.
+    /// The peer downloads to `pinned`, or else to the same slice, since where a slice's pages lie changes the time.
     fn download(
         &mut self,
         bench: &mut Bench,
@@ -96,33 +98,49 @@ impl Rig {
         len: usize,
         pinned: Option<&mut [f32]>,
     ) -> Option<Medians> {
-        let Self { stream, data, source, on_host: [ours, theirs], .. } = self;
-        let (from, ours, theirs) =
-            (source.slice(..len).unwrap(), &mut ours[..len], pinned.unwrap_or(&mut theirs[..len]));
-        ours.fill(f32::NAN);
-        theirs.fill(f32::NAN);
+        let Self { stream, data, source, on_host: [plain, _], .. } = self;
+        let (from, ours) = (source.slice(..len).unwrap(), plain.as_mut_ptr());
+        let theirs = pinned.map_or(ours, <[f32]>::as_mut_ptr);
+        // SAFETY: each holds `len` elements, and only one of these slices lives at a time.
+        let slice = |start| unsafe { slice::from_raw_parts_mut(start, len) };
+        let download = || stream.download(from, slice(ours)).unwrap();
         // SAFETY: both sides hold `len` elements, and nothing writes the source.
-        let peer = || unsafe { memcpy(theirs.as_mut_ptr(), from.as_ptr(), len, DOWN) };
-        let medians = bench.measure(name, time, || stream.download(from, ours).unwrap(), peer)?;
-        assert!(*ours == data[..len] && *theirs == data[..len], "{name} is wrong");
+        let peer = || unsafe { memcpy(theirs, from.as_ptr(), len, DOWN) };
+        let medians = bench.measure(name, time, download, peer)?;
+        for (start, copy) in [(ours, &download as &dyn Fn()), (theirs, &peer)] {
+            slice(start).fill(f32::NAN);
+            copy();
+            assert!(*slice(start) == data[..len], "{name} is wrong");
+        }
         Some(medians)
     }
 }
 
-/// Runs `work` as a process that is allowed one core would.
-fn on_one_core<R>(work: impl FnOnce() -> R) -> R {
-    let threads = copy_threads().unwrap();
-    let size = size_of::<libc::cpu_set_t>();
+/// Runs `work` as a process that is allowed `count` cores would.
+fn on_cores<R>(count: usize, work: impl FnOnce() -> R) -> R {
+    let (threads, size) = (copy_threads().unwrap(), size_of::<libc::cpu_set_t>());
+    let confine_all_threads = |cores: &libc::cpu_set_t| {
+        for task in fs::read_dir("/proc/self/task").unwrap() {
+            // SAFETY: the set has the size stated. It fails only for a thread that has just ended.
+            unsafe {
+                libc::sched_setaffinity(task.unwrap().file_name().to_str().unwrap().parse().unwrap(), size, cores)
+            };
+        }
+    };
     // SAFETY: an all-zero set is empty, and each call gets a set of the size stated.
-    unsafe {
-        let (mut all, mut one) = (mem::zeroed(), mem::zeroed());
+    let (all, few) = unsafe {
+        let (mut all, mut few) = (mem::zeroed(), mem::zeroed());
         assert_eq!(libc::sched_getaffinity(0, size, &mut all), 0);
-        libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
-        assert_eq!(libc::sched_setaffinity(0, size, &one), 0);
-        set_copy_threads(1);
-        let outcome = work();
-        set_copy_threads(threads);
-        assert_eq!(libc::sched_setaffinity(0, size, &all), 0);
-        outcome
-    }
+        (0..8 * size)
+            .filter(|&core| libc::CPU_ISSET(core, &all))
+            .take(count)
+            .for_each(|core| libc::CPU_SET(core, &mut few));
+        (all, few)
+    };
+    confine_all_threads(&few);
+    set_copy_threads(count);
+    let outcome = work();
+    set_copy_threads(threads);
+    confine_all_threads(&all);
+    outcome
 }

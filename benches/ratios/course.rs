@@ -72,7 +72,9 @@ fn laplace(bench: &mut Bench) {
             times[times.len() / 2]
         });
         bench.measurements.push(("laplace".into(), Medians { ours, peer }));
-        bench.add_row("laplace", 3.0, Medians { ours, peer });
+        // The peer is bound by memory, which is faster on an H200.
+        let target = if bench.device.props().unwrap().name.contains("H200") { 6.0 } else { 8.0 };
+        bench.add_row("laplace", target, Medians { ours, peer });
         solver.download(&mut grid).unwrap();
         for (ours, theirs) in [(grid, now), (our_residuals, residuals)] {
             let theirs = stream.to_vec(&theirs).unwrap();

@@ -1,8 +1,9 @@
-//! The checks and errors that the libraries share.
+//! The checks, errors and small tools that the libraries share.
 
 use std::fmt::Display;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cuda_safe::{Device, Error, ErrorKind, Result, Stream};
+use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Pod, Result, Stream};
 
 /// Bad input. It reads `cannot OPERATION: WHY`.
 #[cold]
@@ -11,7 +12,7 @@ pub(crate) fn invalid<T>(operation: impl Display, why: impl Display) -> Result<T
 }
 
 /// Refuses a buffer, such as "the output", that does not have `expected` elements.
-pub(crate) fn has_len(operation: &str, buffer: &str, len: usize, expected: usize) -> Result<()> {
+pub(crate) fn has_len(operation: impl Display, buffer: &str, len: usize, expected: usize) -> Result<()> {
     if len == expected {
         return Ok(());
     }
@@ -31,4 +32,14 @@ pub(crate) fn with_room<T>(device: Device, make: impl Fn() -> Result<T>) -> Resu
         Err(error) if error.kind() == ErrorKind::OutOfMemory => device.trim().and_then(|()| make()),
         outcome => outcome,
     }
+}
+
+/// Scratch memory, for a library or a launcher that writes it before it reads it.
+pub(crate) fn unset<T: Pod>(stream: &Stream, len: usize) -> Result<DeviceBuffer<T>> {
+    // SAFETY: it goes only to those.
+    unsafe { DeviceBuffer::uninit_scratch(stream, len) }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

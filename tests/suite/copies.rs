@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use cuda_kernels::{Reduction, reduce};
 use cuda_safe::{
     DeviceBuffer, ErrorKind, ManagedBuffer, Output, PinnedBuffer, Pipeline, PitchedBuffer, Pod, Rectangle, Stream,
 };
@@ -21,7 +22,9 @@ fn round_trip(stream: &Stream, len: usize) {
 #[test]
 fn slices_of_every_size_arrive_intact() {
     let stream = stream();
-    for len in [0, 1, 4095, 65_534, 65_535, (4 << 20) - 3, 4 << 20, (4 << 20) + 1, scaled(300_000_007, 21_000_001)] {
+    for len in
+        [0, 1, 4095, 65_534, 65_535, (4 << 20) - 3, 4 << 20, (8 << 20) - 3, 8 << 20, scaled(300_000_007, 21_000_001)]
+    {
         round_trip(&stream, len);
     }
 }
@@ -56,7 +59,9 @@ fn more_threads_than_staging_rings_copy_at_once() {
     let stream = &stream();
     thread::scope(|scope| {
         for extra in 0..20 {
-            scope.spawn(move || round_trip(stream, scaled(20_000_000, 4_200_000) + extra));
+            // Beside another copy, even the smaller ones are staged.
+            let len = [scaled(20_000_000, 8_400_000), 300_000, 2_000_000][extra % 3];
+            scope.spawn(move || round_trip(stream, len + extra));
         }
     });
 }
@@ -210,4 +215,30 @@ fn a_pitched_buffer_pads_its_rows_to_256_bytes() {
     matrix.download(&stream, &mut back).unwrap();
     assert_same(&back, &data);
     assert_says(matrix.upload(&stream, &data[1..]).unwrap_err(), &["184", "185"]);
+}
+
+#[test]
+fn the_padding_of_a_pitched_buffer_is_never_taken_for_data() {
+    let (stream, data) = (stream(), random::<i32>(8, 5 * 3));
+    let [mut five, mut same, mut four, mut full] =
+        [5, 5, 4, 64].map(|width| PitchedBuffer::zeros(&stream, width, 3).unwrap());
+    five.upload(&stream, &data).unwrap();
+    assert_eq!([four.len(), full.len()], [five.len(); 2]);
+    assert_says(stream.copy(&five, &mut four).unwrap_err(), &["rows of 5", "of 4", "copy_2d"]);
+    assert_says(stream.copy_peer(&full, &mut four).unwrap_err(), &["rows of 64", "of 4"]);
+    assert_says(stream.copy(&five, &mut full).unwrap_err(), &["rows of 5", "of 64"]);
+    assert_says(stream.copy(five.slice(1..).unwrap(), same.slice_mut(..191).unwrap()).unwrap_err(), &["line up"]);
+    assert_says(reduce(&stream, Reduction::Min, &five).unwrap_err(), &["192 elements", "padding", "copy_2d"]);
+    assert!(five.slice(64..70).unwrap().unpadded().is_err() && full.view().unpadded().is_ok());
+
+    // Whole buffers of one shape, and parts of single rows, mean what they say.
+    stream.copy(&five, &mut same).unwrap();
+    stream.copy(same.slice(65..69).unwrap(), four.slice_mut(128..132).unwrap()).unwrap();
+    let mut back = random(9, 4 * 3);
+    four.download(&stream, &mut back).unwrap();
+    assert_same(&back, &[&[0; 8], &data[6..10]].concat());
+    assert_eq!(
+        reduce(&stream, Reduction::Min, five.slice(64..69).unwrap()).unwrap(),
+        *data[5..10].iter().min().unwrap()
+    );
 }

@@ -101,10 +101,13 @@ fn a_free_that_cannot_be_queued_waits_for_the_uses() {
 /// Its first chunk would arrive in the staging memory on top of the next upload's. One core stages no download.
 #[test]
 fn a_download_that_fails_waits_for_its_chunks() {
-    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaEventRecord:1:999")], || {
-        let (stream, data) = (stream(), random::<u32>(8, 1 << 20));
-        let mut buffer = DeviceBuffer::filled(&stream, data.len(), POISON).unwrap();
-        assert_eq!(stream.to_vec(&buffer).is_err(), cuda_safe::copy_threads().unwrap() == 2);
+    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaMemcpyAsync:2:999")], || {
+        let (stream, data) = (stream(), random::<u32>(8, 2 << 20));
+        let mut buffer = DeviceBuffer::filled(&stream, data.len(), u32::MAX).unwrap();
+        // With one core the driver makes the download, in one call, and the upload is the one to fail.
+        let is_staged = cuda_safe::copy_threads().unwrap() == 2;
+        assert_eq!(stream.to_vec(&buffer).is_err(), is_staged);
+        assert_eq!(stream.upload(&data, &mut buffer).is_ok(), is_staged);
         stream.upload(&data, &mut buffer).unwrap();
         assert_same(&stream.to_vec(&buffer).unwrap(), &data);
     });
@@ -154,7 +157,7 @@ fn the_process_aborts_if_no_wait_for_borrowed_memory_succeeds() {
         ("upload", |stream, buffer, host| stream.upload(host, buffer)),
         ("pipeline", |_, _, host| Pipeline::new(&[device()])?.run(host, |chunk, view| chunk.stream().fill(view, 1))),
     ];
-    let fail = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:*:999,cudaEventSynchronize:*:999");
+    let fail = ("CUDA_SIM_FAIL", "cudaStreamSynchronize:*:999,cudaStreamSynchronize:*:999");
     for (name, lend) in lenders {
         let ran = spawn_child(&[LAZY, fail, ("LENDER", name)], || {
             let (stream, mut host) = (stream(), vec![POISON; LEN]);

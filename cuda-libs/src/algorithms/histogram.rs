@@ -33,7 +33,7 @@ pub fn histogram<'v, 'c, T: Number>(
     range: Range<T>,
     counts: impl Into<ViewMut<'c, u32>>,
 ) -> Result<()> {
-    let (values, counts) = (values.into(), counts.into());
+    let (values, counts) = (values.into().unpadded()?, counts.into().unpadded()?);
     check_len("count values", values.len().max(counts.len()))?;
     if counts.is_empty() {
         return stream.fill(counts, 0);

@@ -106,7 +106,7 @@ fn values<T: Number>(
     offsets: Option<View<'_, u32>>,
     mut output: ViewMut<'_, T>,
 ) -> Result<()> {
-    check(input.len(), offsets, output.len())?;
+    check(input, offsets, output.view())?;
     if output.is_empty() {
         return stream.fill(output, T::zeroed());
     }
@@ -123,7 +123,7 @@ fn indices<T: Number>(
     offsets: Option<View<'_, u32>>,
     mut output: ViewMut<'_, u32>,
 ) -> Result<()> {
-    check(input.len(), offsets, output.len())?;
+    check(input, offsets, output.view())?;
     if output.is_empty() {
         return stream.fill(output, 0);
     }
@@ -133,12 +133,15 @@ fn indices<T: Number>(
     })
 }
 
-fn check(input: usize, offsets: Option<View<'_, u32>>, output: usize) -> Result<()> {
-    check_len("reduce", input.max(output))?;
-    match offsets {
+fn check<T: Number, O: Number>(input: View<'_, T>, offsets: Option<View<'_, u32>>, output: View<'_, O>) -> Result<()> {
+    // Offsets can step over a pitched buffer's padding.
+    let input = if offsets.is_some() { input } else { input.unpadded()? };
+    let output = output.unpadded()?.len();
+    check_len("reduce", input.len().max(output))?;
+    match offsets.map(View::unpadded).transpose()? {
         Some(offsets) if offsets.is_empty() && output == 0 => Ok(()),
         Some(offsets) => {
-            has_len(&format!("reduce {output} segments"), "the buffer of offsets", offsets.len(), output + 1)
+            has_len(format_args!("reduce {output} segments"), "the buffer of offsets", offsets.len(), output + 1)
         }
         None => has_len("reduce", "the output", output, 1),
     }

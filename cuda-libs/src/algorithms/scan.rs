@@ -2,9 +2,9 @@
 
 use cuda_safe::{BoolBuffer, InPlace, Input, Pod, Result, Stream, View, ViewMut};
 
-use super::scratch::{unset, with_scratch};
+use super::scratch::with_scratch;
 use super::{Number, check_len};
-use crate::check::has_len;
+use crate::check::{has_len, unset};
 
 /// The names are those that the profiler shows.
 mod launchers {
@@ -62,9 +62,10 @@ pub fn exclusive_scan<'i, 'o, T: Number>(
 fn scan<T: Number>(
     stream: &Stream,
     input: Option<View<'_, T>>,
-    mut output: ViewMut<'_, T>,
+    output: ViewMut<'_, T>,
     is_inclusive: bool,
 ) -> Result<()> {
+    let (input, mut output) = (input.map(View::unpadded).transpose()?, output.unpadded()?);
     input.map_or(Ok(()), |input| has_len("scan", "the output", output.len(), input.len()))?;
     check_len("scan", output.len())?;
     if output.is_empty() {
@@ -89,7 +90,7 @@ pub fn select<'i, 'o, 'c, T: Pod>(
     output: impl Into<ViewMut<'o, T>>,
     count: impl Into<ViewMut<'c, u32>>,
 ) -> Result<()> {
-    let (items, output, mut count) = (items.into(), output.into(), count.into());
+    let (items, output, mut count) = (items.into().unpadded()?, output.into().unpadded()?, count.into());
     has_len("select", "the buffer of flags", flags.len(), items.len())?;
     check_selection("select", items.len(), output.len(), count.len())?;
     if items.is_empty() {
@@ -111,7 +112,7 @@ pub fn unique<'i, 'o, 'c, T: Number>(
     output: impl Into<ViewMut<'o, T>>,
     count: impl Into<ViewMut<'c, u32>>,
 ) -> Result<()> {
-    let (input, mut output, mut count) = (input.into(), output.into(), count.into());
+    let (input, mut output, mut count) = (input.into().unpadded()?, output.into().unpadded()?, count.into());
     check_selection("select unique elements", input.len(), output.len(), count.len())?;
     if input.is_empty() {
         return stream.fill(count, 0);

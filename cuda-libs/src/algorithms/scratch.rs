@@ -1,6 +1,8 @@
 //! The temporary memory of an algorithm.
 
-use cuda_safe::{DeviceBuffer, Pod, Result, Stream};
+use cuda_safe::{Result, Stream};
+
+use crate::check::unset;
 
 cuda_safe::kernels! {
     /// A launcher sets `needed`, and does its work only if it has that much memory.
@@ -28,10 +30,4 @@ pub(super) fn with_scratch(
         }
         bytes = needed;
     }
-}
-
-/// A buffer for a launcher that writes it before it reads it.
-pub(super) fn unset<T: Pod>(stream: &Stream, len: usize) -> Result<DeviceBuffer<T>> {
-    // SAFETY: it goes only to such launchers.
-    unsafe { DeviceBuffer::uninit_scratch(stream, len) }
 }

@@ -2,9 +2,9 @@
 
 use cuda_safe::{Pod, Result, Stream, View, ViewMut};
 
-use super::scratch::{unset, with_scratch};
+use super::scratch::with_scratch;
 use super::{Number, check_len};
-use crate::check::has_len;
+use crate::check::{has_len, unset};
 
 /// The names are those that the profiler shows.
 mod launchers {
@@ -37,7 +37,7 @@ mod launchers {
 /// or first if its sign bit is set.
 #[doc(alias = "DeviceRadixSort", alias = "SortKeys")]
 pub fn sort<'k, K: Number>(stream: &Stream, keys: impl Into<ViewMut<'k, K>>) -> Result<()> {
-    sort_words(stream, keys.into(), None)
+    sort_words(stream, keys.into().unpadded()?, None)
 }
 
 /// [Sorts](sort) the keys, and moves each value with its key. Those with equal keys keep their order.
@@ -47,7 +47,7 @@ pub fn sort_by_key<'k, 'v, K: Number, V: Pod>(
     keys: impl Into<ViewMut<'k, K>>,
     values: impl Into<ViewMut<'v, V>>,
 ) -> Result<()> {
-    let (keys, mut values) = (keys.into(), values.into());
+    let (keys, mut values) = (keys.into().unpadded()?, values.into().unpadded()?);
     has_len("sort by key", "the buffer of values", values.len(), keys.len())?;
     check_len("sort by key", keys.len())?;
     if keys.is_empty() || size_of::<V>() == 0 {
@@ -67,7 +67,7 @@ pub fn argsort<'k, 'i, K: Number>(
     keys: impl Into<View<'k, K>>,
     indices: impl Into<ViewMut<'i, u32>>,
 ) -> Result<()> {
-    let (keys, indices) = (keys.into(), indices.into());
+    let (keys, indices) = (keys.into().unpadded()?, indices.into().unpadded()?);
     has_len("sort indices", "the buffer of indices", indices.len(), keys.len())?;
     check_len("sort indices", keys.len())?;
     let mut copy = unset(stream, keys.len())?;

@@ -1,12 +1,12 @@
 //! cuBLAS's handles. Each stream has one of its own, with a workspace of ours, which is what lets a graph record its work.
 
 use std::ptr;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cuda_safe::interop::Use;
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Result, Stream};
 
-use crate::check::{failure, with_room};
+use crate::check::{failure, lock, unset, with_room};
 use crate::sys::cublas::{Cublas, cublasHandle_t, cublasMath_t, cublasPointerMode_t, cublasStatus_t as Status};
 
 /// Where a call's scalars are: its factors, or its result.
@@ -33,7 +33,6 @@ pub(super) unsafe fn call(
     // SAFETY: the caller's promise. The handle is this stream's alone, and cuBLAS also uses the workspace.
     let status = unsafe {
         stream.call_library(name, &[first, second, third, Use::write(workspace)], |raw| {
-            let ok = |status| if status == Status::CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(status) };
             if mode.is_none() {
                 ok(cublas.cublasSetStream_v2(handle, raw.cast()))?;
                 ok(cublas.cublasSetWorkspace_v2(handle, start, bytes))?;
@@ -45,7 +44,7 @@ pub(super) unsafe fn call(
             ok(call(cublas, handle))
         })
     }?;
-    status.or_else(|status| check(stream.device(), &format!("run `{name}`"), status))
+    status.map_err(|status| explain(stream.device(), &format!("run `{name}`"), status))
 }
 
 struct Handle(cublasHandle_t);
@@ -65,8 +64,7 @@ impl Session {
     fn new(stream: &Stream) -> Result<Self> {
         let (cublas, device) = (library()?, stream.device());
         let handles = device.lasting_value(|| Handles::new(cublas, device))?;
-        // SAFETY: only cuBLAS uses it, and writes before it reads.
-        let workspace = unsafe { DeviceBuffer::uninit_scratch(stream, handles.workspace_bytes) }?;
+        let workspace = unset(stream, handles.workspace_bytes)?;
         let idle = lock(&handles.idle).pop();
         Ok(Self { handle: idle.map_or_else(|| handles.create(), Ok)?, workspace, mode: None, handles })
     }
@@ -106,12 +104,11 @@ impl Handles {
             let mut handle = ptr::null_mut();
             // SAFETY: the pointer is valid for a write, and the handle is used only once it is made.
             let status = unsafe {
-                device.call_library(|| match cublas.cublasCreate_v2(&mut handle) {
-                    Status::CUBLAS_STATUS_SUCCESS => cublas.cublasSetMathMode(handle, math),
-                    status => status,
+                device.call_library(|| {
+                    ok(cublas.cublasCreate_v2(&mut handle)).and_then(|()| ok(cublas.cublasSetMathMode(handle, math)))
                 })
             }?;
-            check(device, "start cuBLAS", status).map(|()| Handle(handle))
+            status.map(|()| Handle(handle)).map_err(|status| explain(device, "start cuBLAS", status))
         })
     }
 }
@@ -133,9 +130,12 @@ fn library() -> Result<&'static Cublas> {
     crate::sys::load(&LOADED, ["libcublas.so.12", "libcublas.so.13"], |path| unsafe { Cublas::new(path) })
 }
 
-fn check(device: Device, operation: &str, status: Status) -> Result<()> {
+fn ok(status: Status) -> Result<(), Status> {
+    if status == Status::CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(status) }
+}
+
+fn explain(device: Device, operation: &str, status: Status) -> cuda_safe::Error {
     let (kind, why) = match status {
-        Status::CUBLAS_STATUS_SUCCESS => return Ok(()),
         Status::CUBLAS_STATUS_ALLOC_FAILED => (ErrorKind::OutOfMemory, "the device has too little free memory"),
         Status::CUBLAS_STATUS_NOT_INITIALIZED => {
             (ErrorKind::OutOfMemory, "the device is full, or the driver is too old for this release of cuBLAS")
@@ -146,11 +146,7 @@ fn check(device: Device, operation: &str, status: Status) -> Result<()> {
         ),
         _ => (ErrorKind::Other, "cuBLAS failed. CUBLASLT_LOG_LEVEL=1 makes it say more"),
     };
-    Err(failure(device, kind, operation, format!("{why} [cuBLAS's status {}]", status.0), status.0))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    failure(device, kind, operation, format!("{why} [cuBLAS's status {}]", status.0), status.0)
 }
 
 #[test]

@@ -7,10 +7,10 @@ mod plan;
 
 use cuda_safe::interop::Use;
 use cuda_safe::num_complex::Complex;
-use cuda_safe::{DeviceBuffer, Element, Input, Pod, Result, Stream, View, ViewMut};
+use cuda_safe::{Element, Input, Result, Stream, View, ViewMut};
 
 use self::plan::Problem;
-use crate::check::{has_len, invalid};
+use crate::check::{has_len, invalid, unset};
 use crate::sys::cudaDataType;
 use crate::sys::cufft::{CUFFT_FORWARD, CUFFT_INVERSE};
 
@@ -116,8 +116,9 @@ fn complex<T: Float>(
 
 fn real_problem(shape: &[usize], types: [cudaDataType; 2], real: usize, complex: usize) -> Result<Problem> {
     let problem = problem(shape, types, real)?;
-    let operation = format!("take a real transform of {} arrays of {shape:?}", problem.batch);
-    has_len(&operation, "the spectrum", complex, problem.batch * spectrum_len(shape)).map(|()| problem)
+    let (batch, needed) = (problem.batch, problem.batch * spectrum_len(shape));
+    has_len(format_args!("take a real transform of {batch} arrays of {shape:?}"), "the spectrum", complex, needed)?;
+    Ok(problem)
 }
 
 fn problem(shape: &[usize], types: [cudaDataType; 2], len: usize) -> Result<Problem> {
@@ -159,6 +160,7 @@ fn run<T: Float>(
         Source::Overwritten(view) => view.view(),
         Source::Output => output.view(),
     };
+    input.unpadded().and(output.view().unpadded())?;
     if output.is_empty() {
         stream.fill(output, T::zeroed())
     } else if is_odd(input) {
@@ -181,9 +183,4 @@ fn run<T: Float>(
         // SAFETY: both are aligned, and have the problem's lengths. Only a transform to real numbers overwrites its input.
         unsafe { plan::execute(stream, name, problem, sign, addresses, [input, Use::write(output)]) }
     }
-}
-
-fn unset<T: Pod>(stream: &Stream, len: usize) -> Result<DeviceBuffer<T>> {
-    // SAFETY: each caller writes the whole buffer first.
-    unsafe { DeviceBuffer::uninit_scratch(stream, len) }
 }

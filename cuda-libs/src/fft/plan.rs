@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cuda_safe::interop::Use;
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Result, Stream};
 
-use crate::check::{failure, with_room};
+use crate::check::{failure, lock, unset, with_room};
 use crate::sys::cudaDataType;
 use crate::sys::cufft::{Cufft, cufftHandle, cufftResult as Status};
 
@@ -35,12 +35,10 @@ pub(super) unsafe fn execute(
     let (cufft, device) = (library()?, stream.device());
     let plan = find(cufft, device, problem)?;
     // With a work area for each call, streams can run one plan at the same time.
-    // SAFETY: only cuFFT uses it, and writes before it reads.
-    let area = (plan.work_bytes > 0).then(|| unsafe { DeviceBuffer::<u8>::uninit_scratch(stream, plan.work_bytes) });
-    let mut area = area.transpose()?;
+    let mut area = (plan.work_bytes > 0).then(|| unset::<u8>(stream, plan.work_bytes)).transpose()?;
     let start = area.as_mut().map(|area| area.view_mut().as_mut_ptr());
     let memory = [first, second, Use::read(&plan.keeper), area.as_mut().map_or(Use::NONE, Use::write)];
-    let handle = plan.handle.lock().unwrap_or_else(PoisonError::into_inner);
+    let handle = lock(&plan.handle);
     // SAFETY: the caller's promise. The plan is live, and locked.
     let status = unsafe {
         stream.call_library(name, &memory, |raw| {
@@ -67,15 +65,14 @@ fn find(cufft: &'static Cufft, device: Device, problem: &Problem) -> Result<Arc<
     let make = || with_room(device, || Plan::new(cufft, device, problem)).map(Arc::new);
     // The first plan starts the library, whose own exit handlers must exist before this value does.
     let plans = device.context_value(|| make().map(|first| Plans(Mutex::new(vec![first]))))?;
-    let list = || plans.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut kept = list();
+    let mut kept = lock(&plans.0);
     if let Some(at) = kept.iter().rposition(|plan| plan.problem == *problem) {
         kept[at..].rotate_left(1);
         return Ok(kept[kept.len() - 1].clone());
     }
     // Making and dropping a plan take long, so neither holds the lock.
     drop(kept);
-    let (plan, mut kept) = (make()?, list());
+    let (plan, mut kept) = (make()?, lock(&plans.0));
     kept.push(plan.clone());
     let oldest = (kept.len() > KEPT_PLANS).then(|| kept.remove(0));
     drop(kept);
@@ -89,12 +86,13 @@ impl Plan {
         let arithmetic = if [cudaDataType::CUDA_R_32F, cudaDataType::CUDA_R_64F].contains(&from) { to } else { from };
         let (mut handle, mut work_bytes, packed) = (0, 0, ptr::null_mut());
         let failed = |status| explain(device, &format!("plan {batch} transforms of {:?}", problem.axes), status);
+        // A plan for a size with a large prime factor waits for the device.
         // SAFETY: the pointer is valid for a write.
-        unsafe { device.call_library(|| ok(cufft.cufftCreate(&mut handle))) }?.map_err(failed)?;
+        unsafe { device.call_library_apart(|| ok(cufft.cufftCreate(&mut handle))) }?.map_err(failed)?;
         let raw = RawPlan { cufft, device, handle };
         // SAFETY: the handle is live, and `axes` has the length given.
         let status = unsafe {
-            device.call_library(|| {
+            device.call_library_apart(|| {
                 let (rank, axes, batch) = (axes.len() as i32, axes.as_mut_ptr(), batch as i64);
                 ok(cufft.cufftSetAutoAllocation(handle, 0))?;
                 ok(cufft.cufftXtMakePlanMany(

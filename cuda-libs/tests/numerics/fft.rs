@@ -1,6 +1,7 @@
 //! Transforms against their defining sums.
 
 use std::f64::consts::TAU;
+use std::ptr;
 
 use cuda_libs::fft::{self, Float};
 use cuda_safe::num_complex::{Complex, Complex32, Complex64};
@@ -82,6 +83,28 @@ fn a_graph_keeps_a_plan_that_the_device_has_dropped() -> Result<()> {
     graph.launch(&stream)?;
     drop(graph);
     assert_near(&stream.to_vec(&data)?, &by_sums(&[1009], -1.0, &widened(&values)), 1e-3, "a prime");
+    Ok(())
+}
+
+/// cuFFT waits for its context while it plans for a large prime.
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs a driver's green contexts")]
+fn planning_leaves_another_librarys_capture_intact() -> Result<()> {
+    let (stream, values) = (stream()?, Complex32::randoms(&mut Rng::with_seed(2), 1013));
+    let (mut data, mut raw, mut graph) =
+        (DeviceBuffer::from_slice(&stream, &values)?, ptr::null_mut(), ptr::null_mut());
+    let ok = |status| assert_eq!(status, cuda_sys::cudaError::cudaSuccess);
+    // SAFETY: each pointer is valid for a write, and each handle is destroyed once.
+    unsafe {
+        ok(cuda_sys::cudaStreamCreateWithFlags(&mut raw, cuda_sys::cudaStreamNonBlocking));
+        ok(cuda_sys::cudaStreamBeginCapture(raw, cuda_sys::cudaStreamCaptureMode::cudaStreamCaptureModeGlobal));
+        fft::forward(&stream, [1013], InPlace, &mut data)?;
+        stream.device().trim()?;
+        ok(cuda_sys::cudaStreamEndCapture(raw, &mut graph));
+        ok(cuda_sys::cudaGraphDestroy(graph));
+        ok(cuda_sys::cudaStreamDestroy(raw));
+    }
+    assert_near(&stream.to_vec(&data)?, &by_sums(&[1013], -1.0, &widened(&values)), 1e-3, "a prime");
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use cuda_libs::fft;
 use cuda_libs::random::Generator;
 use cuda_safe::num_complex::Complex32;
 use cuda_safe::profile::Profiler;
-use cuda_safe::{DeviceBuffer, Graph, InPlace, Result, Stream};
+use cuda_safe::{BoolBuffer, DeviceBuffer, Graph, InPlace, PitchedBuffer, Result, Stream};
 
 use crate::{assert_near, poisoned, stream};
 
@@ -100,4 +100,30 @@ fn the_checker_sees_what_a_library_reads() {
         let mut unset = unsafe { DeviceBuffer::<f32>::uninit(&stream, 8) }?;
         blas::scal(&stream, 2.0, &mut unset)
     });
+}
+
+#[test]
+fn no_function_takes_a_pitched_buffers_padding_for_data() -> Result<()> {
+    let stream = &stream()?;
+    let (mut padded, mut flat) =
+        (PitchedBuffer::<f32>::zeros(stream, 32, 2)?, DeviceBuffer::<f32>::zeros(stream, 128)?);
+    let (mut words, mut spectrum) = (DeviceBuffer::<u32>::zeros(stream, 129)?, DeviceBuffer::zeros(stream, 68)?);
+    let ((mut one, mut indices), flags) = (words.split_at_mut(1)?, BoolBuffer::from_slice(stream, &[true; 128])?);
+    let outcomes = [
+        algorithms::sort(stream, &mut padded),
+        algorithms::sort_by_key(stream, &mut flat, &mut padded),
+        algorithms::argsort(stream, &padded, &mut indices),
+        algorithms::inclusive_scan(stream, &padded, &mut flat),
+        algorithms::exclusive_scan(stream, &flat, &mut padded),
+        algorithms::select(stream, &padded, &flags, &mut flat, &mut one),
+        algorithms::unique(stream, &flat, &mut padded, &mut one),
+        algorithms::histogram(stream, &padded, 0.0..1.0, &mut indices),
+        algorithms::reduce(stream, Reduction::Min, &padded, flat.slice_mut(..1)?),
+        algorithms::argmin(stream, &padded, &mut one),
+        fft::forward_real(stream, [2, 32], &padded, &mut spectrum),
+        blas::nrm2(stream, &padded, flat.slice_mut(..1)?),
+        blas::axpy(stream, 1.0, &flat, &mut padded),
+    ];
+    outcomes.into_iter().for_each(|outcome| crate::says(outcome, &["padding of a PitchedBuffer"]));
+    Ok(())
 }

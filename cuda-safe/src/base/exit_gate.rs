@@ -2,18 +2,15 @@
 //!
 //! At the exit the runtime frees its state under any thread that is inside a call, which then crashes.
 
-use std::cell::Cell;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
 
-/// How many threads are inside a runtime call, and the bit [`CLOSED`]. Threads are spread over many such counts, each in a
-/// cache line of its own, so that they do not slow each other.
-#[repr(align(128))]
-struct CallCount(AtomicUsize);
+use super::{CacheLine, Shards, lock, rarely, this_thread};
 
-static CALLS: [CallCount; 64] = [const { CallCount(AtomicUsize::new(0)) }; 64];
+/// How many threads are inside a runtime call, and the bit [`CLOSED`].
+static CALLS: Shards<AtomicUsize> = Shards([const { CacheLine(AtomicUsize::new(0)) }; 64]);
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
 /// How long other threads' calls are held back once the exit has begun. The process has usually ended by then. If not,
@@ -21,18 +18,18 @@ const CLOSED: usize = 1 << (usize::BITS - 1);
 const HOLD: Duration = Duration::from_secs(5);
 static HELD_UNTIL: OnceLock<Instant> = OnceLock::new();
 
-thread_local!(static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) });
+/// The thread that has closed the gate.
+static EXITING: Mutex<usize> = Mutex::new(0);
+static CALL_ENDED: Condvar = Condvar::new();
 
 /// A runtime call that is under way, and that the exit waits for.
-pub(crate) struct InCall(&'static CallCount);
+pub(crate) struct InCall(&'static AtomicUsize);
 
 impl InCall {
     #[inline(always)]
     pub(crate) fn begin() -> Self {
-        // A thread-local's address tells threads apart, and the multiplication mixes it into the top six bits.
-        let thread = IS_EXITING_THREAD.with(|flag| ptr::from_ref(flag).addr()) as u64;
-        let count = &CALLS[(thread.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58) as usize];
-        if count.0.fetch_add(1, Ordering::Acquire) & CLOSED != 0 {
+        let count = CALLS.own();
+        if count.fetch_add(1, Ordering::Acquire) & CLOSED != 0 {
             hold_back(count);
         }
         Self(count)
@@ -42,25 +39,35 @@ impl InCall {
 impl Drop for InCall {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Ordering::Release);
+        leave(self.0);
+    }
+}
+
+#[inline(always)]
+fn leave(count: &AtomicUsize) {
+    if count.fetch_sub(1, Ordering::Release) & CLOSED != 0 {
+        rarely(|| {
+            let _exiting = lock(&EXITING);
+            CALL_ENDED.notify_one();
+        });
     }
 }
 
 #[cold]
-fn hold_back(count: &CallCount) {
-    if !IS_EXITING_THREAD.get() {
-        count.0.fetch_sub(1, Ordering::Release);
+fn hold_back(count: &AtomicUsize) {
+    if *lock(&EXITING) != this_thread() {
+        leave(count);
         thread::sleep(HELD_UNTIL.wait().saturating_duration_since(Instant::now()));
-        count.0.fetch_add(1, Ordering::Acquire);
+        count.fetch_add(1, Ordering::Acquire);
     }
 }
 
 /// Holds back the next runtime call of every other thread, and waits for those that are under way.
 pub(crate) fn stop_other_threads_calls() {
-    IS_EXITING_THREAD.set(true);
-    CALLS.iter().for_each(|count| _ = count.0.fetch_or(CLOSED, Ordering::AcqRel));
-    while CALLS.iter().any(|count| count.0.load(Ordering::Acquire) != CLOSED) {
-        thread::sleep(Duration::from_micros(100));
-    }
+    let mut exiting = lock(&EXITING);
+    *exiting = this_thread();
+    CALLS.0.iter().for_each(|count| _ = count.fetch_or(CLOSED, Ordering::AcqRel));
+    let is_busy = |_: &mut usize| CALLS.0.iter().any(|count| count.load(Ordering::Acquire) != CLOSED);
+    drop(CALL_ENDED.wait_while(exiting, is_busy).unwrap_or_else(PoisonError::into_inner));
     HELD_UNTIL.get_or_init(|| Instant::now() + HOLD);
 }

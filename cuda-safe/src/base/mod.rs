@@ -16,6 +16,7 @@ mod output_file;
 mod sync;
 mod text;
 pub(crate) mod version;
+pub(crate) mod wait;
 
 pub(crate) use background::BackgroundTask;
 pub(crate) use call::{finished, retry_once, selected_device};
@@ -26,6 +27,6 @@ pub(crate) use mutation::is_chosen_mutant;
 pub(crate) use observer::{Hook, Observer, Work, observe};
 pub(crate) use os::fork;
 pub use output_file::OutputFile;
-pub(crate) use sync::{OnceMap, lock};
+pub(crate) use sync::{CacheLine, OnceMap, Shards, lock, read, this_thread, write};
 pub(crate) use text::{Printable, from_c_array};
 pub use version::Version;

@@ -14,7 +14,8 @@ const ROW_ALIGNMENT: usize = 256;
 
 /// A matrix in device memory whose rows are padded to start at multiples of 256 bytes.
 ///
-/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding.
+/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding. So a copy between two
+/// widths is an error, and so is [whatever would count the padding as data](crate::View::unpadded).
 #[doc(alias = "cudaMallocPitch")]
 pub struct PitchedBuffer<T> {
     elements: DeviceBuffer<T>,
@@ -35,7 +36,9 @@ impl<T: Pod> PitchedBuffer<T> {
             Cause::new(ErrorKind::InvalidInput, "the size overflows the address space. Check the shape")
                 .during(format!("allocate {height} rows of {width} elements"))
         })?;
-        Ok(Self { elements: DeviceBuffer::zeros(stream, len)?, width, height, pitch })
+        let elements = DeviceBuffer::zeros(stream, len)?;
+        elements.0.allocation.rows.get_or_init(|| [width, pitch].map(|count| count.saturating_mul(size_of::<T>())));
+        Ok(Self { elements, width, height, pitch })
     }
 
     /// The elements in a row, without padding.
@@ -67,7 +70,9 @@ impl<T: Pod> PitchedBuffer<T> {
         let target = to.as_mut_ptr();
         // SAFETY: both sides hold the shape, and the call returns only once the copy has ended.
         let enqueue = |raw| unsafe { shape.enqueue(target, from.as_ptr(), raw) };
-        let copy = |_| registry::copying_slice(from.as_ptr(), size_of_val(from), stream.timeline(), enqueue);
+        let timeline = stream.timeline();
+        let copy =
+            |_| timeline.blocking(|| registry::copying_slice(from.as_ptr(), size_of_val(from), timeline, enqueue));
         attempt(doing!("upload {shape:?} on {}", stream.device()), || stream.submit_and_wait(to.access(), copy))
     }
 
@@ -75,12 +80,12 @@ impl<T: Pod> PitchedBuffer<T> {
     /// [`Self::upload`] does, or if the work before it faulted.
     pub fn download(&self, stream: &Stream, to: &mut [T]) -> Result<()> {
         let (shape, from) = (self.shape(self.pitch, self.width, to.len())?, self.view());
+        let (timeline, target, bytes) = (stream.timeline(), to.as_mut_ptr(), size_of_val(to));
+        // SAFETY: as in `upload`.
+        let enqueue = |raw| unsafe { shape.enqueue(target, from.as_ptr(), raw) };
         let copy = |_| {
-            wait!(stream.timeline().confirm_sources(), "faults::a_download")?;
-            // SAFETY: as in `upload`.
-            registry::copying_slice(to.as_ptr(), size_of_val(to), stream.timeline(), |raw| unsafe {
-                shape.enqueue(to.as_mut_ptr(), from.as_ptr(), raw)
-            })
+            wait!(timeline.confirm_sources(), "faults::a_download")?;
+            timeline.blocking(|| registry::copying_slice(target, bytes, timeline, enqueue))
         };
         attempt(doing!("download {shape:?} on {}", stream.device()), || {
             stream.submit_and_wait(from.access(), copy).and_then(|()| stream.verdict())

@@ -35,7 +35,7 @@ pub(super) fn record<E: From<Error>>(
 ///
 /// A stream that is lent out is left alone, since the borrower may be this thread.
 pub(crate) fn without_captures<R>(context: &'static Context, work: impl FnOnce() -> R) -> R {
-    let all = OpenCaptures::of(context);
+    let all = context.lasting_value::<OpenCaptures>();
     let mut all = lock(&all.0);
     let (streams, mut paused) = (all.iter().map(|open| open.stream.clone()).collect::<Vec<_>>(), Vec::new());
     for (stream, open) in streams.iter().zip(all.iter_mut()) {
@@ -65,12 +65,6 @@ struct OpenCapture {
     pieces: Vec<Attempt<Recording>>,
 }
 
-impl OpenCaptures {
-    fn of(context: &'static Context) -> Arc<Self> {
-        context.lasting_value()
-    }
-}
-
 /// A stream of its own in capture mode, which ends when this is dropped, if not before.
 struct Capture {
     stream: Stream,
@@ -80,7 +74,8 @@ struct Capture {
 impl Capture {
     fn begin(device: Device) -> Attempt<Self> {
         let context = device.context()?;
-        let (stream, all) = (Stream::capturing(Timeline::create_unlisted(context, 0)?), OpenCaptures::of(context));
+        let (stream, all) =
+            (Stream::capturing(Timeline::create_unlisted(context, 0)?), context.lasting_value::<OpenCaptures>());
         let mut list = lock(&all.0);
         begin_piece(&stream)?;
         list.push(OpenCapture { stream: stream.clone(), pieces: Vec::new() });

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bytemuck::Pod;
 
+use super::green::in_green_context;
 use crate::base::os::library;
 use crate::base::{Result, Work, attempt, call, observe};
 use crate::graph::without_captures;
@@ -64,6 +65,20 @@ impl Device {
         attempt(doing!("call a library on {self}"), || {
             without_captures(self.context()?, || self.make_current().map(|()| call::foreign(call)))
         })
+    }
+
+    /// [`Self::call_library`] for a call that waits for the device, as making some FFT plans does. It runs in a green context,
+    /// which shares this device's memory, so that other libraries' captures survive it too. Drivers before CUDA 12.4 have
+    /// none, and then it is the same as that function.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::call_library`].
+    pub unsafe fn call_library_apart<R>(self, call: impl FnOnce() -> R) -> Result<R> {
+        let context =
+            attempt(doing!("call a library on {self}"), || self.make_current().and_then(|()| self.context()))?;
+        // SAFETY: the caller's promise.
+        in_green_context(context, call).or_else(|call| unsafe { self.call_library(call) })
     }
 }
 

@@ -15,6 +15,7 @@
 
 mod borrow;
 pub mod dlpack;
+mod green;
 mod ipc;
 mod library;
 mod loan;

@@ -34,7 +34,8 @@ pub unsafe fn launch(
         attempt(operation, || rarely(keep))?;
     }
     let call = Call { name: kernel.name, function: loaded.function, stream, launch, args: args.as_mut_ptr() };
-    let slices = memory.iter().map(|access| access.slice).chain(loaded.symbols.iter().filter_map(variable));
+    let symbols = loaded.symbols.on(stream);
+    let slices = memory.iter().map(|access| access.slice).chain(symbols.iter().filter_map(variable));
     let memory = memory.iter().map(|access| access.order);
     let queued = checker::launch(
         stream.timeline().raw().addr(),
@@ -42,7 +43,7 @@ pub unsafe fn launch(
         #[inline(always)]
         // SAFETY: the caller's promise.
         || unsafe {
-            match &loaded.symbols[..] {
+            match symbols {
                 [] => call.submit(memory),
                 symbols => rarely(|| call.submit(memory.chain(symbols.iter().map(Held::access)))),
             }

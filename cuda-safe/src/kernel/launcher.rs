@@ -7,6 +7,7 @@ use cuda_sys::{checker, cudaError, cudaStream_t};
 
 use super::arguments::Access;
 use super::enqueue::variable;
+use super::symbol::Variables;
 use super::{Getter, Origin, RawSymbol};
 use crate::base::{Attempt, ErrorKind, OnceMap, Result, Work, attempt, fork, observe, rarely, refuse};
 use crate::runtime::{Accesses, Held};
@@ -21,7 +22,7 @@ pub struct Launcher {
     name: &'static str,
     getter: Getter,
     symbols: &'static [&'static RawSymbol],
-    loaded: OnceMap<(Thunk, Vec<Held>)>,
+    loaded: OnceMap<(Thunk, Variables)>,
 }
 
 /// An argument, aligned as C++ asks of any type that it has for a complex number.
@@ -74,11 +75,11 @@ unsafe fn call_thunk(
     let load = || {
         // SAFETY: the getter gives a thunk.
         let thunk = unsafe { std::mem::transmute::<*const c_void, Thunk>(Origin::Linked(launcher.getter).address()?) };
-        Ok((thunk, RawSymbol::hold_all(launcher.symbols, context)?))
+        Ok((thunk, Variables::of(launcher.symbols, context)?))
     };
     let (thunk, symbols) =
         attempt(operation, || fork::check().and_then(|()| launcher.loaded.get_or_make(context.id, load)))?;
-    let call = Call { name, thunk: *thunk, stream, args };
+    let (call, symbols) = (Call { name, thunk: *thunk, stream, args }, symbols.on(stream));
     let slices = memory.iter().map(|access| access.slice).chain(symbols.iter().filter_map(variable));
     let memory = memory.iter().map(|access| access.order);
     let queued = checker::launch(

@@ -24,6 +24,7 @@ use limits::Limits;
 use symbol::RawSymbol;
 pub use symbol::Symbol;
 
+use self::symbol::Variables;
 use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, fork, refuse};
 use crate::runtime::{Allocation, Context, Device, Held};
 
@@ -94,14 +95,14 @@ struct Loaded {
     /// The dynamic shared memory that it may have before opting in to more, and whether it has.
     default_shared_bytes: usize,
     opted_in: AtomicBool,
-    symbols: Vec<Held>,
+    symbols: Variables,
     /// Keeps its module loaded, if it has one.
     module: Option<Arc<Allocation>>,
 }
 
 impl Loaded {
     /// The device is selected.
-    fn new(device: Device, function: Function, symbols: Vec<Held>, module: Option<Arc<Allocation>>) -> Attempt<Self> {
+    fn new(device: Device, function: Function, symbols: Variables, module: Option<Arc<Allocation>>) -> Attempt<Self> {
         let (raw, limits) = (function.attributes()?, Limits::of(device)?);
         Ok(Self {
             function,
@@ -175,7 +176,9 @@ impl Kernel {
         code: Arc<Allocation>,
     ) -> Attempt<Self> {
         let kernel = Self { name, origin: Origin::Module(context.device), symbols: &[], loaded: OnceMap::new() };
-        kernel.loaded.get_or_make(context.id, || Loaded::new(context.device, function, symbols, Some(code)))?;
+        kernel.loaded.get_or_make(context.id, || {
+            Loaded::new(context.device, function, Variables::of_module(symbols), Some(code))
+        })?;
         Ok(kernel)
     }
 
@@ -185,7 +188,7 @@ impl Kernel {
         self.loaded.get_or_make(context.id, || {
             let function = Function::Runtime(self.origin.address()?);
             context.device.select()?;
-            Loaded::new(context.device, function, RawSymbol::hold_all(self.symbols, context)?, None)
+            Loaded::new(context.device, function, Variables::of(self.symbols, context)?, None)
         })
     }
 

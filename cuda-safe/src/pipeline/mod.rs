@@ -12,7 +12,7 @@ pub use operands::{Operands, Output, UninitOutput};
 use crate::base::{Cause, Error, ErrorKind, Result, attempt, checker, fork, refuse};
 use crate::runtime::{Device, Location};
 use crate::stream::Stream;
-use crate::transfer::copy_threads;
+use crate::transfer::{StoreRates, copy_threads};
 
 /// Runs an element-wise kernel over host slices, a chunk at a time, on one or many GPUs.
 ///
@@ -32,6 +32,7 @@ use crate::transfer::copy_threads;
 #[derive(Debug)]
 pub struct Pipeline {
     routes: Vec<Route>,
+    rates: StoreRates,
     max_chunk_len: usize,
 }
 
@@ -100,7 +101,11 @@ impl Pipeline {
         let route = |&device| {
             Ok(Route { upload: Stream::new(device)?, compute: Stream::new(device)?, download: Stream::new(device)? })
         };
-        Ok(Self { routes: devices.iter().map(route).collect::<Result<_>>()?, max_chunk_len: usize::MAX })
+        Ok(Self {
+            routes: devices.iter().map(route).collect::<Result<_>>()?,
+            rates: StoreRates::default(),
+            max_chunk_len: usize::MAX,
+        })
     }
 
     /// Keeps chunks to at most `len` elements, for a kernel that has such a limit. The default suits the bus.
@@ -138,7 +143,7 @@ impl Pipeline {
         }
         let threads = copy_threads()?;
         let all_pinned = columns.iter().all(|column| Location::is_pinned(column.host, len * column.element_bytes));
-        if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads)? {
+        if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads, &self.rates)? {
             direct::run(&job, &self.routes)?;
         }
         checker::verdict(None).map_err(|cause| job.error(cause))

@@ -5,17 +5,22 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Instant;
 
 use super::{Chunk, Job, Place, Route, Start};
 use crate::base::{Attempt, Cause, Error, Result, checker};
 use crate::runtime::Span;
-use crate::transfer::{Cursor, LeasedRing, RING_BYTES, copy_past_cache, try_on_pool, zero_past_cache};
+use crate::transfer::{
+    Cursor, LeasedRing, RING_BYTES, StoreRates, Stores, copy_past_cache, try_on_pool, zero_past_cache,
+};
 
 pub(super) const PLACE_ALIGNMENT: usize = 256;
 
 /// The size of a chunk, over all columns. Smaller ones cost more launches, and larger ones a longer start and end.
 const CHUNK_BYTES: usize = 1 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
+/// Fewer threads than this are bound by their own speed, and so by the stores that cost them least.
+const BUS_BOUND_FROM: usize = 8;
 
 /// Why a thread stopped.
 enum Stop<E> {
@@ -29,13 +34,27 @@ struct Layout {
     chunk_len: usize,
     offsets: Vec<usize>,
     slot_bytes: usize,
+    /// How the inputs are written there.
+    stores: Stores,
 }
 
 /// Does the whole job, or returns false and does nothing if no ring is to be had or an element is too large for one.
-pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], threads: usize) -> Result<bool, E> {
-    let share = job.len.saturating_mul(job.row_bytes()) / (4 * threads.max(routes.len()));
-    let mut layout =
-        Layout { chunk_len: job.chunk_len(share.clamp(MIN_CHUNK_BYTES, CHUNK_BYTES)), offsets: vec![], slot_bytes: 0 };
+pub(super) fn run<E: From<Error> + Send>(
+    job: &Job<'_, E>,
+    routes: &[Route],
+    threads: usize,
+    rates: &StoreRates,
+) -> Result<bool, E> {
+    let bytes = job.len.saturating_mul(job.row_bytes());
+    let rates = (threads >= BUS_BOUND_FROM && bytes >= StoreRates::TIMED_FROM).then_some(rates);
+    let (stores, start) = (rates.map_or(Stores::PastCache, StoreRates::choose), Instant::now());
+    let share = bytes / (4 * threads.max(routes.len()));
+    let mut layout = Layout {
+        chunk_len: job.chunk_len(share.clamp(MIN_CHUNK_BYTES, CHUNK_BYTES)),
+        offsets: vec![],
+        slot_bytes: 0,
+        stores,
+    };
     for column in job.columns {
         layout.offsets.push(layout.slot_bytes);
         layout.slot_bytes += (layout.chunk_len * column.element_bytes).max(1).next_multiple_of(PLACE_ALIGNMENT);
@@ -48,7 +67,9 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
     let fed = try_on_pool(workers, |worker| {
         // With fewer threads than devices, each thread feeds several.
         let mine = routes.iter().skip(worker % routes.len()).step_by(workers);
-        let rings: Vec<_> = mine.filter_map(|route| LeasedRing::take(route.compute.context())).collect();
+        let rings: Vec<_> = mine
+            .filter_map(|route| LeasedRing::take_unless(route.compute.context(), || cursor.is_finished()))
+            .collect();
         if rings.is_empty() {
             return Ok(());
         }
@@ -60,6 +81,9 @@ pub(super) fn run<E: From<Error> + Send>(job: &Job<'_, E>, routes: &[Route], thr
         let ended = streams.map(|stream| wait!(stream.timeline().finish(), "end_in_faults")).fold(Ok(()), Attempt::and);
         fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Stop::Wait))
     });
+    if let (Some(rates), Ok(())) = (rates, &fed) {
+        rates.note(stores, bytes as f64 / start.elapsed().as_secs_f64());
+    }
     fed.map(|()| cursor.is_finished()).map_err(|stop| match stop {
         Stop::Closure(error) => error,
         Stop::Wait(cause) => job.error(cause),
@@ -96,7 +120,7 @@ fn feed<E>(job: &Job<'_, E>, layout: &Layout, rings: &[LeasedRing], cursor: &Cur
             // SAFETY: the slot's last chunk has been collected, since a ring has at least two slots.
             unsafe {
                 match column.start {
-                    Start::Uploaded => copy_past_cache(place, host, bytes),
+                    Start::Uploaded => layout.stores.copy(place, host, bytes),
                     Start::Zeroed => zero_past_cache(place, bytes),
                     Start::Unset => {}
                 }

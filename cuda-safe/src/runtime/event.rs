@@ -5,7 +5,7 @@ use std::ptr;
 
 use cuda_sys::cudaEvent_t;
 
-use crate::base::{Attempt, finished, retry_once};
+use crate::base::{Attempt, finished, retry_once, wait};
 use crate::runtime::{Device, Timeline};
 
 /// An owned event that can be recorded again.
@@ -56,7 +56,10 @@ impl RawEvent {
     pub(crate) fn synchronize(&self) -> Attempt<()> {
         self.device.select()?;
         // SAFETY: the event is live.
-        unsafe { wait!(call!(cudaEventSynchronize(self.raw)), "waits::streams") }
+        unsafe {
+            wait::for_event(self.raw);
+            wait!(call!(cudaEventSynchronize(self.raw)), "waits::streams")
+        }
     }
 }
 

@@ -22,9 +22,7 @@ pub(crate) fn register() -> Attempt<()> {
 /// Call this once a library has started. Our handler then runs before that library's, which free what its calls and its
 /// handles need.
 pub(crate) fn run_first() {
-    if started_contexts().next().is_some() {
-        os::at_exit(at_exit);
-    }
+    os::at_exit(at_exit);
 }
 
 fn longest_wait() -> Attempt<Duration> {

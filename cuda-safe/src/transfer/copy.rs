@@ -5,7 +5,7 @@ use std::any::type_name;
 use bytemuck::Pod;
 
 use super::{RawCopy, describe, same_length};
-use crate::base::{ErrorKind, Result, attempt, fork, observe, refuse};
+use crate::base::{Attempt, ErrorKind, Result, attempt, fork, observe, refuse};
 use crate::runtime::Device;
 use crate::stream::Stream;
 use crate::view::{View, ViewMut};
@@ -13,12 +13,12 @@ use crate::view::{View, ViewMut};
 impl Stream {
     /// Queues a copy between device, pinned, registered or managed memory, in any direction. If both sides are pinned
     /// or registered, CUDA makes the copy on this thread, after the stream's earlier work, so the call blocks. It fails
-    /// if the lengths differ.
+    /// if the lengths differ, or the rows of two pitched buffers do not line up.
     #[doc(alias = "cudaMemcpyAsync")]
     pub fn copy<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
         attempt(describe::<T>("copy", from.len(), self), || {
-            same_length(from.len(), to.len())?;
+            same_shape(from, to.view())?;
             let copy = RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len());
             // SAFETY: the views have this size and cannot overlap, and are kept until the copy ends.
             self.submit([from.access(), to.access()], |raw| unsafe { copy.enqueue(raw) })
@@ -26,7 +26,7 @@ impl Stream {
     }
 
     /// Like [`Self::copy`], but the two sides may be on any devices. It needs no peer access, and is faster with it. It
-    /// fails if the lengths differ, and in a capture if it needs two devices.
+    /// fails as that does, and in a capture if it needs two devices.
     #[doc(alias = "cudaMemcpyPeerAsync")]
     pub fn copy_peer<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
@@ -40,7 +40,7 @@ impl Stream {
         attempt(
             doing!("copy {len} elements of {} from {} to {}", type_name::<T>(), place(homes[0]), place(homes[1])),
             || {
-                same_length(len, to.len())?;
+                same_shape(from, to.view())?;
                 if self.is_capturing() {
                     let text = "a graph cannot hold a peer copy. Call enable_peer_access, and record Stream::copy";
                     return refuse(ErrorKind::NotCapturable, text);
@@ -59,5 +59,20 @@ impl Stream {
                 })
             },
         )
+    }
+}
+
+/// Two pitched buffers can have one length and different widths. A flat copy would then move elements into the padding.
+fn same_shape<T: Pod>(from: View<'_, T>, to: View<'_, T>) -> Attempt<()> {
+    same_length(from.len(), to.len())?;
+    match from.rows().zip(to.rows()) {
+        Some((from, to)) if from != to && (from.takes_in_padding || to.takes_in_padding) => {
+            let [from, to] = [from, to].map(|rows| rows.width / size_of::<T>());
+            let text = format!(
+                "the source's padded rows of {from} do not line up with the destination's of {to}. Use copy_2d"
+            );
+            refuse(ErrorKind::InvalidInput, text)
+        }
+        _ => Ok(()),
     }
 }

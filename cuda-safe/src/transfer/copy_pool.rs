@@ -9,14 +9,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, mem, ptr};
 
-use crate::base::{Cause, ErrorKind, Result, fork, lock};
+use crate::base::{Cause, ErrorKind, Result, fork, lock, wait};
 use crate::runtime::callback_threads::IN_CALLBACK;
 
 /// More threads than this only contend for the bus.
 const MAX_THREADS: usize = 12;
+
+/// About as long as sleeping and waking takes. Another chunk is in flight meanwhile, so the bus stays busy.
+const POLL_FOR: Duration = Duration::from_micros(200);
 
 const UNSET: usize = usize::MAX;
 static CAP: AtomicUsize = AtomicUsize::new(UNSET);
@@ -168,9 +171,10 @@ pub(crate) fn run_on_pool(workers: usize, work: &(dyn Fn(usize) + Sync)) {
 
     lock(&pool.state).open_jobs.retain(|(other, _)| !Arc::ptr_eq(other, &job));
     // The others are at most a chunk behind, which is often less time than it takes to sleep and wake.
-    let patience = Instant::now() + Duration::from_micros(500);
-    while job.working.load(Ordering::Acquire) > 0 {
-        if Instant::now() < patience { thread::yield_now() } else { thread::park() }
+    let have_ended = || job.working.load(Ordering::Acquire) == 0;
+    wait::poll(have_ended);
+    while !have_ended() {
+        thread::park();
     }
     let elsewhere = lock(&job.panic).take();
     if let Some(panic) = outcome.err().or(elsewhere) {
@@ -190,6 +194,7 @@ pub(crate) fn try_on_pool<E: Send>(workers: usize, work: impl Fn(usize) -> Resul
 }
 
 fn serve(pool: &CopyPool) {
+    wait::POLL_FOR.set(POLL_FOR);
     loop {
         let mut state = lock(&pool.state);
         let (job, worker) = loop {

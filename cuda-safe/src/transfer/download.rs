@@ -7,15 +7,16 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::{Cursor, LeasedRing, RING_BYTES, RawCopy, STAGE_FROM};
-use super::{copy_past_cache, copy_threads, describe, host_vec, same_length, staged, try_on_pool};
+use super::route::{Share, StageFrom, TINY, copy_slice};
+use super::{Cursor, LeasedRing, RING_BYTES, RawCopy};
+use super::{copy_past_cache, copy_threads, describe, host_vec, same_length, try_on_pool};
 use crate::base::{Attempt, Result, attempt, checker};
-use crate::runtime::{Access, Context, Location};
+use crate::runtime::{Access, Context};
 use crate::stream::Stream;
 use crate::view::View;
 
-/// Up to this size, a download is a tenth faster through a ring than through the driver's own staging.
-const TINY: usize = 64 << 10;
+/// One thread never beats the driver.
+const STAGE_FROM: StageFrom = StageFrom { with_helpers: 8 << 20, alone: usize::MAX };
 /// Each copy leaves the bus idle for a few microseconds, so chunks are large; but a thread idles until its first arrives.
 const MIN_CHUNK: usize = 256 << 10;
 const MAX_CHUNK: usize = 2 << 20;
@@ -47,8 +48,7 @@ impl Stream {
 ///
 /// `copy` reads `source`, and writes memory that is borrowed exclusively.
 unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attempt<()> {
-    let threads = copy_threads()?;
-    let is_tiny = threads > 0 && (1..=TINY).contains(&copy.bytes) && stream.live().is_ok();
+    let is_tiny = copy_threads()? > 0 && (1..=TINY).contains(&copy.bytes) && stream.live().is_ok();
     if let Some(ring) = is_tiny.then(|| LeasedRing::take(stream.context())).flatten() {
         // SAFETY: the ring is this thread's until after the wait.
         stream.submit_and_wait(source, |raw| unsafe { RawCopy { to: ring.host(0), ..copy }.enqueue(raw) })?;
@@ -58,41 +58,37 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
         }
         return Ok(());
     }
-    stream.submit_and_wait(source, |_| {
-        let is_worth_staging = threads > 1 && copy.bytes >= STAGE_FROM && !Location::is_pinned(copy.to, copy.bytes);
-        // SAFETY: the caller's promise, and the stream's earlier work has ended.
-        let stage = |threads| unsafe { stage(copy, stream.context(), threads) };
-        if is_worth_staging && staged(stream, copy, threads, stage)? {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        unsafe { copy.enqueue_to_slice(stream) }
-    })
+    // SAFETY: the caller's promise, and the stream's earlier work has ended.
+    let stage = |share: &Share| unsafe { stage(copy, stream.context(), share) };
+    // SAFETY: the caller's promise.
+    let by_driver = || unsafe { copy.enqueue_to_slice(stream) };
+    stream.submit_and_wait(source, |_| copy_slice(stream, (copy, copy.to), STAGE_FROM, stage, by_driver))
 }
 
 /// # Safety
 ///
 /// The promise of [`RawCopy`], and no queued work writes its source.
-unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Attempt<bool> {
+unsafe fn stage(copy: RawCopy, context: &'static Context, share: &Share) -> Attempt<bool> {
     if checker::inherit_faults(copy.from, copy.bytes) {
         return Ok(true);
     }
+    let threads = share.now();
     let chunk = (copy.bytes / (4 * threads)).next_power_of_two().clamp(MIN_CHUNK, MAX_CHUNK);
     let cursor = Cursor::new(copy.bytes);
-    let fetch_chunks = |ring: &LeasedRing| {
-        let (stream, slot) = (&ring.streams[0], |turn: usize| ring.host(turn * chunk % RING_BYTES));
+    let fetch_chunks = |ring: &LeasedRing, worker: usize| {
+        let (stream, slot) =
+            (|turn: usize| &ring.streams[turn % 2], |turn: usize| ring.host(turn * chunk % RING_BYTES));
         let mut in_flight: Option<Range<usize>> = None;
         for turn in 0.. {
-            let next = cursor.take(chunk);
+            let next = (worker < share.now()).then(|| cursor.take(chunk)).flatten();
             if let Some(part) = next.clone() {
                 // SAFETY: the slot is of this thread's ring, and is not the last turn's.
-                stream.submit([], |raw| unsafe {
+                stream(turn).submit([], |raw| unsafe {
                     RawCopy { to: slot(turn), ..copy.part(part) }.enqueue_unobserved(raw)
                 })?;
-                ring.events[turn % 2].record(stream.timeline())?;
             }
             if let Some(part) = std::mem::replace(&mut in_flight, next) {
-                wait!(ring.events[(turn - 1) % 2].synchronize(), "copies::slices_of_every_size")?;
+                wait!(stream(turn - 1).timeline().finish(), "copies::slices_of_every_size")?;
                 // SAFETY: the last turn's chunk has arrived, and this part of the slice is this thread's alone.
                 unsafe { copy_past_cache(copy.part(part.clone()).to, slot(turn - 1), part.len()) };
             }
@@ -102,11 +98,11 @@ unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Att
         }
         Attempt::Ok(())
     };
-    let work = || {
-        let Some(ring) = (!cursor.is_finished()).then(|| LeasedRing::take(context)).flatten() else { return Ok(()) };
-        let streams = [&ring.streams[0]];
-        Stream::draining(mutant!(&streams, &[], "waits::a_download"), || fetch_chunks(&ring))?
+    let work = |worker| {
+        let Some(ring) = LeasedRing::take_unless(context, || cursor.is_finished()) else { return Ok(()) };
+        let streams = ring.streams.each_ref();
+        Stream::draining(mutant!(&streams, &[], "waits::a_download"), || fetch_chunks(&ring, worker))?
     };
-    try_on_pool(threads, |_| work().inspect_err(|_| cursor.stop()))?;
+    try_on_pool(threads, |worker| work(worker).inspect_err(|_| cursor.stop()))?;
     Ok(cursor.is_finished())
 }

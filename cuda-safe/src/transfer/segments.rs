@@ -6,12 +6,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use spin::Yield;
 use spin::mutex::SpinMutex;
 
-use crate::base::Attempt;
+use crate::base::{Attempt, lock, wait};
 
 /// Each copy leaves the bus idle for a few microseconds, so segments are large. They are small at the two ends, where the
 /// bus and the threads do not overlap.
@@ -23,9 +24,10 @@ pub(super) struct Segments {
     bytes: usize,
     /// For each slot, the bytes of its segment that are still to be staged.
     missing: Vec<AtomicUsize>,
-    /// Held while a thread waits for the bus to empty a slot. The others spin, as that one does inside the driver: waking
-    /// them would take as long as a segment does.
     state: SpinMutex<State, Yield>,
+    /// Whether a thread is waiting for the bus to empty the next slot. The others wait for that thread.
+    is_emptying: AtomicBool,
+    emptied: (Mutex<()>, Condvar),
 }
 
 struct State {
@@ -45,7 +47,8 @@ pub(super) struct Piece {
 impl Segments {
     pub(super) fn new(bytes: usize, slots: usize) -> Self {
         let state = State { last_piece: Piece::default(), spare: (0..slots).collect() };
-        Self { bytes, missing: (0..slots).map(|_| AtomicUsize::new(0)).collect(), state: SpinMutex::new(state) }
+        let missing = (0..slots).map(|_| AtomicUsize::new(0)).collect();
+        Self { bytes, missing, state: SpinMutex::new(state), is_emptying: false.into(), emptied: Default::default() }
     }
 
     /// Takes back the slot that this thread has just `sent`, and gives it a piece. Before a slot's first piece it calls
@@ -57,17 +60,44 @@ impl Segments {
         sent: Option<usize>,
         wait_until_empty: impl FnOnce(usize) -> Attempt<()>,
     ) -> Attempt<Option<Piece>> {
-        let State { last_piece, spare } = &mut *self.state.lock();
-        spare.extend(sent);
-        let start = last_piece.bytes.end;
-        if start == last_piece.segment.end {
-            let Some(slot) = (start < self.bytes).then(|| spare.pop_front()).flatten() else { return Ok(None) };
-            wait_until_empty(slot)?;
-            (last_piece.segment, last_piece.slot) = (self.segment_at(start), slot);
-            self.missing[slot].store(last_piece.segment.len(), Ordering::Relaxed);
+        let mut state = self.state.lock();
+        state.spare.extend(sent);
+        while self.is_emptying.load(Ordering::Acquire) {
+            drop(state);
+            self.wait_for_emptying();
+            state = self.state.lock();
         }
-        last_piece.bytes = start..last_piece.segment.end.min(start + PIECE);
-        Ok(Some(last_piece.clone()))
+        let start = state.last_piece.bytes.end;
+        if start == state.last_piece.segment.end {
+            let Some(slot) = (start < self.bytes).then(|| state.spare.pop_front()).flatten() else { return Ok(None) };
+            self.is_emptying.store(true, Ordering::Release);
+            drop(state);
+            let emptied = wait_until_empty(slot);
+            state = self.state.lock();
+            self.is_emptying.store(false, Ordering::Release);
+            let is_stopped = emptied.is_err() || state.last_piece.bytes.end != start;
+            let segment = if is_stopped { self.bytes..self.bytes } else { self.segment_at(start) };
+            self.missing[slot].store(segment.len(), Ordering::Relaxed);
+            let piece = Piece { bytes: segment.start..segment.end.min(segment.start + PIECE), segment, slot };
+            state.last_piece = piece.clone();
+            drop((state, lock(&self.emptied.0)));
+            self.emptied.1.notify_all();
+            return emptied.map(|()| (!is_stopped).then_some(piece));
+        }
+        state.last_piece.bytes = start..state.last_piece.segment.end.min(start + PIECE);
+        Ok(Some(state.last_piece.clone()))
+    }
+
+    fn wait_for_emptying(&self) {
+        let is_emptying = || self.is_emptying.load(Ordering::Acquire);
+        if !wait::poll(|| !is_emptying()) {
+            drop(
+                self.emptied
+                    .1
+                    .wait_while(lock(&self.emptied.0), |()| is_emptying())
+                    .unwrap_or_else(PoisonError::into_inner),
+            );
+        }
     }
 
     fn segment_at(&self, start: usize) -> Range<usize> {

@@ -1,12 +1,13 @@
 //! Pinned staging memory: a bounded set of rings for each device, made on demand and kept for reuse.
 
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
+use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use super::huge_pages::HugePages;
 use crate::base::{Attempt, fork, lock};
-use crate::runtime::{Allocation, Context, RawEvent, Timeline};
+use crate::runtime::{Allocation, Context, Timeline};
 use crate::stream::Stream;
 
 /// Several times a core's own cache. The bus is less than half as fast on lines that are still in there, so chunks go
@@ -16,23 +17,20 @@ pub(crate) const RING_BYTES: usize = 8 << 20;
 /// That is 120 MiB a device.
 const MAX_RINGS: usize = 15;
 
-/// Pinned memory, with the streams and events to keep two chunks in flight.
+/// Pinned memory, with the streams to keep two chunks in flight.
 pub(crate) struct StagingRing {
     /// Declared before `pages`, so that it is unregistered before they are freed.
     pub(crate) memory: Arc<Allocation>,
     pages: HugePages,
     pub(crate) streams: [Stream; 2],
-    pub(super) events: [RawEvent; 2],
 }
 
 impl StagingRing {
-    fn new(context: &'static Context) -> Attempt<Self> {
+    fn new(context: &'static Context, pages: HugePages) -> Attempt<Self> {
         let streams = [new_stream(context)?, new_stream(context)?];
-        let events = [RawEvent::untimed(context.device)?, RawEvent::untimed(context.device)?];
-        let pages = HugePages::new(RING_BYTES)?;
         // SAFETY: the pages have this size, and outlive the allocation, which nothing else keeps.
         let memory = unsafe { Allocation::register(context, pages.as_ptr().cast(), RING_BYTES, true) }?;
-        Ok(Self { memory, pages, streams, events })
+        Ok(Self { memory, pages, streams })
     }
 
     /// The host's address of a byte of the ring.
@@ -54,35 +52,66 @@ fn new_stream(context: &'static Context) -> Attempt<Stream> {
     Timeline::create(context, 0).map(Stream::on)
 }
 
-/// A device's rings, kept in its context.
+/// A device's rings, kept in its context. Each has a lock of its own, so that threads that keep to theirs share none.
 #[derive(Default)]
 struct Stock {
-    idle: Vec<StagingRing>,
-    leased: usize,
+    places: [Mutex<Place>; MAX_RINGS],
+    /// The driver pins for one thread at a time. Here, unlike in there, a thread can leave the queue.
+    pinning: Mutex<()>,
 }
+
+impl Stock {
+    fn make_ring(&self, context: &'static Context, is_too_late: impl FnOnce() -> bool) -> Option<StagingRing> {
+        let pages = HugePages::new(RING_BYTES).ok()?;
+        // The first in the queue always goes on, so that even short copies come to have their rings.
+        let _pinning = self.pinning.try_lock().ok().or_else(|| Some(lock(&self.pinning)).filter(|_| !is_too_late()))?;
+        StagingRing::new(context, pages).ok()
+    }
+}
+
+#[derive(Default)]
+enum Place {
+    #[default]
+    Empty,
+    Idle(StagingRing),
+    Leased,
+}
+
+thread_local!(static LAST_PLACE: Cell<usize> = const { Cell::new(0) });
 
 /// A ring that is in use. Its holder waits for any copies that bypass the ring's tracker before dropping it.
 pub(crate) struct LeasedRing {
     ring: ManuallyDrop<StagingRing>,
-    stock: Arc<Mutex<Stock>>,
+    stock: Arc<Stock>,
+    place: usize,
 }
 
 impl LeasedRing {
-    /// Never waits. With every ring in use, or no pinned memory to be had, the caller does without.
+    /// Never waits for a ring to come back. With every ring in use, or no pinned memory to be had, the caller does without.
     pub(crate) fn take(context: &'static Context) -> Option<Self> {
-        let shared = context.value::<Mutex<Stock>>();
-        let mut stock = lock(&shared);
-        if stock.leased == MAX_RINGS {
-            return None;
-        }
-        stock.leased += 1;
-        let idle = stock.idle.pop();
-        drop(stock);
-        let ring = idle.or_else(|| StagingRing::new(context).ok());
+        Self::take_unless(context, || false)
+    }
+
+    /// For one of several threads that share a job, which the others may finish while this one's ring is being made.
+    pub(crate) fn take_unless(context: &'static Context, is_too_late: impl FnOnce() -> bool) -> Option<Self> {
+        let stock = context.value::<Stock>();
+        let lease = |is_wanted: fn(&Place) -> bool| {
+            (LAST_PLACE.get()..MAX_RINGS).chain(0..LAST_PLACE.get()).find_map(|at| {
+                let mut place = lock(&stock.places[at]);
+                is_wanted(&place).then(|| (at, mem::replace(&mut *place, Place::Leased)))
+            })
+        };
+        let (place, found) =
+            lease(|it| matches!(it, Place::Idle(_))).or_else(|| lease(|it| !matches!(it, Place::Leased)))?;
+        LAST_PLACE.set(place);
+        let ring = match found {
+            Place::Idle(ring) => Some(ring),
+            _ => stock.make_ring(context, is_too_late),
+        };
         if ring.is_none() {
-            lock(&shared).leased -= 1;
+            *lock(&stock.places[place]) = Place::Empty;
         }
-        Some(Self { ring: ManuallyDrop::new(ring?), stock: shared })
+        Some(Self { ring: ManuallyDrop::new(ring?), stock, place })
     }
 }
 
@@ -102,9 +131,7 @@ impl Drop for LeasedRing {
         // SAFETY: the field is not used again.
         let mut ring = unsafe { ManuallyDrop::take(&mut self.ring) };
         cuda_sys::checker::forget_faults(ring.host(0).addr()..ring.host(RING_BYTES).addr());
-        let kept = ring.reset().is_ok().then_some(ring);
-        let mut stock = lock(&self.stock);
-        stock.leased -= 1;
-        stock.idle.extend(kept);
+        let kept = ring.reset().map_or(Place::Empty, |()| Place::Idle(ring));
+        *lock(&self.stock.places[self.place]) = kept;
     }
 }

@@ -1,4 +1,4 @@
-//! Which stores a large upload stages with.
+//! Which stores a large upload or a pipeline stages with.
 //!
 //! Stores that bypass the cache make the data cross host memory three times, and that can be slower than the bus. Plain
 //! ones make it cross once if the shared cache keeps the ring, but cost each core more, and far more if it does not. The
@@ -10,7 +10,7 @@ use super::streaming::{copy_past_cache, copy_to_shared_cache};
 use crate::base::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stores {
+pub(crate) enum Stores {
     PastCache,
     HalfCached,
     Cached,
@@ -22,7 +22,7 @@ impl Stores {
     /// # Safety
     ///
     /// As for [`std::ptr::copy_nonoverlapping`].
-    pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, bytes: usize) {
+    pub(crate) unsafe fn copy(self, to: *mut u8, from: *const u8, bytes: usize) {
         let copy = match self {
             Self::PastCache => copy_past_cache,
             Self::HalfCached => copy_to_shared_cache::<2>,
@@ -33,11 +33,11 @@ impl Stores {
     }
 }
 
-/// How a device's large uploads have gone.
-#[derive(Default)]
-pub(super) struct UploadRates(Mutex<Record>);
+/// How a device's large uploads have gone, or those of one pipeline.
+#[derive(Debug, Default)]
+pub(crate) struct StoreRates(Mutex<Record>);
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Record {
     uploads: u64,
     /// For each kind of [`Stores`], its bytes a second, and the count of uploads when it was last chosen.
@@ -45,10 +45,13 @@ struct Record {
     chosen_at: [u64; 3],
 }
 
-impl UploadRates {
+impl StoreRates {
+    /// From this size, the time of a copy says more about its stores than about starting and ending.
+    pub(crate) const TIMED_FROM: usize = 64 << 20;
+
     /// The first two uploads bypass the cache, since the very first also starts the threads. The next two try the other
     /// kinds. After those, the slower kinds take turns at another try ever more rarely, down to once in 32.
-    pub(super) fn choose(&self) -> Stores {
+    pub(crate) fn choose(&self) -> Stores {
         let Record { uploads, rates, chosen_at } = &mut *lock(&self.0);
         let faster = |best: Stores, next: Stores| if rates[next as usize] > rates[best as usize] { next } else { best };
         let best = Stores::ALL.into_iter().fold(Stores::PastCache, faster);
@@ -64,7 +67,7 @@ impl UploadRates {
     }
 
     /// Noise only ever slows an upload, so a rate rises at once and falls by steps.
-    pub(super) fn note(&self, stores: Stores, rate: f64) {
+    pub(crate) fn note(&self, stores: Stores, rate: f64) {
         let known = &mut lock(&self.0).rates[stores as usize];
         *known = rate.max(*known * 0.95);
     }
@@ -75,7 +78,7 @@ mod tests {
     use super::*;
 
     /// How many of `uploads` use each kind, on a host with these rates.
-    fn counts(rates: &UploadRates, uploads: usize, host: [f64; 3]) -> [usize; 3] {
+    fn counts(rates: &StoreRates, uploads: usize, host: [f64; 3]) -> [usize; 3] {
         let mut counts = [0; 3];
         for _ in 0..uploads {
             let stores = rates.choose();
@@ -87,14 +90,14 @@ mod tests {
 
     #[test]
     fn the_fastest_kind_is_used_but_for_a_few_trials() {
-        assert_eq!(counts(&UploadRates::default(), 100, [31.0, 29.0, 23.0]), [93, 4, 3]);
-        assert_eq!(counts(&UploadRates::default(), 100, [37.0, 43.0, 40.0]), [5, 92, 3]);
-        assert_eq!(counts(&UploadRates::default(), 100, [41.0, 47.0, 50.0]), [5, 3, 92]);
+        assert_eq!(counts(&StoreRates::default(), 100, [31.0, 29.0, 23.0]), [93, 4, 3]);
+        assert_eq!(counts(&StoreRates::default(), 100, [37.0, 43.0, 40.0]), [5, 92, 3]);
+        assert_eq!(counts(&StoreRates::default(), 100, [41.0, 47.0, 50.0]), [5, 3, 92]);
     }
 
     #[test]
     fn one_slow_upload_changes_nothing_and_a_lasting_change_does() {
-        let rates = UploadRates::default();
+        let rates = StoreRates::default();
         counts(&rates, 65, [41.0, 47.0, 50.0]);
         counts(&rates, 1, [5.0; 3]);
         assert_eq!(counts(&rates, 5, [41.0, 47.0, 50.0]), [0, 0, 5]);

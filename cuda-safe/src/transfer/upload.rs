@@ -9,18 +9,17 @@ use std::time::Instant;
 
 use bytemuck::Pod;
 
+use super::route::{Share, StageFrom, TINY, copy_slice};
 use super::segments::{MAX_SEGMENT, Segments};
-use super::stores::{Stores, UploadRates};
-use super::{LeasedRing, RING_BYTES, RawCopy, STAGE_FROM, copy_threads, describe, same_length, staged, try_on_pool};
+use super::stores::{StoreRates, Stores};
+use super::{LeasedRing, RING_BYTES, RawCopy, copy_threads, describe, same_length, try_on_pool};
 use crate::base::{Attempt, Result, attempt};
-use crate::runtime::{Context, Location};
+use crate::runtime::Context;
 use crate::stream::Stream;
 use crate::view::ViewMut;
 
 /// One thread beats the driver only on uploads too large for the cache.
-const STAGE_ALONE_FROM: usize = 64 << 20;
-/// From this size, the time of an upload says more about its stores than about starting and ending.
-const TIMED_FROM: usize = 64 << 20;
+const STAGE_FROM: StageFrom = StageFrom { with_helpers: 4 << 20, alone: 64 << 20 };
 const RINGS: usize = 2;
 
 impl Stream {
@@ -34,17 +33,15 @@ impl Stream {
         let mut to = to.into();
         attempt(describe::<T>("upload", from.len(), self), || {
             same_length(from.len(), to.len())?;
-            let (copy, threads) = (RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len()), copy_threads()?);
-            let is_large = threads > 0 && copy.bytes >= if threads == 1 { STAGE_ALONE_FROM } else { STAGE_FROM };
-            self.submit_and_wait(to.access(), |_| {
-                let is_worth_staging = is_large && !Location::is_pinned(copy.from, copy.bytes);
-                // SAFETY: both sides are borrowed until the wait, and the stream's earlier work has ended.
-                let stage = |threads| unsafe { stage(copy, self.context(), threads) };
-                if is_worth_staging && staged(self, copy, threads, stage)? {
-                    return Ok(());
-                }
-                // SAFETY: both sides are borrowed until the wait.
-                unsafe { copy.enqueue_from_slice(self) }
+            let copy = RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len());
+            // SAFETY: both sides are borrowed until the wait, and the stream's earlier work has ended.
+            let stage = |share: &Share| unsafe { stage(copy, self.context(), share) };
+            // SAFETY: both sides are borrowed until the wait.
+            let by_driver = || unsafe { copy.enqueue_from_slice(self) };
+            let is_tiny = copy_threads().map(|_| copy.bytes <= TINY)?;
+            self.submit_and_wait(to.access(), |_| match is_tiny {
+                true => by_driver(),
+                false => copy_slice(self, (copy, copy.from), STAGE_FROM, stage, by_driver),
             })
         })
     }
@@ -53,12 +50,15 @@ impl Stream {
 /// # Safety
 ///
 /// The promise of [`RawCopy`], and no queued work uses its destination.
-unsafe fn stage(copy: RawCopy, context: &'static Context, threads: usize) -> Attempt<bool> {
-    let rings: Vec<_> = iter::from_fn(|| LeasedRing::take(context)).take(RINGS.min(threads)).collect();
+unsafe fn stage(copy: RawCopy, context: &'static Context, share: &Share) -> Attempt<bool> {
+    let threads = share.now();
+    let rings = if share.has_company() { 1 } else { RINGS.min(threads) };
+    let rings: Vec<_> = iter::from_fn(|| LeasedRing::take(context)).take(rings).collect();
     if rings.is_empty() {
         return Ok(false);
     }
-    let rates = (threads > 1 && copy.bytes >= TIMED_FROM).then(|| context.value::<UploadRates>());
+    let rates = (threads > 1 && !share.has_company() && copy.bytes >= StoreRates::TIMED_FROM)
+        .then(|| context.value::<StoreRates>());
     let stores = rates.as_ref().map_or(Stores::PastCache, |rates| rates.choose());
     let slots: Vec<_> = rings.iter().flat_map(Slot::halves_of).collect();
     let (segments, start) = (Segments::new(copy.bytes, slots.len()), Instant::now());

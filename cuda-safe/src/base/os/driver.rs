@@ -38,11 +38,17 @@ macro_rules! functions {
     )*};
 }
 
-/// A `CUcontext`, a `CUmodule` or a `CUfunction`.
+/// One of the driver's handles, such as a `CUcontext` or a `CUmodule`.
 pub(crate) type Handle = *const c_void;
 
 functions! {
     fn cuCtxGetCurrent(context: *mut Handle);
+    fn cuCtxSetCurrent(context: Handle);
+    fn cuDeviceGet(device: *mut c_int, ordinal: c_int);
+    fn cuDeviceGetDevResource(device: c_int, resource: *mut c_void, kind: c_int);
+    fn cuDevResourceGenerateDesc(description: *mut Handle, resources: *mut c_void, count: c_uint);
+    fn cuGreenCtxCreate(green: *mut Handle, description: Handle, device: c_int, flags: c_uint);
+    fn cuCtxFromGreenCtx(context: *mut Handle, green: Handle);
     fn cuModuleLoadDataEx(module: *mut Handle, image: *const c_void, count: c_uint, options: *const c_int, values: *mut usize);
     fn cuModuleUnload(module: Handle);
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);

@@ -1,9 +1,9 @@
 //! Values that higher layers and other crates keep in a device's context, or with a stream.
 
 use std::any::{Any, type_name};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, RwLock};
 
-use crate::base::{Error, Result, attempt, lock};
+use crate::base::{Error, Result, attempt, read, write};
 use crate::runtime::{Context, Device, exit};
 
 impl Device {
@@ -52,7 +52,7 @@ impl Context {
 
 /// At most one value of each type. No lock is held while one is made or dropped, since that can take long or need another.
 #[derive(Default)]
-pub(crate) struct Values(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+pub(crate) struct Values(RwLock<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl Values {
     #[inline]
@@ -60,11 +60,12 @@ impl Values {
         &self,
         make: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
-        let find = |values: &[Arc<dyn Any + Send + Sync>]| values.iter().find_map(|it| it.clone().downcast().ok());
-        if let Some(value) = find(&lock(&self.0)) {
+        let find =
+            |values: &[Arc<dyn Any + Send + Sync>]| values.iter().find(|it| it.is::<T>())?.clone().downcast().ok();
+        if let Some(value) = find(&read(&self.0)) {
             return Ok(value);
         }
-        let (new, mut values) = (Arc::new(make()?), lock(&self.0));
+        let (new, mut values) = (Arc::new(make()?), write(&self.0));
         let value = find(&values).unwrap_or_else(|| {
             values.push(new.clone());
             new.clone()
@@ -79,7 +80,7 @@ impl Values {
     }
 
     pub(crate) fn clear(&self) {
-        let values = std::mem::take(&mut *lock(&self.0));
+        let values = std::mem::take(&mut *write(&self.0));
         drop(values);
     }
 }

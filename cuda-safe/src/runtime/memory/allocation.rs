@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::base::{Attempt, ErrorKind, refuse};
 use crate::runtime::{Context, Device, Tracker, registry};
@@ -19,6 +19,8 @@ pub(crate) struct Allocation {
     pub(super) context: &'static Context,
     source: Source,
     lent: AtomicBool,
+    /// For a pitched buffer, the bytes in a row without its padding, and with it.
+    pub(crate) rows: OnceLock<[usize; 2]>,
     pub(crate) tracker: Tracker,
 }
 
@@ -76,7 +78,7 @@ impl Allocation {
     ) -> Arc<Self> {
         let address = if bytes == 0 { ptr::without_provenance_mut(ALIGNMENT) } else { address.cast() };
         let lent = matches!(source, Source::Registered(_)).into();
-        Arc::new(Self { address, bytes, context, source, lent, tracker: Tracker::default() })
+        Arc::new(Self { address, bytes, context, source, lent, rows: OnceLock::new(), tracker: Tracker::default() })
     }
 
     /// Page-locks a range of host memory.

@@ -3,6 +3,7 @@
 mod allocation;
 pub(crate) mod deferred;
 mod free;
+mod host_turns;
 mod location;
 pub(crate) mod registry;
 

@@ -1,4 +1,4 @@
-//! Which of the program's host memory is registered, and which copies are being queued on it.
+//! Which of the program's host memory is registered.
 //!
 //! One thread can copy a shared slice while another registers it. CUDA then copies straight from the registered pages, and
 //! loses the context if they are unregistered meanwhile. So queueing a copy and changing a registration take turns where
@@ -7,11 +7,12 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, RwLock, Weak};
 
 use cuda_sys::{cudaError, cudaStream_t};
 
-use crate::base::{Attempt, Cause, ErrorKind, lock, refuse, retry_once};
+use super::host_turns::{Turn, overlap};
+use crate::base::{Attempt, Cause, ErrorKind, read, refuse, retry_once, write};
 use crate::runtime::{Device, Timeline};
 
 struct Registry {
@@ -20,10 +21,6 @@ struct Registry {
     /// What a faulted device would not unregister. Its owner frees it all the same, and the next allocation can get the
     /// same addresses on other pages. A healthy device might still find the registration, and copy the old pages.
     stale: Vec<Range<usize>>,
-    /// Each [`Turn`] that is held or waited for, in the order of asking: its number, its bytes, and whether it is exclusive.
-    turns: Vec<(u64, Range<usize>, bool)>,
-    last_turn: u64,
-    waiting: usize,
 }
 
 struct Registration {
@@ -35,53 +32,10 @@ struct Registration {
     copies: Vec<(Weak<Timeline>, u64)>,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    registrations: BTreeMap::new(),
-    stale: Vec::new(),
-    turns: Vec::new(),
-    last_turn: 0,
-    waiting: 0,
-});
-static TURN_ENDED: Condvar = Condvar::new();
+static REGISTRY: RwLock<Registry> = RwLock::new(Registry { registrations: BTreeMap::new(), stale: Vec::new() });
 
 fn range_of<T>(start: *const T, bytes: usize) -> Range<usize> {
     start.addr()..start.addr() + bytes
-}
-
-fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
-    one.start.max(other.start) < one.end.min(other.end)
-}
-
-/// The right to queue a copy of some bytes or, if it is exclusive, to change their registration.
-struct Turn(u64);
-
-impl Turn {
-    /// Waits for the earlier turns that conflict with this one, and returns it with the registry locked.
-    fn take(bytes: &Range<usize>, is_exclusive: bool) -> (Self, MutexGuard<'static, Registry>) {
-        let mut registry = lock(&REGISTRY);
-        registry.last_turn += 1;
-        let own = registry.last_turn;
-        registry.turns.push((own, bytes.clone(), is_exclusive));
-        let comes_first = |(number, other, excludes): &(u64, Range<usize>, bool)| {
-            *number < own && (is_exclusive || *excludes) && overlap(bytes, other)
-        };
-        while registry.turns.iter().any(comes_first) {
-            registry.waiting += 1;
-            registry = TURN_ENDED.wait(registry).unwrap_or_else(PoisonError::into_inner);
-            registry.waiting -= 1;
-        }
-        (Self(own), registry)
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        let mut registry = lock(&REGISTRY);
-        registry.turns.retain(|turn| turn.0 != self.0);
-        if registry.waiting > 0 {
-            TURN_ENDED.notify_all();
-        }
-    }
 }
 
 impl Registry {
@@ -100,7 +54,7 @@ impl Registry {
 }
 
 pub(crate) fn is_stale<T>(start: *const T, bytes: usize) -> bool {
-    lock(&REGISTRY).is_stale(&range_of(start, bytes))
+    read(&REGISTRY).is_stale(&range_of(start, bytes))
 }
 
 /// Runs `enqueue`, which gives CUDA the address of a user's slice for copies on `timeline`.
@@ -111,13 +65,13 @@ pub(crate) fn copying_slice<T>(
     enqueue: impl FnOnce(cudaStream_t) -> Attempt<()>,
 ) -> Attempt<()> {
     let bytes = range_of(start, bytes);
-    let (_turn, registry) = Turn::take(&bytes, false);
+    let (_turn, registry) = (Turn::take(&bytes, false), read(&REGISTRY));
     registry.refuse_stale(&bytes)?;
     let is_registered = registry.registrations.range(..bytes.end).next_back().is_some_and(|it| it.1.end > bytes.start);
     drop(registry);
     let queued = enqueue(timeline.raw());
     if is_registered {
-        let (mut registry, ticket) = (lock(&REGISTRY), timeline.issue());
+        let (mut registry, ticket) = (write(&REGISTRY), timeline.issue());
         let found = registry.registrations.range_mut(..bytes.end).rev().take_while(|(_, it)| it.end > bytes.start);
         for (_, Registration { copies, .. }) in found {
             copies.retain(|(other, _)| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(timeline));
@@ -134,7 +88,7 @@ pub(crate) fn copying_slice<T>(
 /// `host` is valid for `bytes`, which is not 0, until then. If `writes`, it is borrowed exclusively.
 pub(super) unsafe fn register(device: Device, host: *mut c_void, bytes: usize, writes: bool) -> Attempt<()> {
     let range = range_of(host, bytes);
-    let (_turn, mut registry) = Turn::take(&range, true);
+    let (_turn, mut registry) = (Turn::take(&range, true), write(&REGISTRY));
     registry.refuse_stale(&range)?;
     if let Some(same) = registry.registrations.get_mut(&range.start).filter(|other| other.end == range.end) {
         same.holders += 1;
@@ -159,7 +113,7 @@ pub(super) unsafe fn register(device: Device, host: *mut c_void, bytes: usize, w
         cause
     })?;
     let registration = Registration { end: range.end, device, holders: 1, copies: Vec::new() };
-    lock(&REGISTRY).registrations.insert(range.start, registration);
+    write(&REGISTRY).registrations.insert(range.start, registration);
     Ok(())
 }
 
@@ -170,7 +124,7 @@ pub(super) unsafe fn register(device: Device, host: *mut c_void, bytes: usize, w
 /// No work is using the bytes through this holder's views.
 pub(super) unsafe fn unregister(host: *mut c_void, bytes: usize) {
     let range = range_of(host, bytes);
-    let (_turn, mut registry) = Turn::take(&range, true);
+    let (_turn, mut registry) = (Turn::take(&range, true), write(&REGISTRY));
     let Some(mut registration) = registry.registrations.remove(&range.start) else { return };
     registration.holders -= 1;
     if registration.holders > 0 {
@@ -187,6 +141,6 @@ pub(super) unsafe fn unregister(host: *mut c_void, bytes: usize) {
     let attempt = || registration.device.select().and_then(|()| unsafe { call!(cudaHostUnregister(host)) });
     let _ = retry_once(|| attempt().inspect(|()| ended = true));
     if !ended {
-        lock(&REGISTRY).stale.push(range);
+        write(&REGISTRY).stale.push(range);
     }
 }

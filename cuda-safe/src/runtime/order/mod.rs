@@ -82,7 +82,7 @@ impl<'a> Access<'a> {
     }
 
     pub(crate) fn hold(self) -> Option<Held> {
-        Some(Held { allocation: self.allocation?.clone(), span: self.span })
+        Some(Held::new(self.allocation?.clone(), self.span))
     }
 }
 
@@ -94,6 +94,7 @@ pub(crate) struct Held {
 
 impl Held {
     pub(crate) fn new(allocation: Arc<Allocation>, span: Span) -> Self {
+        allocation.tracker.mark_held();
         Self { allocation, span }
     }
 
@@ -128,6 +129,8 @@ pub(crate) struct Claim<'a, I: Accesses<'a>> {
     memory: I,
     /// How many of the accesses have entered their trackers.
     entered: usize,
+    /// Whether none needed to.
+    is_private: bool,
     /// Whether work may be running when the claim ends.
     leaves_work: bool,
 }
@@ -136,13 +139,24 @@ impl<'a, I: Accesses<'a>> Claim<'a, I> {
     /// Holds nothing until [`Self::begin`]. Returning a finished claim from one function would copy it on every launch.
     #[inline(always)]
     pub(crate) fn new(timeline: &'a Arc<Timeline>, memory: I) -> Self {
-        Self { timeline, memory, entered: 0, leaves_work: false }
+        Self { timeline, memory, entered: 0, is_private: false, leaves_work: false }
     }
 
     /// Makes the timeline wait for all that conflicts with the memory, and leaves its device selected.
     #[inline(always)]
     pub(crate) fn begin(&mut self) -> Attempt<()> {
         self.timeline.device().select()?;
+        let mut allocations = self.memory.clone().filter_map(|access| access.allocation);
+        if allocations.all(|allocation| allocation.tracker.is_private_to(self.timeline)) {
+            (self.entered, self.is_private, self.leaves_work) = (usize::MAX, true, true);
+            return Ok(());
+        }
+        self.begin_among_others()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_among_others(&mut self) -> Attempt<()> {
         if self.try_begin(NEWCOMER)? { Ok(()) } else { self.begin_later() }
     }
 
@@ -188,11 +202,11 @@ impl<'a, I: Accesses<'a>> Claim<'a, I> {
 impl<'a, I: Accesses<'a>> Drop for Claim<'a, I> {
     #[inline(always)]
     fn drop(&mut self) {
-        let ticket = self.leaves_work.then(|| self.timeline.issue());
+        let ticket = self.leaves_work.then(|| self.timeline.issue_to_work());
         let mut crosses_streams = false;
         for access in self.memory.clone().take(self.entered) {
             if let Some(allocation) = access.allocation {
-                crosses_streams |= allocation.tracker.leave(self.timeline, ticket, access.request());
+                crosses_streams |= allocation.tracker.leave(self.timeline, ticket, access.request(), !self.is_private);
             }
         }
         // Memory that has crossed streams will do so again, so record the event for that now. One recorded only then

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use cuda_sys::{cudaEvent_t, cudaStream_t};
 
 use super::Sources;
-use crate::base::{Attempt, finished, fork, lock, os, retry_once};
+use crate::base::{Attempt, finished, fork, lock, os, retry_once, wait};
 use crate::runtime::{Context, Device, RawEvent};
 
 /// Past this many marks the oldest event is recorded anew. A wait for its ticket then lasts longer than it must.
@@ -27,6 +27,7 @@ pub(crate) struct Timeline {
     issued: AtomicU64,
     /// The host has seen all work up to this ticket end.
     completed: AtomicU64,
+    pace: wait::Pace,
     /// Whether a free was queued since the last wait for the device. Frees take no ticket.
     pub(crate) has_frees: AtomicBool,
     /// Events, each with the last ticket that it covers, oldest first. They live as long as the timeline.
@@ -75,6 +76,7 @@ impl Timeline {
             lender,
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            pace: wait::Pace::default(),
             has_frees: AtomicBool::new(false),
             marks: Mutex::default(),
             waited: Mutex::default(),
@@ -82,7 +84,7 @@ impl Timeline {
         })
     }
 
-    pub(super) fn id(&self) -> u64 {
+    pub(crate) fn id(&self) -> u64 {
         self.id
     }
 
@@ -122,6 +124,14 @@ impl Timeline {
         self.issued.fetch_add(1, Ordering::AcqRel) + 1
     }
 
+    /// [`Self::issue`] for work that could take long, as an allocation does not.
+    #[inline]
+    pub(super) fn issue_to_work(&self) -> u64 {
+        let ticket = self.issue();
+        self.pace.note_work();
+        ticket
+    }
+
     pub(super) fn is_latest(&self, ticket: u64) -> bool {
         self.last_ticket() == ticket
     }
@@ -150,17 +160,21 @@ impl Timeline {
         Ok((covers, event))
     }
 
+    /// Whether later work on this stream is known to come after `ticket` of `other`.
+    pub(super) fn follows(&self, other: &Self, ticket: u64) -> bool {
+        let (id, waited) = lock(&self.waited)[other.id as usize % 16];
+        other.id == self.id || other.has_completed(ticket) || (id == other.id && ticket <= waited)
+    }
+
     /// Makes later work on this stream wait for `ticket` of `other`. If that takes a call, it selects this device.
     pub(super) fn wait_for(&self, other: &Self, ticket: u64) -> Attempt<()> {
-        let slot = other.id as usize % 16;
-        let (id, waited) = lock(&self.waited)[slot];
-        if other.id == self.id || other.has_completed(ticket) || (id == other.id && ticket <= waited) {
+        if self.follows(other, ticket) {
             return Ok(());
         }
         let (covers, event) = other.mark(ticket)?;
         // SAFETY: `other` keeps the event live.
         unsafe { wait!(self.wait_for_event(event, &other.sources)) }?;
-        lock(&self.waited)[slot] = (other.id, covers);
+        lock(&self.waited)[other.id as usize % 16] = (other.id, covers);
         Ok(())
     }
 
@@ -171,6 +185,7 @@ impl Timeline {
     /// The event is live.
     pub(crate) unsafe fn wait_for_event(&self, event: cudaEvent_t, sources: &Sources) -> Attempt<()> {
         self.device().select()?;
+        self.pace.note_work();
         // These come first, since another thread may wait for this stream as soon as the call is made.
         mutant!(self.sources.add(sources), (), "end_in_faults");
         mutant!(self.context.sources.add(sources), (), "faults::a_wait_on_the_healthy");
@@ -189,7 +204,10 @@ impl Timeline {
         self.device().select()?;
         let (covers, event) = self.mark(ticket)?;
         // SAFETY: this timeline keeps the event live.
-        unsafe { wait!(call!(cudaEventSynchronize(event))) }?;
+        unsafe {
+            wait::for_event(event);
+            wait!(call!(cudaEventSynchronize(event)))
+        }?;
         self.note_completed(covers)
     }
 
@@ -197,8 +215,18 @@ impl Timeline {
         self.device().select()?;
         let covers = self.last_ticket();
         // SAFETY: the stream is live.
-        unsafe { wait!(call!(cudaStreamSynchronize(self.raw))) }?;
+        wait!(self.blocking(|| unsafe { call!(cudaStreamSynchronize(self.raw)) }))?;
+        self.pace.note_idle(self.is_latest(covers));
         self.note_completed(covers)
+    }
+
+    /// Makes a call that would spin until the work so far has ended. The device is selected.
+    pub(crate) fn blocking<R>(&self, call: impl FnOnce() -> R) -> R {
+        if self.is_borrowed() {
+            self.pace.note_work();
+        }
+        // SAFETY: the stream is live.
+        unsafe { self.pace.blocking(self.raw, call) }
     }
 
     /// Like [`Self::synchronize`], but makes no call if the host has seen all the work end.

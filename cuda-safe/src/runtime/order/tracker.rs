@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use spin::Yield;
 use spin::mutex::SpinMutex;
@@ -16,28 +17,50 @@ use crate::base::{Attempt, ErrorKind, fork, refuse};
 
 const EVERYTHING: Span = Span { start: 0, end: usize::MAX, writes: true };
 
-/// A launch takes this lock twice for each buffer, and never holds it while the host waits for work. A spin lock unlocks
-/// with a plain store, which halves that cost.
+/// A table that is set once and then read on many streams soon stops costing each launch an event.
+const CROSSING_LASTS: u16 = 256;
+
 #[derive(Default)]
-pub(crate) struct Tracker(SpinMutex<State, Yield>);
+pub(crate) struct Tracker {
+    /// Each launch takes this lock for each buffer, and never holds it across a call that can block. A spin lock unlocks
+    /// with a plain store, which halves that cost.
+    state: SpinMutex<State, Yield>,
+    /// The id of a timeline that has all the listed uses, or 0. It is set under the lock.
+    only_timeline: AtomicU64,
+    /// Whether a graph or a symbol has ever kept this memory, and so may use it without a borrow.
+    is_held: AtomicBool,
+}
 
 #[derive(Default)]
 struct State {
     uses: Uses,
-    /// Whether some use has had to wait for another stream.
-    crosses_streams: bool,
+    /// Above 0 if one of the last [`CROSSING_LASTS`] uses had to wait for another stream.
+    crosses_streams: u16,
     turns: Turns,
     /// The host's live guards and loans, and how many there are of each.
     guards: BTreeMap<Span, usize>,
 }
 
 impl Tracker {
+    /// Whether a borrower on `timeline` has nothing to wait for and no turn to take, and so need not [enter](Self::enter).
+    ///
+    /// This takes no lock. A conflicting use, and the capture of a graph that could make one, each needed a borrow that ended
+    /// before the caller's began. So what they stored here is visible.
+    #[inline(always)]
+    pub(super) fn is_private_to(&self, timeline: &Timeline) -> bool {
+        mutant!(self.only_timeline.load(Relaxed) == timeline.id(), true) && !mutant!(self.is_held.load(Relaxed), false)
+    }
+
+    pub(super) fn mark_held(&self) {
+        self.is_held.store(true, Relaxed);
+    }
+
     /// Makes `timeline` wait for the uses that conflict with the request. Returns false if the operation with this number
     /// must let another go first.
     #[inline(always)]
     pub(super) fn enter(&self, timeline: &Arc<Timeline>, request: Request, number: u64) -> Attempt<bool> {
         if request.borrowed
-            && let Some(mut state) = self.0.try_lock()
+            && let Some(mut state) = self.state.try_lock()
             && state.turns.has_only_borrowers()
             && mutant!(state.uses.are_all_on(timeline), true)
         {
@@ -50,7 +73,7 @@ impl Tracker {
     #[cold]
     #[inline(never)]
     fn enter_among_others(&self, timeline: &Arc<Timeline>, request: Request, number: u64) -> Attempt<bool> {
-        let (state, span) = (&mut *self.0.lock(), request.span);
+        let (mut state, span) = (self.state.lock(), request.span);
         if !request.borrowed && state.guards.keys().any(|guard| mutant!(guard.conflicts_with(span), false)) {
             let text = "the host has borrowed a buffer that it uses. Drop the guard from read() or write(), or end the \
                         Stream::lend, first";
@@ -58,33 +81,58 @@ impl Tracker {
         } else if !state.turns.allows(request, number) {
             return Ok(false);
         }
-        for earlier in state.uses.conflicting(span).filter(|earlier| !earlier.is_on(timeline)) {
-            state.crosses_streams = true;
-            wait!(timeline.wait_for(&earlier.timeline, earlier.ticket))?;
+        let is_unordered = |earlier: &&Use| !timeline.follows(&earlier.timeline, earlier.ticket);
+        let earlier: Vec<_> = state.uses.conflicting(span).filter(is_unordered).cloned().collect();
+        if !earlier.is_empty() {
+            state.crosses_streams = CROSSING_LASTS;
         }
+        // From here on no conflicting use can be listed. Queueing a wait blocks if the stream's queue is full.
         state.turns.open(request);
-        Ok(true)
+        drop(state);
+        let waited = earlier.iter().try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)));
+        waited.map(|()| true).inspect_err(|_| _ = self.leave(timeline, None, request, true))
     }
 
-    /// Ends what [`Self::enter`] began, and lists the use if it has a ticket. Returns whether this memory crosses streams.
+    /// Ends the turn of a request that has entered, and lists the use if it has a ticket. Returns whether this memory crosses
+    /// streams.
     #[inline(always)]
-    pub(super) fn leave(&self, timeline: &Arc<Timeline>, ticket: Option<u64>, request: Request) -> bool {
-        let state = &mut *self.0.lock();
-        state.turns.close(request);
-        if let Some(ticket) = ticket {
-            state.uses.add(timeline, ticket, request.span);
+    pub(super) fn leave(
+        &self,
+        timeline: &Arc<Timeline>,
+        ticket: Option<u64>,
+        request: Request,
+        has_entered: bool,
+    ) -> bool {
+        let state = &mut *self.state.lock();
+        if has_entered {
+            state.turns.close(request);
         }
-        state.crosses_streams
+        if let Some(ticket) = ticket
+            && !state.uses.repeat(timeline, ticket, request.span)
+        {
+            self.add(state, timeline, ticket, request.span);
+        }
+        let left = state.crosses_streams;
+        state.crosses_streams = left.saturating_sub(1);
+        left > 0
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add(&self, state: &mut State, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
+        state.uses.add(timeline, ticket, span);
+        self.only_timeline
+            .store(if mutant!(state.uses.are_all_on(timeline), true) { timeline.id() } else { 0 }, Relaxed);
     }
 
     /// Lists the allocation itself, which has just been queued on `timeline`, as a write.
     pub(crate) fn list_allocation(&self, timeline: &Arc<Timeline>, bytes: usize) {
-        self.0.lock().uses.add(timeline, timeline.issue(), Span::new(0..bytes, true));
+        self.add(&mut self.state.lock(), timeline, timeline.issue(), Span::new(0..bytes, true));
     }
 
     /// Keeps later operations that exclude this one out, for as long as the result lives.
     pub(super) fn join_line<'a>(&'a self, waiter: &'a Arc<Waiter>, request: Request) -> InLine<'a> {
-        self.0.lock().turns.join(waiter, request);
+        self.state.lock().turns.join(waiter, request);
         InLine { tracker: self, waiter, request }
     }
 
@@ -92,7 +140,7 @@ impl Tracker {
     /// [`Self::wait_on_host`] comes next.
     pub(crate) fn host_enters(&self, span: Span) -> Attempt<()> {
         fork::check()?;
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         *state.guards.entry(span).or_default() += 1;
         if !state.turns.has_only_borrowers() {
             drop(state);
@@ -105,7 +153,7 @@ impl Tracker {
         if fork::is_forked() {
             return;
         }
-        if let Entry::Occupied(mut count) = self.0.lock().guards.entry(span) {
+        if let Entry::Occupied(mut count) = self.state.lock().guards.entry(span) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
@@ -128,12 +176,14 @@ impl Tracker {
     /// Each stream's last unfinished use that conflicts with `span`, for the host to wait for.
     fn last_uses(&self, span: Span) -> Attempt<Vec<Use>> {
         fork::check()?;
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let mut last: Vec<_> = state.uses.conflicting(span).cloned().collect();
         last.sort_by_key(|earlier| (earlier.timeline.id(), Reverse(earlier.ticket)));
         last.dedup_by_key(|earlier| earlier.timeline.id());
         // If the host would also have to wait for later work, record an event after each use from now on.
-        state.crosses_streams |= last.iter().any(|earlier| !earlier.timeline.is_latest(earlier.ticket));
+        if last.iter().any(|earlier| !earlier.timeline.is_latest(earlier.ticket)) {
+            state.crosses_streams = CROSSING_LASTS;
+        }
         Ok(last)
     }
 
@@ -149,12 +199,12 @@ impl Tracker {
     pub(crate) fn tainted_bytes(&self) -> Vec<Range<usize>> {
         let is_tainted =
             |entry: &&Use| entry.span.writes && entry.is_pending() && entry.timeline.sources().has_others();
-        self.0.lock().uses.iter().filter(is_tainted).map(|entry| entry.span.start..entry.span.end).collect()
+        self.state.lock().uses.iter().filter(is_tainted).map(|entry| entry.span.start..entry.span.end).collect()
     }
 
     /// The one stream that can still be using the memory, or else the last of ours that used it.
     pub(crate) fn sole_user(&self) -> Option<Arc<Timeline>> {
-        let state = self.0.lock();
+        let state = self.state.lock();
         let mut pending = state.uses.iter().filter(|earlier| earlier.is_pending());
         let first = pending.next().or_else(|| state.uses.iter().rfind(|earlier| !earlier.timeline.is_borrowed()))?;
         pending.all(|other| other.is_on(&first.timeline)).then(|| first.timeline.clone())
@@ -162,7 +212,11 @@ impl Tracker {
 
     /// Makes `timeline` wait for every use.
     pub(crate) fn order_before(&self, timeline: &Timeline) -> Attempt<()> {
-        self.0.lock().uses.iter().try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)))
+        self.state
+            .lock()
+            .uses
+            .iter()
+            .try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)))
     }
 }
 
@@ -175,7 +229,7 @@ pub(super) struct InLine<'a> {
 
 impl InLine<'_> {
     pub(super) fn await_turn(&self) {
-        while !self.tracker.0.lock().turns.allows(self.request, self.waiter.number) {
+        while !self.tracker.state.lock().turns.allows(self.request, self.waiter.number) {
             self.waiter.sleep();
         }
     }
@@ -183,6 +237,6 @@ impl InLine<'_> {
 
 impl Drop for InLine<'_> {
     fn drop(&mut self) {
-        self.tracker.0.lock().turns.leave_line(self.waiter);
+        self.tracker.state.lock().turns.leave_line(self.waiter);
     }
 }

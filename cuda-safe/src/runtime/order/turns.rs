@@ -5,12 +5,11 @@
 //! the line of each allocation. Its number gives it the same place in all of them, so none starves and no two wait for each
 //! other.
 
-use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::Span;
-use crate::base::lock;
+use crate::base::{lock, this_thread};
 
 /// The number of an operation that has not had to wait, and so goes after all that have.
 pub(super) const NEWCOMER: u64 = u64::MAX;
@@ -109,12 +108,6 @@ impl Turns {
             waiter.woken.notify_one();
         }
     }
-}
-
-/// A thread-local's address tells threads apart.
-fn this_thread() -> usize {
-    thread_local!(static BYTE: u8 = const { 0 });
-    BYTE.with(|byte| ptr::from_ref(byte).addr())
 }
 
 #[cfg(test)]

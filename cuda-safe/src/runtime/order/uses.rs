@@ -83,23 +83,20 @@ impl Uses {
         self.indexed.is_empty() && self.recent.iter().all(|earlier| earlier.is_on(timeline))
     }
 
+    /// The fast path: a loop on one stream repeats a use that is listed, so only its ticket changes. Returns false, and does
+    /// nothing, for any other use.
     #[inline(always)]
-    pub(super) fn add(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
-        // The fast path: a loop on one stream repeats a use that is listed, so only its ticket changes.
+    pub(super) fn repeat(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) -> bool {
         let again = match &mut self.recent[..] {
             [only] => Some(only),
             [one, other] if one.is_on(&other.timeline) => Some(if one.span == span { one } else { other }),
             _ => None,
         };
-        match again.filter(|same| mutant!(same.is_on(timeline), true) && mutant!(same.span == span, true)) {
-            Some(same) => same.ticket = mutant!(same.ticket.max(ticket), same.ticket),
-            None => self.add_among_others(timeline, ticket, span),
-        }
+        let same = again.filter(|same| mutant!(same.is_on(timeline), true) && mutant!(same.span == span, true));
+        same.map(|same| same.ticket = mutant!(same.ticket.max(ticket), same.ticket)).is_some()
     }
 
-    #[cold]
-    #[inline(never)]
-    fn add_among_others(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
+    pub(super) fn add(&mut self, timeline: &Arc<Timeline>, ticket: u64, span: Span) {
         let replaced = candidates(&self.indexed, span).filter(|(_, earlier)| !earlier.outlasts(timeline, ticket, span));
         for key in replaced.map(|(&key, _)| key).collect::<Vec<_>>() {
             self.indexed.remove(&key);
