@@ -101,12 +101,16 @@ fn a_free_that_cannot_be_queued_waits_for_the_uses() {
 /// Its first chunk would arrive in the staging memory on top of the next upload's. One core stages no download.
 #[test]
 fn a_download_that_fails_waits_for_its_chunks() {
-    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaMemcpyAsync:2:999")], || {
+    in_child(&[LAZY, ("CUDA_SAFE_COPY_THREADS", "2"), ("CUDA_SIM_FAIL", "cudaMemcpyAsync:3:999")], || {
         let (stream, data) = (stream(), random::<u32>(8, 2 << 20));
         let mut buffer = DeviceBuffer::filled(&stream, data.len(), u32::MAX).unwrap();
+        // This gives the caller a ring, so that it has two chunks queued before the other thread has any.
+        assert_eq!(stream.get(&buffer, 0).unwrap(), u32::MAX);
         // With one core the driver makes the download, in one call, and the upload is the one to fail.
         let is_staged = cuda_safe::copy_threads().unwrap() == 2;
         assert_eq!(stream.to_vec(&buffer).is_err(), is_staged);
+        // The checker reports this if a chunk is still to be read.
+        stream.fill(&mut buffer, 0).unwrap();
         assert_eq!(stream.upload(&data, &mut buffer).is_ok(), is_staged);
         stream.upload(&data, &mut buffer).unwrap();
         assert_same(&stream.to_vec(&buffer).unwrap(), &data);

@@ -78,7 +78,8 @@ impl RawSymbol {
             let new = || (0..if self.kernels_write_it { 1 } else { ALIASES }).map(one).collect();
             Ok(lock(&VARIABLES).entry((context.id, address.addr())).or_insert_with(new).clone())
         })?;
-        let used = if mutant!(writes, false, "symbols::two_handles") { all } else { slice::from_ref(&all[alias % all.len()]) };
+        let used =
+            if mutant!(writes, false, "symbols::two_handles") { all } else { slice::from_ref(&all[alias % all.len()]) };
         let hold = |memory: &Arc<Allocation>| Held::new(memory.clone(), Span::new(0..self.bytes, writes));
         Ok((used.iter().map(hold).collect(), all[0].address()))
     }
