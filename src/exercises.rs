@@ -42,7 +42,7 @@ pub fn saxpy<'x, 'y>(
     y: impl Into<ViewMut<'y, f32>>,
 ) -> Result<()> {
     let y = y.into();
-    saxpy_kernel(stream, Launch::over(y.len().div_ceil(EACH)), a, x.into(), y)
+    saxpy_kernel(stream, Launch::over(y.len().div_ceil(EACH)), a, x.into().lined_up_with(y.view())?, y)
 }
 
 /// Queues squaring each cell of a row-major matrix of `width * height` cells, in place. Overflow wraps. A view of
@@ -63,6 +63,6 @@ pub fn stencil<'a, 'b>(
     input: impl Into<View<'a, i32>>,
     output: impl Into<ViewMut<'b, i32>>,
 ) -> Result<()> {
-    let output = output.into();
-    stencil_kernel(stream, Launch::over(output.len().div_ceil(EACH)), input.into(), output)
+    let output = output.into().unpadded()?;
+    stencil_kernel(stream, Launch::over(output.len().div_ceil(EACH)), input.into().unpadded()?, output)
 }

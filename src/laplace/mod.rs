@@ -3,7 +3,7 @@
 //! A grid is `f64` cells in row-major order. Its outermost cells are the boundary, and keep their values. An iteration
 //! makes each other cell `0.25 * (right + left + above + below)`, added in that order, and its residual is the largest
 //! absolute change. Cells, residuals and the stopping iteration have the same bits as from a plain loop, however the rows
-//! are split. If a cell that is used is NaN or infinite, so is the residual.
+//! are split, but for a NaN's sign and payload. If a cell that is used is NaN or infinite, so is the residual.
 //!
 //! ```no_run
 //! use cuda_kernels::laplace::{self, Stop};

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use cuda_kernels::{Reduction, reduce};
+use cuda_kernels::{Reduction, add, reduce};
 use cuda_safe::{
     DeviceBuffer, ErrorKind, ManagedBuffer, Output, PinnedBuffer, Pipeline, PitchedBuffer, Pod, Rectangle, Stream,
 };
@@ -224,12 +224,25 @@ fn the_padding_of_a_pitched_buffer_is_never_taken_for_data() {
         [5, 5, 4, 64].map(|width| PitchedBuffer::zeros(&stream, width, 3).unwrap());
     five.upload(&stream, &data).unwrap();
     assert_eq!([four.len(), full.len()], [five.len(); 2]);
-    assert_says(stream.copy(&five, &mut four).unwrap_err(), &["rows of 5", "of 4", "copy_2d"]);
-    assert_says(stream.copy_peer(&full, &mut four).unwrap_err(), &["rows of 64", "of 4"]);
-    assert_says(stream.copy(&five, &mut full).unwrap_err(), &["rows of 5", "of 64"]);
-    assert_says(stream.copy(five.slice(1..).unwrap(), same.slice_mut(..191).unwrap()).unwrap_err(), &["line up"]);
+    assert_says(stream.copy(&five, &mut four).unwrap_err(), &["width 5", "width 4", "copy_2d"]);
+    assert_says(stream.copy_peer(&full, &mut four).unwrap_err(), &["width 64", "width 4"]);
+    assert_says(stream.copy(&five, &mut full).unwrap_err(), &["width 5", "width 64"]);
+    assert_says(
+        stream.copy(five.slice(1..).unwrap(), same.slice_mut(..191).unwrap()).unwrap_err(),
+        &["column 1", "column 0"],
+    );
     assert_says(reduce(&stream, Reduction::Min, &five).unwrap_err(), &["192 elements", "padding", "copy_2d"]);
     assert!(five.slice(64..70).unwrap().unpadded().is_err() && full.view().unpadded().is_ok());
+    assert_says(add(&stream, &five, &five, &mut four).unwrap_err(), &["do not line up"]);
+    assert_says(add(&stream, &five, &four, &mut same).unwrap_err(), &["do not line up"]);
+    assert_says(stream.upload(&data, &mut five).unwrap_err(), &["15 elements", "its own upload"]);
+    let rows = Rectangle { width: 5, height: 3, from_pitch: 64, to_pitch: 64 };
+    assert_says(stream.copy_2d(&five, &mut four, rows).unwrap_err(), &["3 runs of 5", "width 4"]);
+    assert_says(
+        stream.copy_2d(&five, &mut same, Rectangle { from_pitch: 5, ..rows }).unwrap_err(),
+        &["5 apart", "pitch 64"],
+    );
+    stream.copy_2d(&five, &mut full, rows).unwrap();
 
     // Whole buffers of one shape, and parts of single rows, mean what they say.
     stream.copy(&five, &mut same).unwrap();

@@ -3,10 +3,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
 
 use cuda_safe::{DeviceBuffer, Error, PinnedBuffer, Pipeline, Stream, View};
 
-use crate::support::probes::{copy_on_default_stream, slow_copy};
+use crate::support::probes::{SLOW, copy_on_default_stream, meet, one_thread, slow_copy, slow_fill};
 use crate::support::{
     POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, raw, spawn_child, stream, stream_on,
     streams,
@@ -202,4 +204,40 @@ fn a_device_waits_for_dropped_and_foreign_streams_also_when_its_memory_is_full()
             assert_same(&peek(to.view()), &data);
         });
     }
+}
+
+/// The later kernel ends only once the wait has returned, or else gives up.
+/// Not under compute-sanitizer: its kernels must overlap.
+#[test]
+fn a_long_wait_leaves_out_what_another_thread_queues_meanwhile() {
+    in_child(&[], || {
+        let [shared, other] = streams();
+        let [counter, mut filled, mut first, mut second] =
+            [0; 4].map(|zero| DeviceBuffer::from_slice(&shared, &[zero]).unwrap());
+        // SAFETY: the counter is only used atomically, and outlives the kernels.
+        let join = |stream: &Stream, parties, met: &mut DeviceBuffer<u32>| unsafe {
+            meet(
+                stream,
+                one_thread(),
+                counter.view().as_ptr() as u64,
+                parties,
+                counter.slice(..0).unwrap(),
+                met,
+                200 * SLOW,
+            )
+            .unwrap();
+        };
+        // This loads the kernel, which can wait for the device.
+        join(&shared, 1, &mut first);
+        (0..30).for_each(|_| slow_fill(&shared, &mut filled, 7));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(300));
+                join(&shared, 3, &mut first);
+            });
+            shared.synchronize().unwrap();
+            join(&other, 3, &mut second);
+        });
+        assert_eq!([shared.get(&first, 0).unwrap(), other.get(&second, 0).unwrap()], [1, 1]);
+    });
 }

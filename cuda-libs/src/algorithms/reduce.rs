@@ -134,10 +134,8 @@ fn indices<T: Number>(
 }
 
 fn check<T: Number, O: Number>(input: View<'_, T>, offsets: Option<View<'_, u32>>, output: View<'_, O>) -> Result<()> {
-    // Offsets can step over a pitched buffer's padding.
-    let input = if offsets.is_some() { input } else { input.unpadded()? };
     let output = output.unpadded()?.len();
-    check_len("reduce", input.len().max(output))?;
+    check_len("reduce", input.unpadded()?.len().max(output))?;
     match offsets.map(View::unpadded).transpose()? {
         Some(offsets) if offsets.is_empty() && output == 0 => Ok(()),
         Some(offsets) => {

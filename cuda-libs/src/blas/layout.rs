@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cuda_safe::Result;
+use cuda_safe::{Pod, Result, View};
 
 use crate::check::invalid;
 
@@ -73,10 +73,10 @@ impl Layout {
         }
     }
 
-    /// Returns how many of a buffer's `len` elements it spans. Matrices that are written must not overlap.
+    /// Returns how many elements of `view` it spans. Matrices that are written must not overlap.
     #[inline]
-    pub(super) fn span(&self, len: usize, is_written: bool) -> Result<usize> {
-        let ((lines, line), Self { leading, count, stride, .. }) = (self.lines(), *self);
+    pub(super) fn span<T: Pod>(&self, view: View<'_, T>, is_written: bool) -> Result<usize> {
+        let (len, (lines, line), Self { leading, count, stride, .. }) = (view.len(), self.lines(), *self);
         let refuse = |why: String| invalid(format!("view {len} elements as {self}"), why);
         if leading < line {
             return refuse(format!("the leading dimension is {leading}, and must be at least {line}"));
@@ -96,6 +96,7 @@ impl Layout {
                  the leading dimension"
             ));
         }
+        view.unpadded_runs(line, lines, leading)?.unpadded_runs(line, count, stride)?;
         Ok(all as usize)
     }
 }

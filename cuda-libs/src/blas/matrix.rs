@@ -72,11 +72,12 @@ matrix_methods!(Matrix, View);
 matrix_methods!(MatrixMut, ViewMut);
 
 impl<'a, T: Scalar> Matrix<'a, T> {
-    /// The elements that `layout` picks from the start of `data`. It fails if they reach past its end.
+    /// The elements that `layout` picks from the start of `data`. It fails if they reach past its end, or into the padding
+    /// of a pitched buffer, whose pitch is the [leading dimension](Layout::leading).
     #[inline]
     pub fn new(data: impl Into<View<'a, T>>, layout: Layout) -> Result<Self> {
         let view = data.into();
-        Ok(Self { view: view.slice(..layout.span(view.len(), false)?)?, layout, is_conjugate: false })
+        Ok(Self { view: view.slice(..layout.span(view, false)?)?, layout, is_conjugate: false })
     }
 
     /// The conjugate transpose. Nothing is copied.
@@ -92,7 +93,7 @@ impl<'a, T: Scalar> MatrixMut<'a, T> {
     #[inline]
     pub fn new(data: impl Into<ViewMut<'a, T>>, layout: Layout) -> Result<Self> {
         let view = data.into();
-        let span = layout.span(view.len(), true)?;
+        let span = layout.span(view.view(), true)?;
         Ok(Self { view: view.into_slice(..span)?, layout })
     }
 

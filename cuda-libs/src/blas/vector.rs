@@ -58,9 +58,7 @@ vector_methods!(VectorMut, ViewMut);
 impl<T: Scalar> Vector<'_, T> {
     /// The length and the step. cuBLAS multiplies the two in an `int`.
     pub(super) fn sizes(&self, operation: &str) -> Result<(i32, i32)> {
-        if self.step == 1 {
-            self.view.unpadded()?;
-        }
+        if self.step == 1 { self.view.unpadded() } else { self.view.unpadded_runs(1, self.len(), self.step) }?;
         let (len, step) = (self.len(), if self.len() > 1 { self.step } else { 1 });
         integer(operation, "a vector's length times its step", len * step).map(|_| (len as i32, step as i32))
     }

@@ -123,7 +123,12 @@ fn no_function_takes_a_pitched_buffers_padding_for_data() -> Result<()> {
         fft::forward_real(stream, [2, 32], &padded, &mut spectrum),
         blas::nrm2(stream, &padded, flat.slice_mut(..1)?),
         blas::axpy(stream, 1.0, &flat, &mut padded),
+        blas::nrm2(stream, blas::Vector::strided(&padded, 32)?, flat.slice_mut(..1)?),
+        Matrix::new(&padded, blas::Layout::row_major(2, 32)).map(drop),
+        Matrix::new(&padded, blas::Layout::row_major(1, 32).batched(2, 32)).map(drop),
+        MatrixMut::row_major(&mut padded, 2, 64).map(drop),
+        algorithms::reduce_segments(stream, Reduction::Sum, &padded, indices.slice(..2)?, flat.slice_mut(..1)?),
     ];
     outcomes.into_iter().for_each(|outcome| crate::says(outcome, &["padding of a PitchedBuffer"]));
-    Ok(())
+    Matrix::new(&padded, blas::Layout::row_major(2, 32).leading(padded.pitch())).map(drop)
 }

@@ -1,8 +1,8 @@
 //! How the host waits for a stream or an event: it polls at first, and then sleeps.
 //!
 //! CUDA's own waits spin on a core for as long as the work takes. Its sleeping ones wake up to 0.15 ms late. So polling and
-//! sleeping come first here, and may fail freely. CUDA's own wait follows, and finds the work done. It alone gives the
-//! outcome, and it also prints what kernels have printed.
+//! sleeping come first here, and may fail freely. CUDA's own wait follows, and finds the work done. It gives any
+//! failure, and prints what kernels have printed. After a sleep it is left out where it would also wait for later work.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
@@ -57,74 +57,84 @@ impl Pace {
         self.has_work.store(!is_idle, Relaxed);
     }
 
-    /// Makes a call that would spin until the stream's work so far has ended.
+    /// Makes a call that would spin until the stream's work so far has ended, and tells it whether a sleep has seen that end.
+    /// `has_more` says whether other threads have queued work since.
     ///
     /// # Safety
     ///
     /// The stream is live, and its device is selected.
-    pub(crate) unsafe fn blocking<R>(&self, stream: cudaStream_t, call: impl FnOnce() -> R) -> R {
+    pub(crate) unsafe fn blocking<R>(
+        &self,
+        stream: cudaStream_t,
+        has_more: impl Fn() -> bool,
+        call: impl FnOnce(bool) -> R,
+    ) -> R {
         if !self.has_work.load(Relaxed) {
-            return call();
+            return call(false);
         }
         let (start, short_waits) = (Instant::now(), self.short_waits.load(Relaxed));
+        let mut has_ended = false;
         if short_waits < Self::TRUSTED_AFTER {
+            // A stream that others keep busy is never idle, so then CUDA waits for what it has now.
             // SAFETY: the caller's promise.
-            unsafe { poll_or("waiting for a stream", || cuda_sys::cudaStreamQuery(stream), || sleep_behind(stream)) };
-            self.note_idle(true);
+            let query =
+                || if has_more() { cudaError::cudaSuccess } else { unsafe { cuda_sys::cudaStreamQuery(stream) } };
+            // SAFETY: as above.
+            has_ended = poll_or("waiting for a stream", query, || unsafe { sleep_behind(stream) });
+            self.note_idle(!has_more());
         }
-        let value = call();
+        let value = call(has_ended);
         self.short_waits.store(if start.elapsed() < Self::SHORT { short_waits.saturating_add(1) } else { 0 }, Relaxed);
         value
     }
 }
 
-/// Comes before CUDA's wait for an event.
+/// Comes before CUDA's wait for an event. Returns whether a sleep has seen it reached.
 ///
 /// # Safety
 ///
 /// The event is live, and its device is selected.
-pub(crate) unsafe fn for_event(event: cudaEvent_t) {
+pub(crate) unsafe fn for_event(event: cudaEvent_t) -> bool {
     // An event that can be slept on makes an interrupt each time that it is reached, so ours are not of that kind.
     // SAFETY: the caller's promise, and the new stream is used only once it is made.
     let sleep = || unsafe {
         let mut follower = ptr::null_mut();
-        if succeeds(cuda_sys::cudaStreamCreateWithFlags(&mut follower, cuda_sys::cudaStreamNonBlocking)) {
-            if succeeds(cuda_sys::cudaStreamWaitEvent(follower, event, 0)) {
-                sleep_behind(follower);
-            }
-            succeeds(cuda_sys::cudaStreamDestroy(follower));
+        succeeds(cuda_sys::cudaStreamCreateWithFlags(&mut follower, cuda_sys::cudaStreamNonBlocking)) && {
+            let has_ended = succeeds(cuda_sys::cudaStreamWaitEvent(follower, event, 0)) && sleep_behind(follower);
+            succeeds(cuda_sys::cudaStreamDestroy(follower)) && has_ended
         }
     };
     // SAFETY: the caller's promise.
-    poll_or("waiting for an event", || unsafe { cuda_sys::cudaEventQuery(event) }, sleep);
+    poll_or("waiting for an event", || unsafe { cuda_sys::cudaEventQuery(event) }, sleep)
 }
 
-/// The profiler sees the whole as one call of this name.
-fn poll_or(name: &'static str, query: impl Fn() -> cudaError, sleep: impl FnOnce()) {
+/// Returns whether it came to `sleep`, and that succeeded. The profiler sees the whole as one call of this name.
+fn poll_or(name: &'static str, query: impl Fn() -> cudaError, sleep: impl FnOnce() -> bool) -> bool {
     // The simulator's own waits sleep, and polling would take a core from its kernels.
     if cuda_sys::SIMULATED {
-        return;
+        return false;
     }
     let timer = call::Timer::start();
-    call::foreign(|| {
-        let mut code = cudaError::cudaSuccess;
-        let is_over = || {
-            code = query();
-            code != cudaError::cudaErrorNotReady
-        };
-        if poll(is_over) { _ = succeeds(code) } else { sleep() }
-    });
+    let is_over = || {
+        let code = query();
+        if code != cudaError::cudaErrorNotReady {
+            succeeds(code);
+        }
+        code != cudaError::cudaErrorNotReady
+    };
+    let has_slept = call::foreign(|| !poll(is_over) && sleep());
     timer.stop(name);
+    has_slept
 }
 
-unsafe fn sleep_behind(stream: cudaStream_t) {
+unsafe fn sleep_behind(stream: cudaStream_t) -> bool {
     let (mut event, flags) = (ptr::null_mut(), cuda_sys::cudaEventBlockingSync | cuda_sys::cudaEventDisableTiming);
     // SAFETY: the stream is live, and the event is used only once it is made.
     unsafe {
-        if succeeds(cuda_sys::cudaEventCreateWithFlags(&mut event, flags)) {
-            let _ =
+        succeeds(cuda_sys::cudaEventCreateWithFlags(&mut event, flags)) && {
+            let has_ended =
                 succeeds(cuda_sys::cudaEventRecord(event, stream)) && succeeds(cuda_sys::cudaEventSynchronize(event));
-            succeeds(cuda_sys::cudaEventDestroy(event));
+            succeeds(cuda_sys::cudaEventDestroy(event)) && has_ended
         }
     }
 }

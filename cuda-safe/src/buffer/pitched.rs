@@ -14,8 +14,8 @@ const ROW_ALIGNMENT: usize = 256;
 
 /// A matrix in device memory whose rows are padded to start at multiples of 256 bytes.
 ///
-/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding. So a copy between two
-/// widths is an error, and so is [whatever would count the padding as data](crate::View::unpadded).
+/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding: `to_vec` and a kernel's plain slice show
+/// it. A copy between two widths is an error, and so is [a sum or a product](crate::View::unpadded) over the padding.
 #[doc(alias = "cudaMallocPitch")]
 pub struct PitchedBuffer<T> {
     elements: DeviceBuffer<T>,
@@ -72,7 +72,7 @@ impl<T: Pod> PitchedBuffer<T> {
         let enqueue = |raw| unsafe { shape.enqueue(target, from.as_ptr(), raw) };
         let timeline = stream.timeline();
         let copy =
-            |_| timeline.blocking(|| registry::copying_slice(from.as_ptr(), size_of_val(from), timeline, enqueue));
+            |_| timeline.blocking(|_| registry::copying_slice(from.as_ptr(), size_of_val(from), timeline, enqueue));
         attempt(doing!("upload {shape:?} on {}", stream.device()), || stream.submit_and_wait(to.access(), copy))
     }
 
@@ -85,7 +85,7 @@ impl<T: Pod> PitchedBuffer<T> {
         let enqueue = |raw| unsafe { shape.enqueue(target, from.as_ptr(), raw) };
         let copy = |_| {
             wait!(timeline.confirm_sources(), "faults::a_download")?;
-            timeline.blocking(|| registry::copying_slice(target, bytes, timeline, enqueue))
+            timeline.blocking(|_| registry::copying_slice(target, bytes, timeline, enqueue))
         };
         attempt(doing!("download {shape:?} on {}", stream.device()), || {
             stream.submit_and_wait(from.access(), copy).and_then(|()| stream.verdict())

@@ -62,17 +62,7 @@ impl Stream {
     }
 }
 
-/// Two pitched buffers can have one length and different widths. A flat copy would then move elements into the padding.
 fn same_shape<T: Pod>(from: View<'_, T>, to: View<'_, T>) -> Attempt<()> {
-    same_length(from.len(), to.len())?;
-    match from.rows().zip(to.rows()) {
-        Some((from, to)) if from != to && (from.takes_in_padding || to.takes_in_padding) => {
-            let [from, to] = [from, to].map(|rows| rows.width / size_of::<T>());
-            let text = format!(
-                "the source's padded rows of {from} do not line up with the destination's of {to}. Use copy_2d"
-            );
-            refuse(ErrorKind::InvalidInput, text)
-        }
-        _ => Ok(()),
-    }
+    same_length(from.len(), to.len(), from.has_padding() || to.has_padding())?;
+    Ok(from.lined_up_with(to).map(drop)?)
 }

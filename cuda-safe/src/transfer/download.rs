@@ -36,7 +36,7 @@ impl Stream {
     pub fn download<'a, T: Pod>(&self, from: impl Into<View<'a, T>>, to: &mut [T]) -> Result<()> {
         let from = from.into();
         attempt(describe::<T>("download", from.len(), self), || {
-            same_length(from.len(), to.len())?;
+            same_length(from.len(), to.len(), from.has_padding())?;
             // SAFETY: both sides have this length, and are borrowed for the call.
             unsafe { download(self, from.access(), RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len())) }?;
             self.verdict()

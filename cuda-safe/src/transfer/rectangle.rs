@@ -10,7 +10,7 @@ use crate::view::{View, ViewMut};
 
 impl Stream {
     /// Queues a copy of a rectangle whose corner is the first element of each view. It fails if a pitch is less than
-    /// the width, or the rectangle ends past a view.
+    /// the width, or the rectangle ends past a view or takes in a pitched buffer's padding.
     #[doc(alias = "cudaMemcpy2DAsync")]
     pub fn copy_2d<'a, 'b, T: Pod>(
         &self,
@@ -22,6 +22,8 @@ impl Stream {
         attempt(doing!("copy {shape:?} on {}", self.device()), || {
             let (from_len, to_len) = shape.extents(from.len(), to.len())?;
             let (from, mut to) = (from.slice(..from_len)?, to.slice_mut(..to_len)?);
+            from.unpadded_runs(shape.width, shape.height, shape.from_pitch)?;
+            to.view().unpadded_runs(shape.width, shape.height, shape.to_pitch)?;
             let target = to.as_mut_ptr();
             // SAFETY: the views are the extents, and are kept until the copy ends.
             self.submit([from.access(), to.access()], |stream| unsafe { shape.enqueue(target, from.as_ptr(), stream) })

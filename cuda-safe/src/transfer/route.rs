@@ -63,7 +63,7 @@ pub(super) fn copy_slice(
 ) -> Attempt<()> {
     let (bytes, all_threads) = (copy.bytes, copy_threads()?);
     // Only once its earlier work has ended does this copy compete with others.
-    stream.timeline().blocking(|| {
+    stream.timeline().blocking(|_| {
         let threads = if bytes >= from.with_helpers { all_threads.min(bytes.div_ceil(BYTES_PER_THREAD)) } else { 1 };
         COPIES.fetch_add(1, Ordering::Relaxed);
         let share = Share { all_threads, threads };

@@ -80,7 +80,9 @@ impl Segments {
             self.missing[slot].store(segment.len(), Ordering::Relaxed);
             let piece = Piece { bytes: segment.start..segment.end.min(segment.start + PIECE), segment, slot };
             state.last_piece = piece.clone();
-            drop((state, lock(&self.emptied.0)));
+            drop(state);
+            // A thread that saw the flag set is asleep by the time that this lock is free.
+            drop(lock(&self.emptied.0));
             self.emptied.1.notify_all();
             return emptied.map(|()| (!is_stopped).then_some(piece));
         }
@@ -91,12 +93,8 @@ impl Segments {
     fn wait_for_emptying(&self) {
         let is_emptying = || self.is_emptying.load(Ordering::Acquire);
         if !wait::poll(|| !is_emptying()) {
-            drop(
-                self.emptied
-                    .1
-                    .wait_while(lock(&self.emptied.0), |()| is_emptying())
-                    .unwrap_or_else(PoisonError::into_inner),
-            );
+            let (mutex, emptied) = &self.emptied;
+            drop(emptied.wait_while(lock(mutex), |()| is_emptying()).unwrap_or_else(PoisonError::into_inner));
         }
     }
 

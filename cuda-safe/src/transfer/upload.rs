@@ -32,7 +32,7 @@ impl Stream {
     pub fn upload<'a, T: Pod>(&self, from: &[T], to: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut to = to.into();
         attempt(describe::<T>("upload", from.len(), self), || {
-            same_length(from.len(), to.len())?;
+            same_length(from.len(), to.len(), to.view().has_padding())?;
             let copy = RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len());
             // SAFETY: both sides are borrowed until the wait, and the stream's earlier work has ended.
             let stage = |share: &Share| unsafe { stage(copy, self.context(), share) };

@@ -204,29 +204,30 @@ impl Timeline {
         self.device().select()?;
         let (covers, event) = self.mark(ticket)?;
         // SAFETY: this timeline keeps the event live.
-        unsafe {
-            wait::for_event(event);
-            wait!(call!(cudaEventSynchronize(event)))
-        }?;
+        unsafe { if wait::for_event(event) { Ok(()) } else { wait!(call!(cudaEventSynchronize(event))) } }?;
         self.note_completed(covers)
     }
 
     pub(crate) fn synchronize(&self) -> Attempt<()> {
         self.device().select()?;
         let covers = self.last_ticket();
-        // SAFETY: the stream is live.
-        wait!(self.blocking(|| unsafe { call!(cudaStreamSynchronize(self.raw)) }))?;
+        self.blocking(|has_ended| match has_ended && !self.is_latest(covers) {
+            true => Ok(()),
+            // SAFETY: the stream is live.
+            false => unsafe { wait!(call!(cudaStreamSynchronize(self.raw))) },
+        })?;
         self.pace.note_idle(self.is_latest(covers));
         self.note_completed(covers)
     }
 
-    /// Makes a call that would spin until the work so far has ended. The device is selected.
-    pub(crate) fn blocking<R>(&self, call: impl FnOnce() -> R) -> R {
+    /// Makes a call that would spin until the work so far has ended, as [`wait::Pace::blocking`] does. The device is selected.
+    pub(crate) fn blocking<R>(&self, call: impl FnOnce(bool) -> R) -> R {
         if self.is_borrowed() {
             self.pace.note_work();
         }
+        let last = self.last_ticket();
         // SAFETY: the stream is live.
-        unsafe { self.pace.blocking(self.raw, call) }
+        unsafe { self.pace.blocking(self.raw, || !self.is_latest(last), call) }
     }
 
     /// Like [`Self::synchronize`], but makes no call if the host has seen all the work end.

@@ -1,5 +1,7 @@
 //! Borrowed ranges of a buffer: what `&[T]` and `&mut [T]` are to a `Vec`.
 
+mod padding;
+
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
@@ -27,16 +29,6 @@ pub struct View<'a, T> {
 ///
 /// Functions take `impl Into<ViewMut>`, so `&mut buffer` does for the whole of one, and `&mut view` to use a view again.
 pub struct ViewMut<'a, T>(View<'a, T>, PhantomData<&'a mut [T]>);
-
-/// How a view lies in a pitched buffer, in bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Rows {
-    pub(crate) width: usize,
-    pitch: usize,
-    /// From the start of the view's first row.
-    start: usize,
-    pub(crate) takes_in_padding: bool,
-}
 
 impl<'a, T: Pod> View<'a, T> {
     /// # Safety
@@ -120,25 +112,6 @@ impl<'a, T: Pod> View<'a, T> {
         }
         // SAFETY: they are the same bytes, checked above for the new type.
         Ok(unsafe { View::new(self.allocation, self.offset, self.bytes() / size) })
-    }
-
-    /// This view, for a function that takes each element as data, such as a sum or a sort. It is an error if the view takes
-    /// in the padding of a [`PitchedBuffer`](crate::PitchedBuffer).
-    #[inline]
-    pub fn unpadded(self) -> Result<Self> {
-        if !self.rows().is_some_and(|rows| rows.takes_in_padding) {
-            return Ok(self);
-        }
-        let text =
-            "they take in the padding of a PitchedBuffer. Pass a slice of one row, or gather the rows with copy_2d";
-        Err(Cause::new(ErrorKind::InvalidInput, text).during(format!("use {} elements as one array", self.len)))
-    }
-
-    #[inline]
-    pub(crate) fn rows(&self) -> Option<Rows> {
-        let &[width, pitch] = self.allocation.rows.get().filter(|_| self.bytes() > 0)?;
-        let start = self.offset % pitch;
-        Some(Rows { width, pitch, start, takes_in_padding: width < pitch && start + self.bytes() > width })
     }
 
     /// # Safety
@@ -226,12 +199,6 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// See [`View::cast`].
     pub fn cast<U: Pod>(self) -> Result<ViewMut<'a, U>> {
         Ok(ViewMut(self.0.cast()?, PhantomData))
-    }
-
-    /// See [`View::unpadded`].
-    #[inline]
-    pub fn unpadded(self) -> Result<Self> {
-        self.0.unpadded().map(|_| self)
     }
 
     #[inline]
