@@ -63,7 +63,10 @@ pub fn run(mut args: Arguments) -> Result {
     for asset in ASSETS {
         shell::copy(&root.join("xtask/assets").join(asset), &dist.join(asset))?;
     }
-    shell::write(&dist.join(NOT_SANITIZED), &not_sanitized(&root.join("tests"))?)?;
+    shell::write(
+        &dist.join(NOT_SANITIZED),
+        &(not_sanitized(&root.join("tests"))? + &not_sanitized(&root.join("cuda-libs/tests"))?),
+    )?;
     let description = match &backend {
         Backend::Gpu(toolkit, targets) => format!("CUDA {}, for {targets}", toolkit.version),
         Backend::Simulator => "the CPU SIMULATOR".to_owned(),

@@ -63,7 +63,15 @@ struct Session {
 impl Session {
     fn new(stream: &Stream) -> Result<Self> {
         let (cublas, device) = (library()?, stream.device());
-        let handles = device.lasting_value(|| Handles::new(cublas, device))?;
+        // The first handle starts the library, whose own exit handlers must exist before the device's value does. It stays out
+        // of that value, which is dropped if another thread's came first.
+        let mut first = None;
+        let handles = device.lasting_value(|| {
+            let handles = Handles::new(cublas, device)?;
+            first = Some(handles.create()?);
+            Result::<_>::Ok(handles)
+        })?;
+        lock(&handles.idle).extend(first);
         let workspace = unset(stream, handles.workspace_bytes)?;
         let idle = lock(&handles.idle).pop();
         Ok(Self { handle: idle.map_or_else(|| handles.create(), Ok)?, workspace, mode: None, handles })
@@ -89,11 +97,7 @@ impl Handles {
     fn new(cublas: &'static Cublas, device: Device) -> Result<Self> {
         // These are the sizes that cuBLAS's manual recommends.
         let workspace_bytes = if device.props()?.compute_capability.0 >= 9 { 32 << 20 } else { 4 << 20 };
-        let handles = Self { cublas, device, workspace_bytes, idle: Mutex::default() };
-        // The first handle starts the library, whose own exit handlers must exist before this value does.
-        let first = handles.create()?;
-        lock(&handles.idle).push(first);
-        Ok(handles)
+        Ok(Self { cublas, device, workspace_bytes, idle: Mutex::default() })
     }
 
     fn create(&self) -> Result<Handle> {

@@ -86,7 +86,9 @@ fn a_graph_keeps_a_plan_that_the_device_has_dropped() -> Result<()> {
     Ok(())
 }
 
-/// cuFFT waits for its context while it plans for a large prime.
+/// cuFFT waits for its context while it plans for a large prime. The other tests, which start cuBLAS on several threads at once,
+/// must leave the capture alone too.
+/// Not under compute-sanitizer: the tool then waits for the primary context as well.
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a driver's green contexts")]
 fn planning_leaves_another_librarys_capture_intact() -> Result<()> {

@@ -8,7 +8,6 @@ use std::ptr;
 use cuda_sys::cudaError;
 
 use crate::base::OnceMap;
-use crate::base::call::foreign;
 use crate::base::os::driver::{self, Handle};
 use crate::runtime::Context;
 
@@ -18,24 +17,22 @@ const SUCCESS: cudaError = cudaError::cudaSuccess;
 /// name the context that made them.
 static GREEN: OnceMap<usize> = OnceMap::new();
 
-/// Runs `call` in the green context, or gives it back if there is none. The primary context is current, and is so afterwards.
-pub(super) fn in_green_context<R, F: FnOnce() -> R>(primary: &Context, call: F) -> Result<R, F> {
-    let green = GREEN.get_or_make(primary.id, || Ok(foreign(|| create(primary)).map_or(0, Handle::expose_provenance)));
-    let Ok(&green @ 1..) = green else { return Err(call) };
-    foreign(|| {
-        let mut before = ptr::null();
-        // SAFETY: both contexts are live, and the pointer is valid for a write.
-        unsafe {
-            if driver::cuCtxGetCurrent(&mut before) != SUCCESS
-                || driver::cuCtxSetCurrent(ptr::with_exposed_provenance(green)) != SUCCESS
-            {
-                return Err(call);
-            }
-            let value = call();
-            let _ = driver::cuCtxSetCurrent(before);
-            Ok(value)
-        }
-    })
+/// Runs `call` in the green context, if there is one. The primary context is current, and is so afterwards.
+pub(super) fn in_green_context<R>(primary: &Context, call: impl FnOnce() -> R) -> R {
+    let green = GREEN.get_or_make(primary.id, || Ok(create(primary).map_or(0, Handle::expose_provenance)));
+    let mut before = ptr::null();
+    // SAFETY: both contexts are live, and the pointer is valid for a write.
+    let is_entered = green.is_ok_and(|&green| unsafe {
+        green != 0
+            && driver::cuCtxGetCurrent(&mut before) == SUCCESS
+            && driver::cuCtxSetCurrent(ptr::with_exposed_provenance(green)) == SUCCESS
+    });
+    let value = call();
+    if is_entered {
+        // SAFETY: as above.
+        let _ = unsafe { driver::cuCtxSetCurrent(before) };
+    }
+    value
 }
 
 /// It has all the multiprocessors.

@@ -75,10 +75,10 @@ impl Device {
     ///
     /// As for [`Self::call_library`].
     pub unsafe fn call_library_apart<R>(self, call: impl FnOnce() -> R) -> Result<R> {
-        let context =
-            attempt(doing!("call a library on {self}"), || self.make_current().and_then(|()| self.context()))?;
+        let context = attempt(doing!("call a library on {self}"), || self.context())?;
+        // Our own captures still pause, since under compute-sanitizer a wait in any context ruins them.
         // SAFETY: the caller's promise.
-        in_green_context(context, call).or_else(|call| unsafe { self.call_library(call) })
+        unsafe { self.call_library(|| in_green_context(context, call)) }
     }
 }
 
