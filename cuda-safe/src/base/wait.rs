@@ -76,9 +76,10 @@ impl Pace {
         let mut has_ended = false;
         if short_waits < Self::TRUSTED_AFTER {
             // A stream that others keep busy is never idle, so then CUDA waits for what it has now.
-            // SAFETY: the caller's promise.
-            let query =
-                || if has_more() { cudaError::cudaSuccess } else { unsafe { cuda_sys::cudaStreamQuery(stream) } };
+            let query = || {
+                // SAFETY: the caller's promise.
+                if has_more() { cudaError::cudaSuccess } else { unsafe { cuda_sys::cudaStreamQuery(stream) } }
+            };
             // SAFETY: as above.
             has_ended = poll_or("waiting for a stream", query, || unsafe { sleep_behind(stream) });
             self.note_idle(!has_more());
