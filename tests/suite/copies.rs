@@ -218,7 +218,7 @@ fn a_pitched_buffer_pads_its_rows_to_256_bytes() {
 }
 
 #[test]
-fn the_padding_of_a_pitched_buffer_is_never_taken_for_data() {
+fn calls_that_would_lose_a_column_or_count_padding_are_refused() {
     let (stream, data) = (stream(), random::<i32>(8, 5 * 3));
     let [mut five, mut same, mut four, mut full] =
         [5, 5, 4, 64].map(|width| PitchedBuffer::zeros(&stream, width, 3).unwrap());
