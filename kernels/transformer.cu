@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstddef>
 
+#include "pack.cuh"
+
 constexpr int THREADS = 256;  // in a block of `attend`
 constexpr int HEAD = 64;      // the width of an attention head
 constexpr int CONTEXT = 1024;
@@ -45,9 +47,6 @@ __global__ void embed(T* x, size_t width, const T* of_tokens, size_t token_cells
   if (i < width) x[i] = T(float(of_tokens[row * width + i]) + float(of_positions[*position % CONTEXT * width + i]));
 }
 
-// As many elements as one instruction loads.
-template <class T> struct alignas(16) Pack { T at[16 / sizeof(T)]; };
-
 // out = weights * LayerNorm(x) + bias, through GPT-2's GELU if `activates`. Launch a warp for each row of the weights.
 // It also starts the next residual sum, `carry` = x + `carry_bias`, to which BLAS then adds a product.
 //
@@ -56,7 +55,7 @@ template <class T> struct alignas(16) Pack { T at[16 / sizeof(T)]; };
 template <class Out, class T>
 __global__ void project(Out* out, size_t rows, const T* weights, const T* bias, bool activates, const T* x, const T* gain,
                         const T* shift, int width, T* carry, const T* carry_bias) {
-  constexpr int EACH = 16 / sizeof(T);
+  constexpr int EACH = Pack<T>::width;
   const size_t thread = size_t(blockIdx.x) * blockDim.x + threadIdx.x, row = thread / 32;
   if (row >= rows) return;
   const float added = bias ? float(bias[row]) : 0;
