@@ -180,7 +180,7 @@ impl Tracker {
         let mut last: Vec<_> = state.uses.conflicting(span).cloned().collect();
         last.sort_by_key(|earlier| (earlier.timeline.id(), Reverse(earlier.ticket)));
         last.dedup_by_key(|earlier| earlier.timeline.id());
-        // If the host would also have to wait for later work, record an event after each use from now on.
+        // If the host would also have to wait for later work, record an event after each of the next uses.
         if last.iter().any(|earlier| !earlier.timeline.is_latest(earlier.ticket)) {
             state.crosses_streams = CROSSING_LASTS;
         }
