@@ -77,7 +77,7 @@ fn launches(bench: &mut Bench) {
     }
 
     let (mut ours, mut theirs) = (poisoned(), poisoned());
-    if let Some(medians) = bench.measure("launch", TIME, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
+    if let Some(medians) = bench.measure_in_turns("launch", TIME, 1, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
         bench.add_row("launch", 0.95, medians.per(BATCH));
         [ours, theirs].iter().for_each(check);
     }
@@ -105,7 +105,7 @@ fn launches(bench: &mut Bench) {
             }
             raw.synchronize();
         };
-        if bench.measure(name, TIME / 5, once, once_in_cpp).is_some() {
+        if bench.measure_in_turns(name, TIME / 5, 100, once, once_in_cpp).is_some() {
             [&ours, &theirs].into_iter().for_each(check);
             assert!(our_copy.iter().chain(&their_copy).all(|&zero| zero == 0.0));
         }
@@ -118,7 +118,7 @@ fn launches(bench: &mut Bench) {
         (0..BATCH).for_each(|_| cudarc.add(&their_a, &their_b, &mut their_c));
         cudarc.stream.synchronize().unwrap();
     };
-    if let Some(medians) = bench.measure("launch_cudarc", TIME, || batch(&mut ours), batch_in_cudarc) {
+    if let Some(medians) = bench.measure_in_turns("launch_cudarc", TIME, 1, || batch(&mut ours), batch_in_cudarc) {
         bench.add_row("launch_cudarc", 1.35, medians.per(BATCH));
         check(&ours);
         check_sums(&a, &b, &cudarc.stream.clone_dtoh(&their_c).unwrap());

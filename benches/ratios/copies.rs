@@ -15,6 +15,8 @@ pub const DOWN: cudaMemcpyKind = cudaMemcpyKind::cudaMemcpyDeviceToHost;
 
 /// 1 GiB of floats.
 const MOST: usize = 1 << 28;
+/// Enough calls in a row that the median one finds the caches as its own side left them.
+const TURN: u64 = 5;
 
 /// The data, and a destination for each side in each direction.
 struct Rig {
@@ -80,7 +82,7 @@ impl Rig {
                 ok(cuda_sys::cudaStreamSynchronize(std::ptr::null_mut()));
             }
         };
-        let medians = bench.measure(name, time, || stream.upload(&data[..len], &mut ours).unwrap(), peer)?;
+        let medians = bench.measure_in_turns(name, time, TURN, || stream.upload(&data[..len], &mut ours).unwrap(), peer)?;
         for (view, back) in [ours, theirs].iter().zip(on_host) {
             // SAFETY: as above.
             unsafe { memcpy(back.as_mut_ptr(), view.as_ptr(), len, DOWN) };
@@ -106,7 +108,7 @@ impl Rig {
         let download = || stream.download(from, slice(ours)).unwrap();
         // SAFETY: both sides hold `len` elements, and nothing writes the source.
         let peer = || unsafe { memcpy(theirs, from.as_ptr(), len, DOWN) };
-        let medians = bench.measure(name, time, download, peer)?;
+        let medians = bench.measure_in_turns(name, time, TURN, download, peer)?;
         for (start, copy) in [(ours, &download as &dyn Fn()), (theirs, &peer)] {
             slice(start).fill(f32::NAN);
             copy();

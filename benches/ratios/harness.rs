@@ -69,10 +69,17 @@ impl Bench {
     ///
     /// Clocks and other tenants drift, so each of criterion's samples runs our side and then the peer, equally often.
     /// criterion reports ours; the medians are over the single calls of all samples.
-    pub fn measure(
+    pub fn measure(&mut self, name: &str, time: Duration, ours: impl FnMut(), peer: impl FnMut()) -> Option<Medians> {
+        self.measure_in_turns(name, time, u64::MAX, ours, peer)
+    }
+
+    /// [`Self::measure`] that changes sides after at most `turn` calls. A host's speed can change by a fifth from one sample
+    /// to the next, which would hide a difference of a few percent.
+    pub fn measure_in_turns(
         &mut self,
         name: &str,
         time: Duration,
+        turn: u64,
         mut ours: impl FnMut(),
         mut peer: impl FnMut(),
     ) -> Option<Medians> {
@@ -97,7 +104,10 @@ impl Bench {
                 run(1, 1);
                 times.take();
             }
-            bencher.iter_custom(|calls| (run(0, calls), run(1, calls)).0);
+            bencher.iter_custom(|calls| {
+                let turns = (0..calls).step_by(turn as usize).map(|done| turn.min(calls - done));
+                turns.map(|calls| (run(0, calls), run(1, calls)).0).sum()
+            });
         });
         group.finish();
         let [ours, peer] = times.take().map(|mut times| {

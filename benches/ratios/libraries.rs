@@ -75,7 +75,7 @@ impl Sides {
         ours(&mut own).and_then(|()| stream.synchronize())?;
         let batch = || (0..times).try_for_each(|_| ours(&mut own)).and_then(|()| stream.synchronize()).unwrap();
         let batch_in_cpp = || (assert_eq!(peer(theirs.view_mut().as_mut_ptr()), 0), raw.synchronize()).1;
-        let Some(medians) = bench.measure(name, Duration::from_millis(500), batch, batch_in_cpp) else {
+        let Some(medians) = bench.measure_in_turns(name, Duration::from_millis(500), 1, batch, batch_in_cpp) else {
             return Ok(vec![]);
         };
         bench.add_row(name, target, medians.per(times));

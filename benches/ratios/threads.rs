@@ -86,7 +86,9 @@ fn measure(
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     let on_all = |step: Step| drop(pool.broadcast(|thread| step(&mut workers[thread.index()].lock().unwrap())));
     on_all(prepare);
-    bench.measure(&name, Duration::from_millis(150), || on_all(ours), || on_all(peer)).inspect(|_| on_all(check))
+    // Launches wait for the driver's lock on both sides, so their ratio is near 1 and needs more samples.
+    let time = Duration::from_millis(if len == N { 500 } else { 150 });
+    bench.measure_in_turns(&name, time, 1, || on_all(ours), || on_all(peer)).inspect(|_| on_all(check))
 }
 
 pub fn rows(bench: &mut Bench) {
