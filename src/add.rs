@@ -59,7 +59,7 @@ macro_rules! addends {
 addends!(f32 => add_f32, f64 => add_f64, i32 => add_i32, i64 => add_i64);
 
 /// Queues `c[i] = a[i] + b[i]`. The three have one length, and may start anywhere in their buffers. Integers wrap.
-/// Lengths that differ are an error, and so are pitched buffers of different widths.
+/// Lengths that differ are an error, and so is a pitched buffer whose rows the others lack.
 pub fn add<'a, 'b, 'c, T: Addend>(
     stream: &Stream,
     a: impl Into<View<'a, T>>,
@@ -67,7 +67,7 @@ pub fn add<'a, 'b, 'c, T: Addend>(
     c: impl Into<ViewMut<'c, T>>,
 ) -> Result<()> {
     let (a, b, c) = (a.into(), b.into(), c.into());
-    line_up(a, b, c.view())?;
+    a.lined_up_with(b)?.lined_up_with(c.view())?;
     let mut threads = c.len().div_ceil(16 / size_of::<T>());
     if a.is_on_host() || b.is_on_host() || c.is_on_host() {
         // These fill the bus. More would read and write in waves, which leaves one direction idle at each end. For the same
@@ -77,12 +77,6 @@ pub fn add<'a, 'b, 'c, T: Addend>(
     // Large blocks are a little faster once there are enough of them to fill the GPU.
     let block = if threads >= 1 << 20 { 1024 } else { 256 };
     T::launch(stream, Launch::covering([threads, 1, 1], block), a, b, c)
-}
-
-#[inline]
-fn line_up<T: Pod>(a: View<T>, b: View<T>, c: View<T>) -> Result<()> {
-    a.lined_up_with(b)?.lined_up_with(c)?;
-    b.lined_up_with(c).map(drop)
 }
 
 /// [`add`] from host slices to a host slice, with upload, kernel and download overlapped. It fails if the lengths
@@ -100,6 +94,6 @@ pub fn add_serial<'a, 'b, 'c>(
     c: impl Into<ViewMut<'c, f32>>,
 ) -> Result<()> {
     let (a, b, c) = (a.into(), b.into(), c.into());
-    line_up(a, b, c.view())?;
+    a.lined_up_with(b)?.lined_up_with(c.view())?;
     add_on_one_thread(stream, Launch::new(1, 1), a, b, c)
 }

@@ -209,8 +209,9 @@ fn a_pitched_buffer_pads_its_rows_to_256_bytes() {
     let mut matrix = PitchedBuffer::zeros(&stream, 37, 5).unwrap();
     assert_eq!((matrix.width(), matrix.height(), matrix.pitch()), (37, 5, 128));
     matrix.upload(&stream, &data).unwrap();
-    let padded: Vec<_> = data.chunks(37).flat_map(|row| [row, &[[0; 3]; 128 - 37]].concat()).collect();
-    assert_same(&stream.to_vec(&matrix).unwrap(), &padded);
+    for (y, row) in data.chunks(37).enumerate() {
+        assert_same(&stream.to_vec(matrix.slice(128 * y..128 * y + 37).unwrap()).unwrap(), row);
+    }
     let mut back = random(7, data.len());
     matrix.download(&stream, &mut back).unwrap();
     assert_same(&back, &data);
@@ -235,7 +236,23 @@ fn calls_that_would_lose_a_column_or_count_padding_are_refused() {
     assert!(five.slice(64..70).unwrap().unpadded().is_err() && full.view().unpadded().is_ok());
     assert_says(add(&stream, &five, &five, &mut four).unwrap_err(), &["do not line up"]);
     assert_says(add(&stream, &five, &four, &mut same).unwrap_err(), &["do not line up"]);
-    assert_says(stream.upload(&data, &mut five).unwrap_err(), &["15 elements", "its own upload"]);
+    assert_says(stream.upload(&data, &mut five).unwrap_err(), &["192 elements", "its own upload"]);
+    let mut flat = DeviceBuffer::zeros(&stream, five.len()).unwrap();
+    // Each of these counts `width * height` elements, or moves the padding to where nothing marks it.
+    for outcome in [
+        stream.upload(&data, five.slice_mut(..15).unwrap()),
+        stream.fill(five.slice_mut(..15).unwrap(), 1),
+        stream.copy(five.slice(..15).unwrap(), same.slice_mut(..15).unwrap()),
+        stream.copy(flat.slice(..15).unwrap(), five.slice_mut(..15).unwrap()),
+        stream.to_vec(&five).map(drop),
+        stream.get(&five, 5).map(drop),
+        stream.set(&mut five, 5, 1),
+        DeviceBuffer::from_view(&stream, &five).map(drop),
+        add(&stream, &five, &same, &mut flat),
+        add(&stream, &flat, &five, &mut same),
+    ] {
+        assert_says(outcome.unwrap_err(), &["padding", "width 5", "copy_2d"]);
+    }
     let rows = Rectangle { width: 5, height: 3, from_pitch: 64, to_pitch: 64 };
     assert_says(stream.copy_2d(&five, &mut four, rows).unwrap_err(), &["3 runs of 5", "width 4"]);
     assert_says(
@@ -244,7 +261,8 @@ fn calls_that_would_lose_a_column_or_count_padding_are_refused() {
     );
     stream.copy_2d(&five, &mut full, rows).unwrap();
 
-    // Whole buffers of one shape, and parts of single rows, mean what they say.
+    // Whole rows of one width, and parts of single rows, mean what they say.
+    stream.fill(same.slice_mut(64..).unwrap(), 1).unwrap();
     stream.copy(&five, &mut same).unwrap();
     stream.copy(same.slice(65..69).unwrap(), four.slice_mut(128..132).unwrap()).unwrap();
     let mut back = random(9, 4 * 3);

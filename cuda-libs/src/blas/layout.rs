@@ -96,7 +96,10 @@ impl Layout {
                  the leading dimension"
             ));
         }
-        view.unpadded_runs(line, lines, leading)?.unpadded_runs(line, count, stride)?;
+        if view.has_padding() {
+            let mut starts = (0..if stride == 0 { 1 } else { count }).map(|matrix| matrix * stride);
+            starts.try_for_each(|start| view.slice(start..)?.unpadded_runs(line, lines, leading).map(drop))?;
+        }
         Ok(all as usize)
     }
 }

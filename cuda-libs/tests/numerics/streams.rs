@@ -126,6 +126,8 @@ fn no_function_takes_a_pitched_buffers_padding_for_data() -> Result<()> {
         blas::nrm2(stream, blas::Vector::strided(&padded, 32)?, flat.slice_mut(..1)?),
         Matrix::new(&padded, blas::Layout::row_major(2, 32)).map(drop),
         Matrix::new(&padded, blas::Layout::row_major(1, 32).batched(2, 32)).map(drop),
+        // Only the second row of the second matrix reaches the padding.
+        Matrix::new(&padded, blas::Layout::row_major(2, 8).leading(16).batched(2, 12)).map(drop),
         MatrixMut::row_major(&mut padded, 2, 64).map(drop),
         algorithms::reduce_segments(stream, Reduction::Sum, &padded, indices.slice(..2)?, flat.slice_mut(..1)?),
     ];

@@ -14,8 +14,8 @@ const ROW_ALIGNMENT: usize = 256;
 
 /// A matrix in device memory whose rows are padded to start at multiples of 256 bytes.
 ///
-/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding: `to_vec` and a kernel's plain slice show
-/// it. A copy between two widths is an error, and so is [a sum or a product](crate::View::unpadded) over the padding.
+/// Element `x` of row `y` is at `y * pitch + x`. Views, and `len`, take in the padding, as a kernel needs. A call that
+/// would [take it for data](crate::View::unpadded), or [move it among the data](crate::View::lined_up_with), is an error.
 #[doc(alias = "cudaMallocPitch")]
 pub struct PitchedBuffer<T> {
     elements: DeviceBuffer<T>,

@@ -13,7 +13,7 @@ use crate::view::{View, ViewMut};
 impl Stream {
     /// Queues a copy between device, pinned, registered or managed memory, in any direction. If both sides are pinned
     /// or registered, CUDA makes the copy on this thread, after the stream's earlier work, so the call blocks. It fails
-    /// if the lengths differ, or the rows of two pitched buffers do not line up.
+    /// if the lengths differ, or the rows of a pitched buffer do not [line up](View::lined_up_with) with the other side.
     #[doc(alias = "cudaMemcpyAsync")]
     pub fn copy<'a, 'b, T: Pod>(&self, from: impl Into<View<'a, T>>, to: impl Into<ViewMut<'b, T>>) -> Result<()> {
         let (from, mut to) = (from.into(), to.into());
@@ -63,6 +63,5 @@ impl Stream {
 }
 
 fn same_shape<T: Pod>(from: View<'_, T>, to: View<'_, T>) -> Attempt<()> {
-    same_length(from.len(), to.len(), from.has_padding() || to.has_padding())?;
-    Ok(from.lined_up_with(to).map(drop)?)
+    same_length(from.lined_up_with(to)?.len(), to.len())
 }

@@ -31,12 +31,12 @@ impl Stream {
     }
 
     /// Copies `from` into a host slice, and blocks until that has ended. It is staged like [`Self::upload`]. It fails
-    /// if the lengths differ, or the work before it faulted.
+    /// if the lengths differ, `from` takes in a pitched buffer's padding, or the work before it faulted.
     #[doc(alias = "cudaMemcpy", alias = "cudaMemcpyDeviceToHost")]
     pub fn download<'a, T: Pod>(&self, from: impl Into<View<'a, T>>, to: &mut [T]) -> Result<()> {
         let from = from.into();
         attempt(describe::<T>("download", from.len(), self), || {
-            same_length(from.len(), to.len(), from.has_padding())?;
+            same_length(from.unpadded()?.len(), to.len())?;
             // SAFETY: both sides have this length, and are borrowed for the call.
             unsafe { download(self, from.access(), RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len())) }?;
             self.verdict()

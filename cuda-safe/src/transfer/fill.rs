@@ -12,7 +12,8 @@ use crate::view::ViewMut;
 const SEED: usize = 4096;
 
 impl Stream {
-    /// Queues setting every element of `to` to `value`. It fails if the stream's device cannot reach `to`.
+    /// Queues setting every element of `to` to `value`. It fails if the stream's device cannot reach `to`, or `to` takes
+    /// in a pitched buffer's padding and is not whole rows.
     #[doc(alias = "cudaMemset", alias = "cudaMemsetAsync")]
     pub fn fill<'a, T: Pod>(&self, to: impl Into<ViewMut<'a, T>>, value: T) -> Result<()> {
         self.fill_with_bytes(to.into(), bytemuck::bytes_of(&value))
@@ -22,6 +23,7 @@ impl Stream {
     pub(crate) fn fill_with_bytes<T: Pod>(&self, mut to: ViewMut<'_, T>, pattern: &[u8]) -> Result<()> {
         let (target, bytes) = (to.as_mut_ptr().cast(), to.view().bytes());
         attempt(describe::<T>("fill", to.len(), self), || {
+            to.view().in_whole_rows()?;
             self.submit([to.access()], |raw| match bytes {
                 0 => Ok(()),
                 // SAFETY: the view has this size, and is kept until the work ends.

@@ -38,14 +38,10 @@ fn describe<T>(verb: &str, len: usize, stream: &Stream) -> impl FnOnce() -> Stri
     move || format!("{verb} {len} elements of {} on {}", type_name::<T>(), stream.device())
 }
 
-fn same_length(from: usize, to: usize, has_padding: bool) -> Attempt<()> {
+fn same_length(from: usize, to: usize) -> Attempt<()> {
     if from == to {
         return Ok(());
     }
-    let fix = match has_padding {
-        true => "That counts a PitchedBuffer's padding: use its own upload or download, or copy_2d",
-        false => "Slice them to the same length",
-    };
-    let text = format!("the source has {from} elements and the destination has {to}. {fix}");
+    let text = format!("the source has {from} elements and the destination has {to}. Slice them to the same length");
     refuse(ErrorKind::InvalidInput, text)
 }

@@ -24,7 +24,7 @@ const RINGS: usize = 2;
 
 impl Stream {
     /// Copies a host slice into `to`, and blocks until that and this stream's earlier work have ended. It fails if the
-    /// lengths differ, or that work faulted.
+    /// lengths differ, `to` takes in a pitched buffer's padding, or that work faulted.
     ///
     /// A large slice is staged through pinned memory by [several threads](crate::copy_threads), at nearly the speed of
     /// the bus. To go on while data moves, [`copy`](Self::copy) from a [`PinnedBuffer`](crate::PinnedBuffer).
@@ -32,7 +32,7 @@ impl Stream {
     pub fn upload<'a, T: Pod>(&self, from: &[T], to: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let mut to = to.into();
         attempt(describe::<T>("upload", from.len(), self), || {
-            same_length(from.len(), to.len(), to.view().has_padding())?;
+            same_length(from.len(), to.view().unpadded()?.len())?;
             let copy = RawCopy::new(to.as_mut_ptr(), from.as_ptr(), from.len());
             // SAFETY: both sides are borrowed until the wait, and the stream's earlier work has ended.
             let stage = |share: &Share| unsafe { stage(copy, self.context(), share) };

@@ -36,7 +36,9 @@ impl<T: Pod> View<'_, T> {
         Some(Rows { width, pitch, start: self.offset % pitch })
     }
 
-    pub(crate) fn has_padding(&self) -> bool {
+    /// Whether the view takes in the padding of a [`PitchedBuffer`](crate::PitchedBuffer).
+    #[inline]
+    pub fn has_padding(&self) -> bool {
         self.rows().is_some_and(|rows| rows.reach_padding(self.bytes(), 1, 0))
     }
 
@@ -59,14 +61,22 @@ impl<T: Pod> View<'_, T> {
         }
     }
 
-    /// This view, for a function that pairs its elements with those of `other`. It is an error if both are of
-    /// [pitched buffers](crate::PitchedBuffer), and an element of one could meet the other's padding.
+    /// This view, for a function that pairs its elements with those of `other`. If either takes in
+    /// padding, it is an error unless both are whole rows of [pitched buffers](crate::PitchedBuffer) of one width.
     #[inline]
     pub fn lined_up_with(self, other: View<'_, T>) -> Result<Self> {
-        match self.rows().zip(other.rows()) {
-            Some((own, others)) if own != others && (self.has_padding() || other.has_padding()) => {
-                Err(out_of_line::<T>(own, others))
-            }
+        if (self.has_padding() || other.has_padding()) && self.rows() != other.rows() {
+            return Err(out_of_line::<T>(self.rows(), other.rows()));
+        }
+        self.in_whole_rows()
+    }
+
+    /// This view, for a function that may treat the padding as it does the data. A view that starts or ends within a row and
+    /// takes in padding is an error, since its range was probably counted without the padding.
+    #[inline]
+    pub(crate) fn in_whole_rows(self) -> Result<Self> {
+        match self.rows() {
+            Some(rows) if rows.start > 0 || !self.bytes().is_multiple_of(rows.pitch) => self.unpadded(),
             _ => Ok(self),
         }
     }
@@ -83,7 +93,7 @@ impl<T: Pod> ViewMut<'_, T> {
 #[cold]
 fn in_padding<T>(rows: Rows, len: usize, count: usize, step: usize) -> Error {
     let (runs, fix) = match count {
-        1 => (format!("{len} elements"), "Pass a slice of one row, or gather the rows with copy_2d"),
+        1 => (format!("{len} elements"), "Use its own upload or download, copy_2d, or a slice of one row"),
         _ => (format!("{count} runs of {len} elements, {step} apart,"), "Keep within its width, and step by its pitch"),
     };
     let text = format!("{runs} take in the padding of {}. {fix}", rows.describe::<T>());
@@ -91,9 +101,8 @@ fn in_padding<T>(rows: Rows, len: usize, count: usize, step: usize) -> Error {
 }
 
 #[cold]
-fn out_of_line<T>(one: Rows, other: Rows) -> Error {
-    let [one, other] = [one, other].map(Rows::describe::<T>);
-    let text =
-        format!("the rows of {one} do not line up with those of {other}. On one device, copy_2d moves a rectangle");
+fn out_of_line<T>(one: Option<Rows>, other: Option<Rows>) -> Error {
+    let [one, other] = [one, other].map(|rows| rows.map_or("a buffer with no padding".into(), Rows::describe::<T>));
+    let text = format!("the rows of {one} do not line up with {other}. On one device, copy_2d moves a rectangle");
     Cause::new(ErrorKind::InvalidInput, text).during("pair the elements of two views")
 }
