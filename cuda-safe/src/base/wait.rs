@@ -16,6 +16,9 @@ use super::call;
 /// After this long, a poll offers its core to other threads.
 const YIELD_AFTER: Duration = Duration::from_micros(50);
 
+/// The profiler's name for the polling and sleeping before a wait for an event.
+pub(crate) const FOR_EVENT: Option<&str> = Some("waiting for an event");
+
 thread_local! {
     /// How long this thread polls. By default, waking late adds at most 1.5% to a wait.
     pub(crate) static POLL_FOR: Cell<Duration> = const { Cell::new(Duration::from_millis(10)) };
@@ -81,7 +84,7 @@ impl Pace {
                 if has_more() { cudaError::cudaSuccess } else { unsafe { cuda_sys::cudaStreamQuery(stream) } }
             };
             // SAFETY: as above.
-            has_ended = poll_or("waiting for a stream", query, || unsafe { sleep_behind(stream) });
+            has_ended = poll_or(Some("waiting for a stream"), query, || unsafe { sleep_behind(stream) });
             self.note_idle(!has_more());
         }
         let value = call(has_ended);
@@ -90,12 +93,12 @@ impl Pace {
     }
 }
 
-/// Comes before CUDA's wait for an event. Returns whether a sleep has seen it reached.
+/// Comes before CUDA's wait for an event. Returns whether a sleep has seen it reached. With a `name`, the profiler sees it.
 ///
 /// # Safety
 ///
 /// The event is live, and its device is selected.
-pub(crate) unsafe fn for_event(event: cudaEvent_t) -> bool {
+pub(crate) unsafe fn for_event(name: Option<&'static str>, event: cudaEvent_t) -> bool {
     // An event that can be slept on makes an interrupt each time that it is reached, so ours are not of that kind.
     // SAFETY: the caller's promise, and the new stream is used only once it is made.
     let sleep = || unsafe {
@@ -106,11 +109,11 @@ pub(crate) unsafe fn for_event(event: cudaEvent_t) -> bool {
         }
     };
     // SAFETY: the caller's promise.
-    poll_or("waiting for an event", || unsafe { cuda_sys::cudaEventQuery(event) }, sleep)
+    poll_or(name, || unsafe { cuda_sys::cudaEventQuery(event) }, sleep)
 }
 
 /// Returns whether it came to `sleep`, and that succeeded. The profiler sees the whole as one call of this name.
-fn poll_or(name: &'static str, query: impl Fn() -> cudaError, sleep: impl FnOnce() -> bool) -> bool {
+fn poll_or(name: Option<&'static str>, query: impl Fn() -> cudaError, sleep: impl FnOnce() -> bool) -> bool {
     // The simulator's own waits sleep, and polling would take a core from its kernels.
     if cuda_sys::SIMULATED {
         return false;
@@ -124,7 +127,7 @@ fn poll_or(name: &'static str, query: impl Fn() -> cudaError, sleep: impl FnOnce
         code != cudaError::cudaErrorNotReady
     };
     let has_slept = call::foreign(|| !poll(is_over) && sleep());
-    timer.stop(name);
+    name.inspect(|name| timer.stop(name));
     has_slept
 }
 

@@ -57,7 +57,7 @@ impl RawEvent {
         self.device.select()?;
         // SAFETY: the event is live.
         unsafe {
-            wait::for_event(self.raw);
+            wait::for_event(wait::FOR_EVENT, self.raw);
             wait!(call!(cudaEventSynchronize(self.raw)), "waits::streams")
         }
     }

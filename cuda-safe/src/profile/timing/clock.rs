@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use cuda_sys::{cudaDeviceAttr, cudaError, cudaEvent_t, cudaStream_t};
 
 use super::gate::{Closed, Gate};
-use crate::base::{Attempt, lock};
+use crate::base::{Attempt, lock, wait};
 
 /// CUDA gives times as `f32` milliseconds, which are exact to 0.1 µs only up to here.
 const ANCHOR_AGE: Duration = Duration::from_secs(1);
@@ -20,6 +20,8 @@ pub(super) struct Stamp(cudaEvent_t);
 
 // SAFETY: an event may be used from any thread.
 unsafe impl Send for Stamp {}
+// SAFETY: as above.
+unsafe impl Sync for Stamp {}
 
 impl Stamp {
     pub(super) fn new() -> Option<Self> {
@@ -37,7 +39,10 @@ impl Stamp {
 
     pub(super) fn wait(&self) {
         // SAFETY: the event is live.
-        let _ = unsafe { call!(unrecorded cudaEventSynchronize(self.0)) };
+        unsafe {
+            wait::for_event(None, self.0);
+            let _ = call!(unrecorded cudaEventSynchronize(self.0));
+        }
     }
 
     /// It is negative if `earlier` is not.

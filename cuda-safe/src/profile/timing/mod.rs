@@ -121,6 +121,9 @@ impl Timer {
 
     fn settle(&self, queued_by: Instant, deadline: Option<Instant>) {
         let stopwatches: Vec<_> = lock(&self.streams).by_handle.values().cloned().collect();
-        stopwatches.iter().for_each(|stopwatch| stopwatch.settle(&self.clock, queued_by, deadline));
+        stopwatches.iter().for_each(|stopwatch| match deadline {
+            Some(deadline) => stopwatch.settle_until(&self.clock, queued_by, deadline),
+            None => stopwatch.settle(&self.clock, queued_by),
+        });
     }
 }

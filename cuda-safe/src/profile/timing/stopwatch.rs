@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Mutex, TryLockError};
+use std::sync::{Arc, Mutex, TryLockError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -34,7 +34,8 @@ struct Lap {
     subject: Subject,
     queued: Instant,
     start: Stamp,
-    end: Stamp,
+    /// Shared with a thread that waits for it.
+    end: Arc<Stamp>,
 }
 
 impl Stopwatch {
@@ -75,7 +76,7 @@ impl Stopwatch {
         let stamps = stamps.filter(|(_, end)| end.record(stream));
         drop(gate);
         match stamps {
-            Some((start, end)) => laps.unread.push_back(Lap { subject, queued, start, end }),
+            Some((start, end)) => laps.unread.push_back(Lap { subject, queued, start, end: Arc::new(end) }),
             None => sessions::tell(queued, Ledger::count_untimed),
         }
         Ok(())
@@ -98,15 +99,25 @@ impl Stopwatch {
         laps.unread.is_empty()
     }
 
-    /// Enters all that was queued by `queued_by`. What has not finished at `deadline` is counted as untimed.
-    pub(super) fn settle(&self, clock: &LazyClock, queued_by: Instant, deadline: Option<Instant>) {
+    /// Waits for all that was queued by `queued_by`, and enters it.
+    pub(super) fn settle(&self, clock: &LazyClock, queued_by: Instant) {
+        let last_end = lock(&self.0).unread.iter().rfind(|lap| lap.queued <= queued_by).map(|lap| lap.end.clone());
+        last_end.inspect(|end| end.wait());
+        let mut laps = lock(&self.0);
+        laps.read_finished(clock);
+        laps.spare.clear();
+    }
+
+    /// [`Self::settle`] for the exit. What has not finished at `deadline` is counted as untimed. CUDA's waits take no time
+    /// limit, so this polls.
+    pub(super) fn settle_until(&self, clock: &LazyClock, queued_by: Instant, deadline: Instant) {
         loop {
-            let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+            let is_late = Instant::now() > deadline;
             // Another thread can hold the lock for as long as a copy waits for a kernel.
             let laps = match self.0.try_lock() {
                 Ok(laps) => Some(laps),
                 Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-                Err(TryLockError::WouldBlock) => deadline.is_none().then(|| lock(&self.0)),
+                Err(TryLockError::WouldBlock) => None,
             };
             if let Some(mut laps) = laps {
                 laps.read_finished(clock);
@@ -142,7 +153,7 @@ impl Laps {
             } else {
                 sessions::tell(queued, Ledger::count_untimed);
             }
-            self.spare.extend([start, end]);
+            self.spare.extend([Some(start), Arc::into_inner(end)].into_iter().flatten());
         }
     }
 }

@@ -204,7 +204,9 @@ impl Timeline {
         self.device().select()?;
         let (covers, event) = self.mark(ticket)?;
         // SAFETY: this timeline keeps the event live.
-        unsafe { if wait::for_event(event) { Ok(()) } else { wait!(call!(cudaEventSynchronize(event))) } }?;
+        unsafe {
+            if wait::for_event(wait::FOR_EVENT, event) { Ok(()) } else { wait!(call!(cudaEventSynchronize(event))) }
+        }?;
         self.note_completed(covers)
     }
 
