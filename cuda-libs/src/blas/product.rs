@@ -90,10 +90,8 @@ fn multiply<T: Scalar>(
     } else if [a, b].iter().any(|input| ![1, out.count].contains(&input.layout.count)) {
         return invalid(operation(), "each input must be one matrix, or as many as the output");
     }
-    let sizes =
-        [("the height", out.rows), ("the width", out.columns), ("the inner size", inner), ("the batch", out.count)];
-    let [rows, columns, k, count] = sizes.map(|(noun, size)| integer(OPERATION, noun, size));
-    let (rows, columns, k, count) = (rows?, columns?, k?, count?);
+    let (rows, columns) = (integer(OPERATION, "the height", out.rows)?, integer(OPERATION, "the width", out.columns)?);
+    let (k, count) = (integer(OPERATION, "the inner size", inner)?, integer(OPERATION, "the batch", out.count)?);
     if c.view.is_empty() {
         return stream.fill(c.view, T::zeroed());
     } else if inner == 0 {
@@ -116,7 +114,8 @@ fn multiply<T: Scalar>(
     };
     let leading = |leading| integer(OPERATION, "a leading dimension", leading);
     let (lda, ldb, ldc) = (leading(ld_left)?, leading(ld_right)?, leading(ldc)?);
-    let [sa, sb, sc] = [left.layout, right.layout, out].map(|it| if it.count > 1 { it.stride as i64 } else { 0 });
+    let stride = |layout: Layout| if layout.count > 1 { layout.stride as i64 } else { 0 };
+    let (sa, sb, sc) = (stride(left.layout), stride(right.layout), stride(out));
     let (pa, pb, pc) = (address(left.view)?, address(right.view)?, address(c.view.view())?);
     let (factors, ty, any) = (factors.map(Aligned), T::TYPE, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
     let (alpha, beta) = (factors[0].address(), factors[1].address());

@@ -62,11 +62,13 @@ impl<T> Aligned<T> {
 /// Where the elements start. A cast can put complex numbers where Rust allows them and CUDA does not, which is an error.
 #[inline]
 pub(super) fn address<T: Scalar>(view: View<'_, T>) -> Result<*mut c_void> {
-    let (start, size) = (view.as_ptr(), size_of::<T>());
-    if start.addr().is_multiple_of(size) {
-        return Ok(start.cast_mut().cast());
-    }
-    let why = format!("cuBLAS needs a multiple of {size}. Copy them to a buffer of their own");
+    let start = view.as_ptr();
+    if start.addr().is_multiple_of(size_of::<T>()) { Ok(start.cast_mut().cast()) } else { misaligned(start) }
+}
+
+#[cold]
+fn misaligned<T>(start: *const T) -> Result<*mut c_void> {
+    let why = format!("cuBLAS needs a multiple of {}. Copy them to a buffer of their own", size_of::<T>());
     invalid(format!("use elements of {} at {start:p}", type_name::<T>()), why)
 }
 

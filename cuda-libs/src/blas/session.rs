@@ -27,7 +27,7 @@ pub(super) unsafe fn call(
     call: impl FnOnce(&Cublas, cublasHandle_t) -> Status,
 ) -> Result<()> {
     let session = stream.value(|| Session::new(stream).map(Mutex::new))?;
-    let Session { handle: Handle(handle), workspace, mode, handles } = &mut *lock(&session);
+    let Session { handle: Handle(handle), workspace, mode, handles } = &mut *lock(session);
     let (cublas, handle, bytes, mut workspace) = (handles.cublas, *handle, workspace.len(), workspace.view_mut());
     let start = workspace.as_mut_ptr().cast();
     // SAFETY: the caller's promise. The handle is this stream's alone, and cuBLAS also uses the workspace.

@@ -1,5 +1,6 @@
 //! Small tools for shared state.
 
+use std::convert::Infallible;
 use std::ops::Deref;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -51,25 +52,25 @@ impl<T> Shards<T> {
 }
 
 /// One lazily made value for each of a few keys. Values never move or go away, so looking one up takes no lock.
-pub(crate) struct OnceMap<T> {
-    first: OnceLock<Box<Node<T>>>,
+pub(crate) struct OnceMap<T, K = u64> {
+    first: OnceLock<Box<Node<T, K>>>,
     making: Mutex<()>,
 }
 
-struct Node<T> {
-    key: u64,
+struct Node<T, K> {
+    key: K,
     value: T,
-    next: OnceLock<Box<Node<T>>>,
+    next: OnceLock<Box<Node<T, K>>>,
 }
 
-impl<T> OnceMap<T> {
+impl<T, K: Copy + PartialEq> OnceMap<T, K> {
     pub(crate) const fn new() -> Self {
         Self { first: OnceLock::new(), making: Mutex::new(()) }
     }
 
     /// The value for `key`, or else the empty link at the end of the list.
     #[inline]
-    fn find(&self, key: u64) -> Result<&T, &OnceLock<Box<Node<T>>>> {
+    fn find(&self, key: K) -> Result<&T, &OnceLock<Box<Node<T, K>>>> {
         let mut link = &self.first;
         while let Some(node) = link.get() {
             if node.key == key {
@@ -80,19 +81,26 @@ impl<T> OnceMap<T> {
         Err(link)
     }
 
-    pub(crate) fn get(&self, key: u64) -> Option<&T> {
+    #[inline]
+    pub(crate) fn get(&self, key: K) -> Option<&T> {
         self.find(key).ok()
     }
 
     /// A failure is not remembered: the next call tries again.
     #[inline]
-    pub(crate) fn get_or_make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
+    pub(crate) fn get_or_make(&self, key: K, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
         self.find(key).or_else(|_| self.make(key, make))
+    }
+
+    /// Drops `value` if the key has one.
+    pub(crate) fn get_or_insert(&self, key: K, value: T) -> &T {
+        let Ok(kept) = self.make(key, || Ok::<_, Infallible>(value));
+        kept
     }
 
     #[cold]
     #[inline(never)]
-    fn make(&self, key: u64, make: impl FnOnce() -> Attempt<T>) -> Attempt<&T> {
+    fn make<E>(&self, key: K, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         let _making = lock(&self.making);
         self.find(key).or_else(|end| {
             let node = Box::new(Node { key, value: make()?, next: OnceLock::new() });

@@ -9,7 +9,7 @@ mod memory;
 mod order;
 
 pub use device::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolStats, Sharing, Task, TextureLimits};
-pub(crate) use device::{Context, Values, started_contexts};
+pub(crate) use device::{Context, started_contexts};
 pub(crate) use event::RawEvent;
 pub(crate) use memory::{Allocation, Location, Source, checked_bytes, deferred, registry};
 pub(crate) use order::{Access, Accesses, Claim, Held, Sources, Span, Timeline, Tracker};

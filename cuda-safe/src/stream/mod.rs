@@ -5,7 +5,7 @@ mod event;
 mod pending;
 mod submit;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use capture::Capture;
 pub use event::Event;
 pub use pending::Pending;
 
-use crate::base::{Attempt, ErrorKind, Result, attempt, checker, fork, refuse};
-use crate::runtime::{Context, Device, Timeline, Values};
+use crate::base::{Attempt, ErrorKind, OnceMap, Result, attempt, checker, fork, refuse};
+use crate::runtime::{Context, Device, Timeline};
 
 /// A queue of work for one device. Its work runs in order, and beside that of other streams unless they share memory
 /// that one of them writes.
@@ -27,7 +27,7 @@ use crate::runtime::{Context, Device, Timeline, Values};
 pub struct Stream {
     timeline: Arc<Timeline>,
     captured: Option<Arc<Capture>>,
-    values: Arc<Values>,
+    values: Arc<OnceMap<Box<dyn Any + Send + Sync>, TypeId>>,
 }
 
 impl Stream {
@@ -87,8 +87,13 @@ impl Stream {
     /// This stream's value of type `T`, which `make` creates on first use: a library's handle and its workspace, say. Clones
     /// share it, and the last one drops it, so it must not hold a clone itself. It fails if `make` does.
     #[inline]
-    pub fn value<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
-        self.values.get_or_make(make)
+    pub fn value<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        let value = match self.values.get(TypeId::of::<T>()) {
+            Some(value) => value,
+            // No lock is held while it is made, since that can need another value.
+            None => self.values.get_or_insert(TypeId::of::<T>(), Box::new(make()?)),
+        };
+        Ok(value.downcast_ref().expect("each value is kept under its type"))
     }
 
     /// [`checker::verdict`] for this stream.
@@ -98,7 +103,7 @@ impl Stream {
     }
 
     pub(crate) fn on(timeline: Arc<Timeline>) -> Self {
-        Self { timeline, captured: None, values: Arc::default() }
+        Self { timeline, captured: None, values: Arc::new(OnceMap::new()) }
     }
 
     pub(crate) fn capturing(timeline: Arc<Timeline>) -> Self {

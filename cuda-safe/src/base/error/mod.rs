@@ -123,9 +123,12 @@ static SEEN_FAULTS: AtomicU64 = AtomicU64::new(0);
 /// The result of inner code, which does not know what the user asked for.
 pub(crate) type Attempt<T> = std::result::Result<T, Cause>;
 
-/// Why something failed, without what was being done.
+/// Why something failed, without what was being done. The box lets a launch's results stay in registers.
 #[derive(Debug)]
-pub(crate) struct Cause {
+pub(crate) struct Cause(Box<Facts>);
+
+#[derive(Debug)]
+struct Facts {
     code: Option<cudaError>,
     /// The device whose call failed.
     device: Option<u8>,
@@ -146,19 +149,24 @@ pub(crate) fn refuse<T>(kind: ErrorKind, text: impl Into<String>) -> Attempt<T> 
 
 impl Cause {
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { code: None, device: None, reason: Reason::Text(kind, text.into()) }
+        Self(Box::new(Facts { code: None, device: None, reason: Reason::Text(kind, text.into()) }))
     }
 
     pub(crate) fn of_call(function: &'static str, code: cudaError, device: usize) -> Self {
-        Self { code: Some(code), device: Some(device.min(63) as u8), reason: Reason::Call(function, code) }
+        Self(Box::new(Facts {
+            code: Some(code),
+            device: Some(device.min(63) as u8),
+            reason: Reason::Call(function, code),
+        }))
     }
 
-    pub(crate) fn with_code(self, code: Option<cudaError>) -> Self {
-        Self { code, ..self }
+    pub(crate) fn with_code(mut self, code: Option<cudaError>) -> Self {
+        self.0.code = code;
+        self
     }
 
     pub(crate) fn kind(&self) -> ErrorKind {
-        match self.reason {
+        match self.0.reason {
             Reason::Call(_, code) => explain::kind(code),
             Reason::Text(kind, _) => kind,
         }
@@ -166,7 +174,7 @@ impl Cause {
 
     /// This fault's bit in [`SEEN_FAULTS`], or 0 for any other failure.
     fn fault_bit(&self) -> u64 {
-        self.device.filter(|_| self.kind() == ErrorKind::Fault).map_or(0, |device| 1 << device)
+        self.0.device.filter(|_| self.kind() == ErrorKind::Fault).map_or(0, |device| 1 << device)
     }
 
     /// Whether this is a fault that the program has not been given as an [`Error`].
@@ -175,7 +183,7 @@ impl Cause {
     }
 
     pub(crate) fn is(&self, code: cudaError) -> bool {
-        self.code == Some(code)
+        self.0.code == Some(code)
     }
 
     pub(crate) fn is_recoverable(&self) -> bool {
@@ -183,18 +191,20 @@ impl Cause {
     }
 
     /// Replaces the general explanation with one that knows more, and keeps the code.
-    pub(crate) fn reworded(self, kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { reason: Reason::Text(kind, text.into()), ..self }
+    pub(crate) fn reworded(mut self, kind: ErrorKind, text: impl Into<String>) -> Self {
+        self.0.reason = Reason::Text(kind, text.into());
+        self
     }
 
     /// Puts `preface` before the explanation.
     #[cold]
     pub(crate) fn after(self, preface: &str) -> Self {
-        Self { reason: Reason::Text(self.kind(), format!("{preface}: {}", self.explanation())), ..self }
+        let (kind, text) = (self.kind(), format!("{preface}: {}", self.explanation()));
+        self.reworded(kind, text)
     }
 
     fn explanation(&self) -> String {
-        match &self.reason {
+        match &self.0.reason {
             Reason::Call(function, code) => explain::text(function, *code),
             Reason::Text(_, text) => text.clone(),
         }
@@ -203,7 +213,7 @@ impl Cause {
     /// `operation` completes the sentence "cannot …".
     #[cold]
     pub(crate) fn during(self, operation: impl Into<String>) -> Error {
-        let (kind, code) = (self.kind(), self.code);
+        let (kind, code) = (self.kind(), self.0.code);
         SEEN_FAULTS.fetch_or(self.fault_bit(), Ordering::Relaxed);
         Error(Box::new(Details { kind, code, operation: operation.into(), explanation: self.explanation() }))
     }

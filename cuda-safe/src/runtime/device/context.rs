@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::Device;
 use super::pool::{Pool, memory_info};
+use super::values::Values;
 use super::wait::DeviceWait;
-use super::{Device, Values};
 use crate::base::{Attempt, lock, os};
 use crate::runtime::{Sources, Timeline, deferred};
 

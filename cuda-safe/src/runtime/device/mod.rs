@@ -19,7 +19,6 @@ pub(crate) use context::Context;
 pub use pool::{MemoryInfo, PoolStats};
 pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
-pub(crate) use values::Values;
 
 use crate::base::{Attempt, Cause, ErrorKind, Hook, Observer, OnceMap, Result, attempt, checker, fork, os, refuse};
 

@@ -1,4 +1,4 @@
-//! Values that higher layers and other crates keep in a device's context, or with a stream.
+//! Values that higher layers and other crates keep in a device's context.
 
 use std::any::{Any, type_name};
 use std::sync::{Arc, RwLock};
@@ -52,14 +52,10 @@ impl Context {
 
 /// At most one value of each type. No lock is held while one is made or dropped, since that can take long or need another.
 #[derive(Default)]
-pub(crate) struct Values(RwLock<Vec<Arc<dyn Any + Send + Sync>>>);
+pub(super) struct Values(RwLock<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl Values {
-    #[inline]
-    pub(crate) fn get_or_make<T: Any + Send + Sync, E>(
-        &self,
-        make: impl FnOnce() -> Result<T, E>,
-    ) -> Result<Arc<T>, E> {
+    fn get_or_make<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
         let find =
             |values: &[Arc<dyn Any + Send + Sync>]| values.iter().find(|it| it.is::<T>())?.clone().downcast().ok();
         if let Some(value) = find(&read(&self.0)) {
@@ -79,7 +75,7 @@ impl Values {
         value
     }
 
-    pub(crate) fn clear(&self) {
+    pub(super) fn clear(&self) {
         let values = std::mem::take(&mut *write(&self.0));
         drop(values);
     }
