@@ -88,8 +88,7 @@ pub fn reduce<'a, T: Reducible>(stream: &Stream, how: Reduction, input: impl Int
     Ok(stream.to_vec(&output)?[0])
 }
 
-/// Queues [`reduce`], and leaves the value in the one element of `output`. It takes its scratch memory from the pool,
-/// so a graph cannot record it. Any other length is an error.
+/// Queues [`reduce`], and leaves the value in the one element of `output`. Any other length is an error.
 pub fn reduce_into<'a, 'b, T: Reducible>(
     stream: &Stream,
     how: Reduction,
@@ -108,8 +107,11 @@ pub fn reduce_into<'a, 'b, T: Reducible>(
     if tiles(input) == 1 {
         return T::reduce_tiles(stream, how, input, output);
     }
-    // SAFETY: the next line sets every element.
-    let mut partial = unsafe { DeviceBuffer::uninit(stream, tiles(input)) }?;
-    T::reduce_tiles(stream, how, input, partial.view_mut())?;
-    reduce_into(stream, how, partial.view(), output)
+    let in_two_steps = |scratch: ViewMut<'_, u8>| {
+        let mut partial = scratch.cast()?;
+        T::reduce_tiles(stream, how, input, partial.view_mut())?;
+        reduce_into(stream, how, partial.view(), output)
+    };
+    // SAFETY: the first step sets every element.
+    unsafe { stream.with_scratch(tiles(input) * size_of::<T>(), in_two_steps) }
 }

@@ -83,7 +83,7 @@ fn laplace(bench: &mut Bench) {
     }
 }
 
-/// CUB's scratch memory is made beforehand. Ours comes from the pool in each call.
+/// CUB's scratch memory is made beforehand. Ours is the stream's.
 fn sum(bench: &mut Bench) {
     const N: usize = 1 << 28;
     const LAUNCHES: usize = 4;

@@ -88,6 +88,23 @@ fn a_reduction_into_a_wrong_length_names_the_callers_lengths() {
     }
 }
 
+#[test]
+fn reductions_in_a_graph_and_beside_it_keep_their_partial_results_apart() {
+    let (stream, data) = (stream(), [random::<i32>(1, 100_000), random(2, 70_000)]);
+    let inputs = data.each_ref().map(|data| DeviceBuffer::from_slice(&stream, data).unwrap());
+    let expected = data.each_ref().map(|data| data.iter().copied().fold(0, i32::wrapping_add));
+    let mut sums = DeviceBuffer::filled(&stream, 2, -1).unwrap();
+    let both = |on: &Stream| {
+        inputs.iter().zip(sums.chunks_mut(1)?).try_for_each(|(input, sum)| reduce_into(on, Reduction::Sum, input, sum))
+    };
+    let graph = cuda_safe::Graph::capture(stream.device(), both).unwrap();
+    for (input, sum) in inputs.iter().zip(expected) {
+        stream.fill(&mut sums, -1).and_then(|()| graph.launch(&stream)).unwrap();
+        assert_eq!(reduce(&stream, Reduction::Sum, input).unwrap(), sum);
+        assert_eq!(stream.to_vec(&sums).unwrap(), expected);
+    }
+}
+
 /// The sum, minimum and maximum of `data`, from this offset in a buffer.
 fn reductions<T: Reducible>(stream: &Stream, data: &[T], offset: usize) -> [T; 3] {
     let buffer = DeviceBuffer::from_slice(stream, &[&random(6, offset), data, &random(7, 3)].concat()).unwrap();

@@ -2,8 +2,6 @@
 
 use cuda_safe::{Result, Stream};
 
-use crate::check::unset;
-
 cuda_safe::kernels! {
     /// A launcher sets `needed`, and does its work only if it has that much memory.
     pub(super) struct Scratch<'a> {
@@ -24,7 +22,8 @@ pub(super) fn with_scratch(
     let mut bytes = guess + (64 << 10);
     loop {
         let mut needed = 0;
-        launch(Scratch { memory: unset(stream, bytes)?.view_mut(), needed: &mut needed })?;
+        // SAFETY: the launchers write it before they read it.
+        unsafe { stream.with_scratch(bytes, |memory| launch(Scratch { memory, needed: &mut needed })) }?;
         if needed <= bytes {
             return Ok(());
         }

@@ -81,27 +81,6 @@ impl<T: Pod> DeviceBuffer<T> {
         Ok(())
     }
 
-    /// [`Self::zeros`] that also works on the stream of a [capture](crate::Graph::capture), for the temporary memory of
-    /// a library or a kernel. There the graph keeps the buffer, and zeroes it again in each launch. It fails if the
-    /// device has too little free memory.
-    pub fn scratch(stream: &Stream, len: usize) -> Result<Self> {
-        // SAFETY: the next line sets every element.
-        let mut buffer = unsafe { Self::uninit_scratch(stream, len) }?;
-        stream.fill_with_bytes(buffer.view_mut(), &[0])?;
-        Ok(buffer)
-    }
-
-    /// [`Self::scratch`] whose elements are not set. It fails as that does.
-    ///
-    /// # Safety
-    ///
-    /// No element may be read before it is written.
-    pub unsafe fn uninit_scratch(stream: &Stream, len: usize) -> Result<Self> {
-        let own = stream.is_capturing().then(|| Stream::new(stream.device())).transpose()?;
-        // SAFETY: the caller's promise.
-        unsafe { Self::uninit(own.as_ref().unwrap_or(stream), len) }
-    }
-
     /// A buffer whose elements are not set, which saves [`Self::zeros`] its one pass over the memory. It fails as that
     /// does.
     ///

@@ -10,6 +10,7 @@ mod managed;
 mod pinned;
 mod pitched;
 mod registered;
+mod scratch;
 
 pub use atomic::{AtomicWord, Word};
 pub use bools::BoolBuffer;

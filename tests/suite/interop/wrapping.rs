@@ -23,6 +23,28 @@ fn library_copy(stream: &Stream, from: View<u32>, to: ViewMut<u32>) -> Result<()
 }
 
 #[test]
+fn a_stream_keeps_small_scratch_memory_and_gives_it_to_one_user_at_a_time() {
+    in_child(&[], || {
+        let (stream, used) = (stream(), || device().pool_stats().unwrap().used);
+        let with = |bytes, work: &dyn Fn(*const u8)| {
+            let look = |memory: ViewMut<'_, u8>| {
+                assert_eq!(memory.len(), bytes);
+                work(memory.as_ptr());
+                Ok::<_, Error>(memory.as_ptr())
+            };
+            // SAFETY: nothing reads it.
+            unsafe { stream.with_scratch(bytes, look) }.unwrap()
+        };
+        let first = with(1000, &|outer| assert_ne!(with(1000, &|_| {}), outer));
+        assert_eq!((with(10, &|_| {}), used()), (first, 1000));
+        with(5 << 20, &|_| assert_eq!(used(), 1000 + (5 << 20)));
+        assert_eq!(used(), 1000);
+        drop(stream);
+        assert_eq!(used(), 0);
+    });
+}
+
+#[test]
 fn a_named_call_is_profiled_and_scratch_memory_starts_as_zeros_in_each_launch_of_a_graph() {
     in_child(&[], || {
         let (stream, data, profiler) = (stream(), random::<u32>(1, 100), Profiler::start().unwrap());
