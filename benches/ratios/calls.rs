@@ -77,7 +77,8 @@ fn launches(bench: &mut Bench) {
     }
 
     let (mut ours, mut theirs) = (poisoned(), poisoned());
-    if let Some(medians) = bench.measure_in_turns("launch", TIME, 1, || batch(&mut ours), || batch_in_cpp(&mut theirs)) {
+    if let Some(medians) = bench.measure_in_turns("launch", TIME, 1, || batch(&mut ours), || batch_in_cpp(&mut theirs))
+    {
         bench.add_row("launch", 0.95, medians.per(BATCH));
         [ours, theirs].iter().for_each(check);
     }

@@ -47,14 +47,32 @@ pub fn rows(bench: &mut Bench) {
     all.extend(on_cores(1, || rig.sweep(bench, "one_core", 1..=MOST)));
     all.extend(on_cores(2, || rig.sweep(bench, "two_cores", 1 << 20..=1 << 24)));
     bench.add_worst("copy_worst", 0.95, all);
+
+    // With the driver on both sides, the worst of the same sizes shows how much of that row is noise.
+    let control = |len: usize| {
+        let (from, to) = (rig.source.view().as_ptr(), rig.on_host[0].as_mut_ptr());
+        // SAFETY: both sides hold `len` elements, and nothing writes the source.
+        let copy = || unsafe { memcpy(to, from, len, DOWN) };
+        bench.measure_in_turns(&format!("copy_control_{}", len * 4), time_for(len), TURN, copy, copy)
+    };
+    let all = on_cores(1, || lengths(1 << 16..=MOST).filter_map(control).collect());
+    bench.add_worst("copy_control", 0.95, all);
+}
+
+/// From 4 B to 1 GiB in steps of four times, and 8 MiB, which takes in the sizes at which the method changes.
+fn lengths(within: RangeInclusive<usize>) -> impl Iterator<Item = usize> {
+    (0..=MOST.ilog2()).step_by(2).chain([21]).map(|shift| 1 << shift).filter(move |len| within.contains(len))
+}
+
+fn time_for(len: usize) -> Duration {
+    Duration::from_millis(if len < 1 << 18 { 40 } else { 150 })
 }
 
 impl Rig {
-    /// From 4 B to 1 GiB in steps of four times, and 8 MiB, which takes in the sizes at which the method changes.
     fn sweep(&mut self, bench: &mut Bench, cores: &str, lens: RangeInclusive<usize>) -> Vec<Medians> {
         let mut all = Vec::new();
-        for len in (0..=MOST.ilog2()).step_by(2).chain([21]).map(|shift| 1 << shift).filter(|len| lens.contains(len)) {
-            let time = Duration::from_millis(if len < 1 << 18 { 40 } else { 150 });
+        for len in lengths(lens) {
+            let time = time_for(len);
             all.extend(self.upload(bench, &format!("copy_up_{cores}_{}", len * 4), time, len, None));
             all.extend(self.download(bench, &format!("copy_down_{cores}_{}", len * 4), time, len, None));
         }
@@ -82,7 +100,8 @@ impl Rig {
                 ok(cuda_sys::cudaStreamSynchronize(std::ptr::null_mut()));
             }
         };
-        let medians = bench.measure_in_turns(name, time, TURN, || stream.upload(&data[..len], &mut ours).unwrap(), peer)?;
+        let medians =
+            bench.measure_in_turns(name, time, TURN, || stream.upload(&data[..len], &mut ours).unwrap(), peer)?;
         for (view, back) in [ours, theirs].iter().zip(on_host) {
             // SAFETY: as above.
             unsafe { memcpy(back.as_mut_ptr(), view.as_ptr(), len, DOWN) };

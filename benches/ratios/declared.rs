@@ -80,7 +80,9 @@ fn launches(
         assert_eq!(unsafe { peer(a, b, c, N, BATCH, raw.0) }, 0);
         raw.synchronize();
     };
-    let Some(medians) = bench.measure_in_turns(name, Duration::from_secs(1), 1, batch, batch_in_cpp) else { return false };
+    let Some(medians) = bench.measure_in_turns(name, Duration::from_secs(1), 1, batch, batch_in_cpp) else {
+        return false;
+    };
     bench.add_row(name, 0.95, medians.per(BATCH));
     [ours, theirs].iter().for_each(|sums| check_sums(&data[0], &data[1], &stream.to_vec(sums).unwrap()));
     true
