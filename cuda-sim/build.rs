@@ -1,11 +1,15 @@
-//! Links the command, lists the hooks that kernels call, and leaves the simulator out of a program that is built for a GPU.
+//! Links the commands, lists the hooks that kernels call, and leaves the simulator out of a program that is built for a GPU.
 
 use cuda_toolkit::{Backend, Search};
 use std::{collections::BTreeSet, env, fs, path::PathBuf};
 
 fn main() {
     // The command loads the user's program as a shared library, which finds the runtime among the command's own symbols.
-    println!("cargo::rustc-link-arg-bins=-rdynamic");
+    println!("cargo::rustc-link-arg-bin=cuda-sim=-rdynamic");
+    // See `commands/runtime.rs`. A program may have Rust code of its own, which must not replace the library's.
+    for flag in ["-shared", "-Wl,-Bsymbolic"] {
+        println!("cargo::rustc-link-arg-bin=cuda-sim-runtime={flag}");
+    }
     println!("cargo::rustc-check-cfg=cfg(left_out)\ncargo::rerun-if-env-changed=DOCS_RS");
     let [package, out] = ["CARGO_MANIFEST_DIR", "OUT_DIR"].map(|name| PathBuf::from(env::var_os(name).expect(name)));
     println!("cargo::rerun-if-changed=src");

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use cuda_sim_compile::xcompiler;
+
 use self::options::Options;
 use crate::cache::{self, Record};
 use crate::context::{Context, Toolkit, variable};
@@ -228,11 +230,4 @@ fn working_directory(context: &Context, folder: &Path) -> Result<PathBuf> {
     }
     let from_package = folder.strip_prefix(&context.package).unwrap_or(folder);
     Ok(if is_plain_path(from_package) { &context.package } else { folder }.to_owned())
-}
-
-/// nvcc splits the value of `-Xcompiler` at commas, undoes one level of backslashes, and gives the rest to a shell.
-fn xcompiler(flag: &str) -> String {
-    let is_word = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+./:,".contains(c));
-    let quoted = if is_word { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
-    format!("-Xcompiler={}", quoted.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\""))
 }

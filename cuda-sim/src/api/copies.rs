@@ -1,5 +1,6 @@
 //! Copies and memsets.
 
+use super::volumes::{Copy3d, End, Extent, Pitched, Size3d};
 use super::{Out, call};
 use crate::base::{Handle, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
@@ -20,17 +21,41 @@ const DEFAULT: u32 = 4;
 /// A pageable source up to this size is read during the call, so the call need not wait for its stream.
 const STAGING: usize = 1 << 20;
 
-/// An address and a pitch.
-type End = (usize, usize);
-
-/// A width in bytes and a number of rows.
-type Extent = (usize, usize);
-
-fn rows(runtime: &RuntimeGuard, (address, pitch): End, (width, height): Extent, is_on_device: bool) -> Result<Rows> {
-    let span = pitch.checked_mul(height - 1).and_then(|span| span.checked_add(width)).ok_or(Status::INVALID_VALUE)?;
-    let region = runtime.heap.locate(address, span)?;
+fn rows(runtime: &Runtime, end: End, (width, height, depth): Extent, is_on_device: bool) -> Result<Rows> {
+    let (address, pitch, slice_pitch) = end;
+    let span = || pitch.checked_mul(height - 1)?.checked_add(slice_pitch.checked_mul(depth - 1)?)?.checked_add(width);
+    let region = runtime.heap.locate(address, span().ok_or(Status::INVALID_VALUE)?)?;
     require(region.is_some() || !is_on_device, Status::INVALID_VALUE)?;
-    Ok(Rows { address, pitch, region })
+    Ok(Rows { address, pitch, slices: (height, slice_pitch), region })
+}
+
+/// Checks a copy. There is no transfer if it has no bytes.
+pub(super) fn plan_copy(runtime: &Runtime, to: End, from: End, extent: Extent, kind: u32) -> Result<Option<Transfer>> {
+    let (width, height, depth) = extent;
+    if width == 0 || height == 0 || depth == 0 {
+        return Ok(None);
+    }
+    require(kind <= DEFAULT, Status::INVALID_MEMCPY_DIRECTION)?;
+    require(width <= to.1 && width <= from.1, Status::INVALID_PITCH_VALUE)?;
+    let to = rows(runtime, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
+    let from = rows(runtime, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+    writing(Transfer { to, from: Source::Rows(from), width, height: height * depth })
+}
+
+/// As [`plan_copy`], for a memset.
+pub(super) fn plan_fill(runtime: &Runtime, to: End, bytes: [u8; 4], extent: Extent) -> Result<Option<Transfer>> {
+    let (width, height, depth) = extent;
+    if width == 0 || height == 0 || depth == 0 {
+        return Ok(None);
+    }
+    require(width <= to.1 || height == 1, Status::INVALID_VALUE)?;
+    let to = rows(runtime, to, extent, true)?;
+    writing(Transfer { to, from: Source::Fill(bytes), width, height: height * depth })
+}
+
+fn writing(transfer: Transfer) -> Result<Option<Transfer>> {
+    let is_writable = transfer.to.region.as_ref().is_none_or(|region| !region.is_read_only());
+    require(is_writable, Status::INVALID_VALUE).and(Ok(Some(transfer)))
 }
 
 fn is_device_memory(rows: &Rows) -> bool {
@@ -39,8 +64,6 @@ fn is_device_memory(rows: &Rows) -> bool {
 
 /// Enqueues a transfer. A synchronous call waits for it, unless it stays on the devices.
 fn submit(runtime: &mut RuntimeGuard, mut transfer: Transfer, stream: Handle, is_synchronous: bool) -> Result {
-    let is_writable = transfer.to.region.as_ref().is_none_or(|region| !region.is_read_only());
-    require(is_writable, Status::INVALID_VALUE)?;
     let from = transfer.source();
     let touches_host = !is_device_memory(&transfer.to) || from.is_some_and(|from| !is_device_memory(from));
     let is_captured = runtime.capture_of(stream).is_some();
@@ -70,17 +93,11 @@ fn submit(runtime: &mut RuntimeGuard, mut transfer: Transfer, stream: Handle, is
 
 fn copy(runtime: &mut RuntimeGuard, to: End, from: End, extent: Extent, kind: u32, stream: Option<Handle>) -> Result {
     let queue = runtime.healthy_stream(stream.unwrap_or(0))?;
-    let (width, height) = extent;
-    if width == 0 || height == 0 {
-        return Ok(());
-    }
-    require(kind <= DEFAULT, Status::INVALID_MEMCPY_DIRECTION)?;
-    require(width <= to.1 && width <= from.1, Status::INVALID_PITCH_VALUE)?;
-    let to = rows(runtime, to, extent, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
-    let from = rows(runtime, from, extent, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+    let Some(transfer) = plan_copy(runtime, to, from, extent, kind)? else { return Ok(()) };
     // The calling thread makes a copy within the host's memory, whichever function asks for it.
-    let is_by_host = (kind == HOST_TO_HOST || to.is_host() && from.is_host()) && runtime.capture_of(queue).is_none();
-    submit(runtime, Transfer { to, from: Source::Rows(from), width, height }, queue, stream.is_none() || is_by_host)
+    let is_within_host = kind == HOST_TO_HOST || transfer.to.is_host() && transfer.source().is_some_and(Rows::is_host);
+    let is_by_host = is_within_host && runtime.capture_of(queue).is_none();
+    submit(runtime, transfer, queue, stream.is_none() || is_by_host)
 }
 
 fn copy_line(
@@ -91,18 +108,13 @@ fn copy_line(
     kind: u32,
     stream: Option<Handle>,
 ) -> Result {
-    copy(runtime, (to, size), (from, size), (size, 1), kind, stream)
+    copy(runtime, (to, size, 0), (from, size, 0), (size, 1, 1), kind, stream)
 }
 
 fn set(runtime: &mut RuntimeGuard, to: End, value: i32, extent: Extent, stream: Option<Handle>) -> Result {
     let queue = runtime.healthy_stream(stream.unwrap_or(0))?;
-    let (width, height) = extent;
-    if width == 0 || height == 0 {
-        return Ok(());
-    }
-    require(width <= to.1 || height == 1, Status::INVALID_VALUE)?;
-    let to = rows(runtime, to, extent, true)?;
-    submit(runtime, Transfer { to, from: Source::Byte(value as u8), width, height }, queue, stream.is_none())
+    let Some(transfer) = plan_fill(runtime, to, [value as u8; 4], extent)? else { return Ok(()) };
+    submit(runtime, transfer, queue, stream.is_none())
 }
 
 fn variable(runtime: &mut Runtime, symbol: usize) -> Result<Arc<Region>> {
@@ -180,15 +192,24 @@ twin_calls! {
     fn cudaMemcpy2D, cudaMemcpy2DAsync(
         to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize, kind: u32,
     ) {
-        copy(runtime, (to, to_pitch), (from, from_pitch), (width, height), kind, stream)
+        copy(runtime, (to, to_pitch, 0), (from, from_pitch, 0), (width, height, 1), kind, stream)
     }
 
     fn cudaMemset, cudaMemsetAsync(to: usize, value: i32, size: usize) {
-        set(runtime, (to, size), value, (size, 1), stream)
+        set(runtime, (to, size, 0), value, (size, 1, 1), stream)
     }
 
     fn cudaMemset2D, cudaMemset2DAsync(to: usize, pitch: usize, value: i32, width: usize, height: usize) {
-        set(runtime, (to, pitch), value, (width, height), stream)
+        set(runtime, (to, pitch, 0), value, (width, height, 1), stream)
+    }
+
+    fn cudaMemcpy3D, cudaMemcpy3DAsync(parameters: Option<&Copy3d>) {
+        let (to, from, extent, kind) = parameters.ok_or(Status::INVALID_VALUE)?.parts()?;
+        copy(runtime, to, from, extent, kind, stream)
+    }
+
+    fn cudaMemset3D, cudaMemset3DAsync(to: Pitched, value: i32, size: Size3d) {
+        set(runtime, to.at(Size3d::default(), size)?, value, size.extent(), stream)
     }
 
     fn cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync(symbol: usize, from: usize, size: usize, offset: usize, kind: u32) {

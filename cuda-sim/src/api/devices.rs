@@ -61,6 +61,20 @@ runtime_calls!(
         runtime.current().and(require(preference <= 3, Status::INVALID_VALUE))
     }
 
+    fn cudaDeviceSetSharedMemConfig(runtime: _, bank_size: u32) {
+        runtime.current().and(require(bank_size <= 2, Status::INVALID_VALUE))
+    }
+
+    /// Compute capability 9.0 has only banks of four bytes.
+    fn cudaDeviceGetSharedMemConfig(runtime: _, bank_size: Out<u32>) {
+        bank_size.with(|| runtime.current().and(Ok(1)))
+    }
+
+    /// The devices are all alike, so the first matches as well as any.
+    fn cudaChooseDevice(_: _, device: Out<i32>, wanted: usize) {
+        device.with(|| require(wanted != 0, Status::INVALID_VALUE).and(Ok(0)))
+    }
+
     fn cudaDeviceSynchronize(runtime: _) {
         let device = runtime.context(CURRENT_DEVICE.get()).device.clone();
         let streams = runtime.streams.values().filter(|stream| stream.device.ordinal == device.ordinal);

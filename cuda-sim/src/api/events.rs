@@ -49,6 +49,22 @@ fn query(runtime: &mut RuntimeGuard, event: Handle) -> Result {
     })
 }
 
+fn record(runtime: &mut RuntimeGuard, event: Handle, stream: Handle) -> Result {
+    let stream = runtime.healthy_stream(stream)?;
+    let device = runtime.streams[&stream].device.ordinal;
+    require(find(runtime, event)?.device == device, Status::INVALID_RESOURCE_HANDLE)?;
+    let record = match runtime.streams[&stream].capture.clone() {
+        Some((id, _)) if runtime.captures[&id].is_invalidated => return Err(Status::STREAM_CAPTURE_INVALIDATED),
+        Some((id, frontier)) => Record::Captured(id, frontier),
+        None => {
+            let time = Arc::new(OnceLock::new());
+            Record::Work(runtime.submit(stream, Work::Stamp(time.clone()))?, time)
+        }
+    };
+    find(runtime, event)?.record = record;
+    Ok(())
+}
+
 runtime_calls!(
     fn cudaEventCreate(runtime: _, out: Out<Handle>) {
         out.with(|| create(runtime, 0))
@@ -65,19 +81,12 @@ runtime_calls!(
     }
 
     fn cudaEventRecord(runtime: _, event: Handle, stream: Handle) {
-        let stream = runtime.healthy_stream(stream)?;
-        let device = runtime.streams[&stream].device.ordinal;
-        require(find(runtime, event)?.device == device, Status::INVALID_RESOURCE_HANDLE)?;
-        let record = match runtime.streams[&stream].capture.clone() {
-            Some((id, _)) if runtime.captures[&id].is_invalidated => return Err(Status::STREAM_CAPTURE_INVALIDATED),
-            Some((id, frontier)) => Record::Captured(id, frontier),
-            None => {
-                let time = Arc::new(OnceLock::new());
-                Record::Work(runtime.submit(stream, Work::Stamp(time.clone()))?, time)
-            }
-        };
-        find(runtime, event)?.record = record;
-        Ok(())
+        record(runtime, event, stream)
+    }
+
+    /// The one flag makes a captured event visible outside its graph, which is not modelled.
+    fn cudaEventRecordWithFlags(runtime: _, event: Handle, stream: Handle, flags: u32) {
+        require(flags == 0, Status::NOT_SUPPORTED).and_then(|()| record(runtime, event, stream))
     }
 
     fn cudaStreamWaitEvent(runtime: _, stream: Handle, event: Handle, flags: u32) {

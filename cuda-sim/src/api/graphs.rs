@@ -1,4 +1,4 @@
-//! Graphs, made by capturing streams.
+//! Capturing graphs, and making them run.
 
 use super::{Out, call, end};
 use crate::base::{CONFIG, Handle, Result, Status, require, thread_number};
@@ -23,7 +23,8 @@ extern "C" fn cudaStreamEndCapture(stream: Handle, mut graph: Out<Handle>) -> St
         require(!capture.is_invalidated, Status::STREAM_CAPTURE_INVALIDATED)?;
         require(joined == capture.everything, Status::STREAM_CAPTURE_UNJOINED)?;
         graph.with(|| {
-            runtime.graphs.insert(id, capture.nodes);
+            let captured = runtime.chain(capture.nodes);
+            runtime.graphs.insert(id, captured);
             Ok(id)
         })
     })
@@ -41,14 +42,10 @@ extern "C" fn cudaThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Sta
     }))
 }
 
-fn nodes(runtime: &RuntimeGuard, graph: Handle) -> Result<Vec<Work>> {
-    runtime.graphs.get(&graph).cloned().ok_or(Status::INVALID_VALUE)
-}
-
 fn instantiate(runtime: &mut RuntimeGuard, graph: Handle) -> Result<Handle> {
     runtime.current()?;
     runtime.forbid_strict_capture()?;
-    let (nodes, handle) = (nodes(runtime, graph)?, runtime.new_handle());
+    let (nodes, handle) = (runtime.graph(graph)?.sorted()?, runtime.new_handle());
     runtime.executables.insert(handle, nodes);
     Ok(handle)
 }
@@ -67,7 +64,7 @@ fn compare(old: &Work, new: &Work) -> u32 {
     match (old, new) {
         (Work::Kernel(_), Work::Kernel(_)) | (Work::Host(_), Work::Host(_)) | (Work::Routine(_), Work::Routine(_)) => 0,
         (Work::Transfer(old), Work::Transfer(new)) => match (&old.from, &new.from) {
-            (Source::Byte(_), Source::Rows(_)) | (Source::Rows(_), Source::Byte(_)) => TYPE_CHANGED,
+            (Source::Fill(_), Source::Rows(_)) | (Source::Rows(_), Source::Fill(_)) => TYPE_CHANGED,
             _ if old.noun() != new.noun() || old.height != new.height => PARAMETERS_CHANGED,
             _ => 0,
         },
@@ -102,31 +99,6 @@ runtime_calls!(
             .with(|| Ok(runtime.capture_of(stream).map_or(0, |id| 1 + u32::from(runtime.captures[&id].is_invalidated))))
     }
 
-    /// Gives only the number of nodes, since no other function here takes one.
-    fn cudaGraphGetNodes(runtime: _, graph: Handle, list: usize, count: Out<usize>) {
-        require(list == 0, Status::NOT_SUPPORTED)?;
-        count.with(|| Ok(nodes(runtime, graph)?.len()))
-    }
-
-    fn cudaGraphCreate(runtime: _, out: Out<Handle>, _flags: u32) {
-        let graph = runtime.new_handle();
-        out.with(|| Ok((runtime.graphs.insert(graph, Vec::new()), graph).1))
-    }
-
-    /// The child comes after all that the graph has, and so after the nodes that it depends on.
-    fn cudaGraphAddChildGraphNode(
-        runtime: _,
-        out: Out<Handle>,
-        graph: Handle,
-        _after: usize,
-        _count: usize,
-        child: Handle,
-    ) {
-        let (work, node) = (nodes(runtime, child)?, runtime.new_handle());
-        let graph = runtime.graphs.get_mut(&graph).ok_or(Status::INVALID_VALUE)?;
-        out.with(|| Ok((graph.extend(work), node).1))
-    }
-
     fn cudaGraphInstantiate(runtime: _, out: Out<Handle>, graph: Handle, _flags: u64) {
         out.with(|| instantiate(runtime, graph))
     }
@@ -135,9 +107,17 @@ runtime_calls!(
         out.with(|| instantiate(runtime, graph))
     }
 
+    /// There is nothing to upload, so this only takes its place in the stream.
+    fn cudaGraphUpload(runtime: _, executable: Handle, stream: Handle) {
+        let stream = runtime.healthy_stream(stream)?;
+        require(runtime.executables.contains_key(&executable), Status::INVALID_VALUE)?;
+        runtime.forbid_capture(stream)?;
+        runtime.submit(stream, Work::Nothing).map(drop)
+    }
+
     fn cudaGraphLaunch(runtime: _, executable: Handle, stream: Handle) {
         let stream = runtime.healthy_stream(stream)?;
-        let nodes = runtime.executables.get(&executable).cloned().ok_or(Status::INVALID_VALUE)?;
+        let nodes = runtime.executables.get(&executable).ok_or(Status::INVALID_VALUE)?.work();
         runtime.forbid_capture(stream)?;
         for node in nodes {
             runtime.push(stream, node, None, None);
@@ -147,13 +127,17 @@ runtime_calls!(
 
     fn cudaGraphExecUpdate(runtime: _, executable: Handle, graph: Handle, info: Out<UpdateResult>) {
         const TOPOLOGY_CHANGED: u32 = 2;
-        let new = nodes(runtime, graph)?;
-        let old = runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
+        let sorted = runtime.graph(graph)?.sorted()?;
+        let executable = runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
+        let (old, new) = (executable.work(), sorted.work());
         let difference = old.iter().zip(&new).map(|(old, new)| compare(old, new)).find(|&result| result != 0);
         let result = if old.len() == new.len() { difference.unwrap_or(0) } else { TOPOLOGY_CHANGED };
         info.with(|| Ok(UpdateResult { result, nodes: [0; 2] }))?;
         require(result == 0, Status::GRAPH_EXEC_UPDATE_FAILURE)?;
-        *old = new;
+        // The program goes on naming the nodes of the graph that was instantiated.
+        let handles: Vec<_> = executable.nodes.iter().map(|node| node.handle).collect();
+        *executable = sorted;
+        executable.nodes.iter_mut().zip(handles).for_each(|(node, handle)| node.handle = handle);
         Ok(())
     }
 

@@ -28,13 +28,19 @@ unsafe extern "C" fn cudaSimRegisterKernelTable(table: *const KernelInfo) {
 
 /// `cudaLaunchConfig_t`.
 #[repr(C)]
-struct Config {
+pub(super) struct Config {
     grid: Shape,
     block: Shape,
     shared: usize,
     stream: Handle,
     attributes: *const Attribute,
     attribute_count: u32,
+}
+
+impl Config {
+    pub fn new(grid: Shape, block: Shape, shared: usize, stream: Handle) -> Self {
+        Self { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 }
+    }
 }
 
 /// `cudaLaunchAttribute`.
@@ -71,8 +77,26 @@ unsafe fn launch(
     is_cooperative: bool,
 ) -> Result {
     let (device, stream) = (runtime.current_device()?, runtime.healthy_stream(config.stream)?);
-    let (kernel, info) = runtime.kernels.find(function)?;
+    runtime.kernels.find(function)?;
     require(runtime.streams[&stream].device.ordinal == device, Status::INVALID_RESOURCE_HANDLE)?;
+    // SAFETY: the caller's promise.
+    let work = unsafe { prepare(runtime, config, function, arguments, cluster, is_cooperative) }?;
+    runtime.submit(stream, work).map(drop)
+}
+
+/// Checks a launch on the current device, and copies its arguments.
+///
+/// # Safety
+/// As for [`launch`].
+pub(super) unsafe fn prepare(
+    runtime: &mut RuntimeGuard,
+    config: &Config,
+    function: usize,
+    arguments: *const *const u8,
+    cluster: Option<Shape>,
+    is_cooperative: bool,
+) -> Result<Work> {
+    let (device, (kernel, info)) = (runtime.current_device()?, runtime.kernels.find(function)?);
     let cluster = validate(config, &info, runtime.kernels.dynamic_limit(&info, device), cluster)?;
     let resident = PROCESSORS * resident_blocks(config.block.volume() as usize, info.shared + config.shared);
     require(!is_cooperative || config.grid.volume() <= resident as u64, Status::COOPERATIVE_LAUNCH_TOO_LARGE)?;
@@ -88,7 +112,28 @@ unsafe fn launch(
         shared: config.shared,
         is_cooperative,
     };
-    runtime.submit(stream, Work::Kernel(Arc::new(launch))).map(drop)
+    Ok(Work::Kernel(Arc::new(launch)))
+}
+
+fn active_blocks(runtime: &mut RuntimeGuard, kernel: usize, threads: i32, shared: usize) -> Result<i32> {
+    let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
+    require(threads > 0, Status::INVALID_VALUE)?;
+    let can_launch = threads as usize <= BLOCK_THREADS && shared <= runtime.kernels.dynamic_limit(&info, device);
+    Ok(if can_launch { resident_blocks(threads as usize, info.shared + shared) as i32 } else { 0 })
+}
+
+/// What `<<<…>>>` calls since CUDA 13.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cudaLaunchKernel(
+    kernel: usize,
+    grid: Shape,
+    block: Shape,
+    arguments: *const *const u8,
+    shared: usize,
+    stream: Handle,
+) -> Status {
+    // SAFETY: the two functions have the same contract.
+    unsafe { cudaLaunchKernel(kernel, grid, block, arguments, shared, stream) }
 }
 
 /// `cudaFuncAttributes`.
@@ -118,7 +163,7 @@ runtime_calls!(
         shared: usize,
         stream: Handle,
     ) {
-        let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+        let config = Config::new(grid, block, shared, stream);
         // SAFETY: the runtime's contract asks the same of the caller.
         unsafe { launch(runtime, &config, kernel, arguments, None, false) }
     }
@@ -132,7 +177,7 @@ runtime_calls!(
         shared: usize,
         stream: Handle,
     ) {
-        let config = Config { grid, block, shared, stream, attributes: std::ptr::null(), attribute_count: 0 };
+        let config = Config::new(grid, block, shared, stream);
         // SAFETY: the runtime's contract asks the same of the caller.
         unsafe { launch(runtime, &config, kernel, arguments, None, true) }
     }
@@ -191,6 +236,10 @@ runtime_calls!(
         runtime.kernels.find(kernel).and(require(preference <= 3, Status::INVALID_VALUE))
     }
 
+    fn cudaFuncSetSharedMemConfig(runtime: _, kernel: usize, bank_size: u32) {
+        runtime.kernels.find(kernel).and(require(bank_size <= 2, Status::INVALID_VALUE))
+    }
+
     fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(
         runtime: _,
         out: Out<i32>,
@@ -198,9 +247,19 @@ runtime_calls!(
         threads: i32,
         shared: usize,
     ) {
-        let (device, (_, info)) = (runtime.current_device()?, runtime.kernels.find(kernel)?);
-        require(threads > 0, Status::INVALID_VALUE)?;
-        let can_launch = threads as usize <= BLOCK_THREADS && shared <= runtime.kernels.dynamic_limit(&info, device);
-        out.with(|| Ok(if can_launch { resident_blocks(threads as usize, info.shared + shared) as i32 } else { 0 }))
+        out.with(|| active_blocks(runtime, kernel, threads, shared))
+    }
+
+    /// The one flag concerns a cache, which limits nothing here.
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        runtime: _,
+        out: Out<i32>,
+        kernel: usize,
+        threads: i32,
+        shared: usize,
+        flags: u32,
+    ) {
+        require(flags <= 1, Status::INVALID_VALUE)?;
+        out.with(|| active_blocks(runtime, kernel, threads, shared))
     }
 );

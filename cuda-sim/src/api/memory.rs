@@ -1,5 +1,6 @@
 //! Allocating and freeing device, managed and pinned memory.
 
+use super::volumes::{Pitched, Size3d};
 use super::{Location, Out, call};
 use crate::base::{CONFIG, Handle, Result, Status, require};
 use crate::host::CURRENT_DEVICE;
@@ -42,14 +43,28 @@ pub(super) fn free(runtime: &mut RuntimeGuard, address: usize, frees: fn(&Kind) 
     device.health()
 }
 
-/// `cudaPointerAttributes`.
+/// CUDA 12's `cudaPointerAttributes`. CUDA 13 adds unused space.
 #[repr(C)]
-struct PointerAttributes {
+pub(super) struct PointerAttributes {
     kind: u32,
     device: i32,
     on_device: usize,
     on_host: usize,
-    reserved: [i64; 8],
+}
+
+#[repr(C)]
+struct PaddedAttributes(PointerAttributes, [i64; 8]);
+
+pub(super) fn pointer_attributes(runtime: &RuntimeGuard, address: usize) -> PointerAttributes {
+    let (kind, device, on_device, on_host) = match runtime.heap.place(address) {
+        Place::Inside(region, _) if region.kind.is_host() => (1, region.device as i32, address, address),
+        Place::Inside(region, _) if region.kind == Kind::Managed => (3, region.device as i32, address, address),
+        Place::Inside(region, _) => {
+            (2, region.device as i32, if region.admits(CURRENT_DEVICE.get()) { address } else { 0 }, 0)
+        }
+        Place::Pageable | Place::Stray => (0, -2, 0, address),
+    };
+    PointerAttributes { kind, device, on_device, on_host }
 }
 
 fn require_managed(runtime: &RuntimeGuard, address: usize, size: usize) -> Result {
@@ -75,6 +90,13 @@ runtime_calls!(
             out.with(|| allocate(runtime, Kind::Device, pitch.saturating_mul(height)))?;
             Ok(pitch)
         })
+    }
+
+    fn cudaMalloc3D(runtime: _, out: Out<Pitched>, size: Size3d) {
+        let (width, height, depth) = size.extent();
+        let pitch = width.checked_next_multiple_of(UNIT).ok_or(Status::MEMORY_ALLOCATION)?;
+        let bytes = pitch.saturating_mul(height).saturating_mul(depth);
+        out.with(|| Ok(Pitched { address: allocate(runtime, Kind::Device, bytes)?, pitch, width, height }))
     }
 
     fn cudaMallocManaged(runtime: _, out: Out<usize>, size: usize, flags: u32) {
@@ -133,16 +155,17 @@ runtime_calls!(
         out.with(|| require(is_mapped && flags == 0, Status::INVALID_VALUE).and(Ok(address)))
     }
 
-    fn cudaPointerGetAttributes(runtime: _, out: Out<PointerAttributes>, address: usize) {
-        let (kind, device, on_device, on_host) = match runtime.heap.place(address) {
-            Place::Inside(region, _) if region.kind.is_host() => (1, region.device as i32, address, address),
-            Place::Inside(region, _) if region.kind == Kind::Managed => (3, region.device as i32, address, address),
-            Place::Inside(region, _) => {
-                (2, region.device as i32, if region.admits(CURRENT_DEVICE.get()) { address } else { 0 }, 0)
-            }
-            Place::Pageable | Place::Stray => (0, -2, 0, address),
-        };
-        out.with(|| Ok(PointerAttributes { kind, device, on_device, on_host, reserved: [0; 8] }))
+    fn cudaPointerGetAttributes(runtime: _, out: Out<PaddedAttributes>, address: usize) {
+        out.with(|| Ok(PaddedAttributes(pointer_attributes(runtime, address), [0; 8])))
+    }
+
+    /// The host may always touch managed memory here, so this only takes its place in the stream.
+    fn cudaStreamAttachMemAsync(runtime: _, stream: Handle, address: usize, size: usize, flags: u32) {
+        let stream = runtime.healthy_stream(stream)?;
+        require_managed(runtime, address, size.max(1))
+            .and(require(matches!(flags, 1 | 2 | 4), Status::INVALID_VALUE))?;
+        runtime.forbid_capture(stream)?;
+        runtime.submit(stream, Work::Nothing).map(drop)
     }
 
     /// Managed memory never moves here, so a prefetch only takes its place in the stream.

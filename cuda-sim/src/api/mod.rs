@@ -17,8 +17,10 @@ macro_rules! runtime_calls {
 
 pub mod checker;
 mod copies;
+mod cuda12;
 mod devices;
 mod events;
+mod graph_nodes;
 mod graphs;
 mod ipc;
 mod launches;
@@ -27,7 +29,9 @@ mod memory;
 pub mod modules;
 mod pools;
 mod properties;
+mod registration;
 mod streams;
+mod volumes;
 
 use crate::base::config::{CONFIG, VERSION};
 use crate::base::{Line, Result, Status, require};
@@ -140,6 +144,12 @@ extern "C" fn cudaRuntimeGetVersion(version: Out<i32>) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimCalledFrom(line: Line) {
     CALLER.set(Some(line));
+}
+
+/// Says whether stream 0 is this thread's own stream in the calls that follow.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimPerThread(is_on: bool) {
+    crate::host::IS_PER_THREAD.set(is_on);
 }
 
 runtime_calls!(

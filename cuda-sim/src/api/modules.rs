@@ -1,11 +1,11 @@
 //! Compiles CUDA C++ text into a shared object and loads it, for `cuda-safe`'s modules. It can change in any release.
 
-use cuda_sim_compile::Compiler;
-use std::ffi::{CStr, CString, OsString, c_int, c_void};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use cuda_sim_compile::{Compiler, Scratch};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Mutex;
-use std::{fs, io};
 
 /// Each function that compiled kernels call, with its address. The build script lists them.
 fn hooks() -> Vec<(&'static str, usize)> {
@@ -109,30 +109,5 @@ pub unsafe fn open(library: &Path, scope: c_int) -> Result<*mut c_void, String> 
         let advice =
             if reason.contains("failed to map") { ". Set TMPDIR to a folder that is not mounted `noexec`" } else { "" };
         Err(reason + advice)
-    }
-}
-
-/// A private folder, removed on drop.
-pub struct Scratch(pub PathBuf);
-
-impl Scratch {
-    /// # Errors
-    /// If the temporary folder cannot be written.
-    pub fn new() -> Result<Self, String> {
-        let parent = std::env::temp_dir();
-        let mut template = parent.join("cuda-sim-XXXXXX\0").into_os_string().into_vec();
-        // SAFETY: the template is a writable C string.
-        if unsafe { libc::mkdtemp(template.as_mut_ptr().cast()) }.is_null() {
-            let cause = io::Error::last_os_error();
-            return Err(format!("cannot make a folder in {} (set TMPDIR): {cause}", parent.display()));
-        }
-        template.pop();
-        Ok(Self(OsString::from_vec(template).into()))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
     }
 }

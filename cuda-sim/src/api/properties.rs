@@ -42,13 +42,15 @@ fn attribute(id: u32, device: usize) -> Result<i32> {
 
 /// `cudaDeviceProp`.
 #[repr(C, align(8))]
-struct Properties([u8; 1008]);
+pub(super) struct Properties<const SIZE: usize>([u8; SIZE]);
 
 const UUID_AT: usize = 256;
 const MEMORY_AT: usize = 288;
 
 /// Runs of `cudaDeviceProp`'s fields: the offset of the first, the size of each, and their attributes.
-const FIELDS: &[(usize, usize, &[u32])] = &[
+type Fields = [(usize, usize, &'static [u32])];
+
+const FIELDS: &Fields = &[
     (296, 8, &[8]),
     (304, 4, &[12, 10]),
     (312, 8, &[11]),
@@ -69,13 +71,33 @@ const FIELDS: &[(usize, usize, &[u32])] = &[
     (784, 4, &[13, 36, 20, 15, 17, 87]),
 ];
 
-fn properties(device: usize) -> Result<Properties> {
-    let mut bytes = [0; size_of::<Properties>()];
+/// The same for CUDA 12.
+pub(super) const FIELDS_12: &Fields = &[
+    (296, 8, &[8]),
+    (304, 4, &[12, 10]),
+    (312, 8, &[11]),
+    (320, 4, &[1, 2, 3, 4, 5, 6, 7, 13]),
+    (352, 8, &[9]),
+    (360, 4, &[75, 76]),
+    (368, 8, &[14, 51]),
+    (384, 4, &[15, 16, 17, 18, 19, 20]),
+    (568, 8, &[30]),
+    (576, 4, &[31, 32, 33, 34, 50, 35, 40, 41, 36, 37, 38, 108, 39, 78, 79, 80]),
+    (640, 8, &[81]),
+    (648, 4, &[82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 95, 96]),
+    (696, 8, &[97]),
+    (704, 4, &[100, 101, 106, 109]),
+    (720, 8, &[111]),
+    (728, 4, &[99, 112, 113, 114, 115, 116, 117, 118, 119, 121, 125, 120]),
+];
+
+pub(super) fn properties<const SIZE: usize>(device: usize, fields: &Fields) -> Result<Properties<SIZE>> {
+    let mut bytes = [0; SIZE];
     let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
     put(0, b"cuda-sim simulated device (CPU)");
     put(UUID_AT, &config::uuid(CONFIG.devices[device]));
     put(MEMORY_AT, &CONFIG.memory.to_le_bytes());
-    for &(start, size, attributes) in FIELDS {
+    for &(start, size, attributes) in fields {
         for (field, &id) in attributes.iter().enumerate() {
             put(start + field * size, &attribute(id, device)?.to_le_bytes());
         }
@@ -88,8 +110,8 @@ runtime_calls!(
         value.with(|| attribute(id, ordinal(device)?))
     }
 
-    fn cudaGetDeviceProperties(_: _, out: Out<Properties>, device: i32) {
-        out.with(|| properties(ordinal(device)?))
+    fn cudaGetDeviceProperties(_: _, out: Out<Properties<1008>>, device: i32) {
+        out.with(|| properties(ordinal(device)?, FIELDS))
     }
 
     fn cudaDeviceGetPCIBusId(_: _, text: *mut u8, length: i32, device: i32) {

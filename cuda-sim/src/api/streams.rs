@@ -73,6 +73,10 @@ runtime_calls!(
         out.with(|| runtime.find_stream(stream).map(|stream| runtime.streams[&stream].device.ordinal as i32))
     }
 
+    fn cudaStreamGetId(runtime: _, stream: Handle, out: Out<u64>) {
+        out.with(|| runtime.find_stream(stream).map(|stream| stream as u64))
+    }
+
     fn cudaStreamSynchronize(runtime: _, stream: Handle) {
         let stream = runtime.find_stream(stream)?;
         let (device, ends) = (runtime.streams[&stream].device.clone(), ends(runtime, stream)?);
@@ -90,12 +94,7 @@ runtime_calls!(
 
     fn cudaLaunchHostFunc(runtime: _, stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
         let (stream, function) = (runtime.healthy_stream(stream)?, function.ok_or(Status::INVALID_VALUE)?);
-        let unless_faulted = move |status| {
-            if status == Status::SUCCESS {
-                function(data);
-            }
-        };
-        runtime.submit(stream, Work::Host(Arc::new(unless_faulted))).map(drop)
+        runtime.submit(stream, Work::host_function(function, data)).map(drop)
     }
 
     fn cudaStreamAddCallback(

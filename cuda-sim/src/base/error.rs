@@ -53,6 +53,7 @@ codes! {
     35 INSUFFICIENT_DRIVER: c"cudaErrorInsufficientDriver", c"the driver is missing or too old";
     36: c"cudaErrorCallRequiresNewerDriver", c"this call needs a newer driver";
     46 DEVICES_UNAVAILABLE: c"cudaErrorDevicesUnavailable", c"no device is free";
+    52 MISSING_CONFIGURATION: c"cudaErrorMissingConfiguration", c"a kernel was called without <<<...>>>";
     98 INVALID_DEVICE_FUNCTION: c"cudaErrorInvalidDeviceFunction", c"not a kernel";
     100 NO_DEVICE: c"cudaErrorNoDevice", c"no device is visible";
     101 INVALID_DEVICE: c"cudaErrorInvalidDevice", c"invalid device ordinal";

@@ -6,7 +6,11 @@ use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::Mutex;
 
-/// A place in a source file. Only compiled code makes one, so `file` is the address of a static C string.
+/// The `line` of a place in host code that nvcc compiled. Its `file` is then the address to which a call returns.
+const IN_CODE: u32 = u32::MAX;
+
+/// A place in a source file. Only compiled code makes one, so `file` is the address of a static C string, but see
+/// [`IN_CODE`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(C)]
 pub struct Line {
@@ -26,7 +30,7 @@ impl Line {
 
     /// Compares by text, since one file's name may be stored twice.
     pub fn is_same(self, other: Self) -> bool {
-        self == other || self.line == other.line && self.file() == other.file()
+        self == other || self.line == other.line && self.line != IN_CODE && self.file() == other.file()
     }
 
     /// This line's number among all lines, from 1, or 0 if there are too many.
@@ -45,6 +49,9 @@ impl Line {
 
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.line == IN_CODE {
+            return f.write_str(super::debug_info::line_of_call(self.file).as_deref().unwrap_or("an unknown line"));
+        }
         write!(f, "{}:{}", self.file().to_string_lossy(), self.line)
     }
 }

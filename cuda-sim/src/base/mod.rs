@@ -1,6 +1,7 @@
 //! What every layer needs: configuration, status codes, limits, plain value types, and messages.
 
 pub mod config;
+mod debug_info;
 mod error;
 mod geometry;
 pub mod limits;

@@ -188,6 +188,11 @@ impl Checker {
         self.synced[thread] = SyncTimes::default();
     }
 
+    /// The thread has waited for others that fenced first.
+    pub fn acquire(&mut self, thread: usize) {
+        self.synced[thread].acquired = self.op.tick();
+    }
+
     /// The thread uses the result of its last atomic.
     pub fn decide(&mut self, thread: usize) {
         self.synced[thread].decided = self.op.now();

@@ -58,6 +58,10 @@ impl AddressCache {
         self.stack.set(Window::private(stack, true));
     }
 
+    pub fn is_on_stack(&self, address: usize) -> bool {
+        self.stack.get().holds(address, 1)
+    }
+
     fn open(&self, window: Window, region: Option<Arc<Region>>) -> usize {
         let slot = self.opened.replace(self.opened.get() + 1) % WINDOWS;
         self.windows[slot].set(window);

@@ -12,8 +12,8 @@ use std::collections::VecDeque;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Tally {
-    threads: u32,
-    votes: u32,
+    pub threads: u32,
+    pub votes: u32,
 }
 
 /// Which of a block's threads wait, and for what.
@@ -77,11 +77,15 @@ impl Block {
         if waits.live == 0 || self.grid.has_faulted() {
             return false;
         }
-        if let Some((thread, request)) =
-            waits.warps.iter().enumerate().find_map(|(n, warp)| warp.waiter().map(|(lane, r)| (n * WARP + lane, r)))
-        {
-            let (mask, line) = (request.mask, request.line);
-            let other = format!("some lanes of its mask {mask:#010x} never get there");
+        let in_warp = waits.warps.iter().enumerate().find_map(|(n, warp)| {
+            let (lane, Request { mask, line, .. }) = warp.waiter()?;
+            Some((n * WARP + lane, line, format!("some lanes of its mask {mask:#010x} never get there")))
+        });
+        let at_partial_barrier = || {
+            let (thread, line) = *self.partial_barriers.borrow().iter().find_map(|barrier| barrier.waiting.first())?;
+            Some((thread, line, "too few threads get to its barrier".into()))
+        };
+        if let Some((thread, line, other)) = in_warp.or_else(at_partial_barrier) {
             match self.checker() {
                 Some(_) => self.report_divergence(thread, line, &other, None),
                 None => report::fault(format!("deadlock\n  {} waits at {line}\n  {other}", self.describe(thread))),
@@ -128,7 +132,7 @@ impl Block {
         }
     }
 
-    fn collective(&self, mut request: Request) -> u64 {
+    pub fn collective(&self, mut request: Request) -> u64 {
         let (warp, lane) = (self.thread.get() / WARP, self.thread.get() % WARP);
         if request.mask >> lane & 1 == 0 {
             if self.checker().is_some() {

@@ -1,10 +1,12 @@
 //! Runs blocks on one host thread. A block's threads run one after another, each until it exits or has to wait.
 
 use super::access::AddressCache;
+use super::async_copies::AsyncCopies;
 use super::barriers::Waits;
 use super::fibers::{Fiber, Stop, Switch};
 use super::grid::Grid;
 use super::kernel::Indices;
+use super::partial_barriers::{BARRIERS, PartialBarrier};
 use super::shuffle::Shuffle;
 use crate::base::{Geometry, Line, Status};
 use crate::check::{kernel::Checker, report};
@@ -32,6 +34,9 @@ pub struct Block {
     pub size: usize,
     pub addresses: AddressCache,
     pub waits: RefCell<Waits>,
+    pub partial_barriers: RefCell<[PartialBarrier; BARRIERS]>,
+    /// By thread. Made on first use, since most kernels need none.
+    pub async_copies: RefCell<Vec<AsyncCopies>>,
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
     checker: Option<RefCell<Checker>>,
@@ -63,6 +68,8 @@ impl Block {
             size,
             addresses: AddressCache::new(launch),
             waits: RefCell::new(Waits::new(size)),
+            partial_barriers: RefCell::default(),
+            async_copies: RefCell::default(),
             reached_end: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
             order: Cell::default(),
@@ -93,6 +100,8 @@ impl Block {
         self.order.set(Shuffle::of_threads(self.size, number));
         self.started.set(0);
         self.waits.borrow_mut().reset();
+        self.partial_barriers.take();
+        self.async_copies.borrow_mut().clear();
         if let Some(mut checker) = self.checker() {
             checker.begin_block(number);
         }

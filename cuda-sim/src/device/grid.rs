@@ -5,12 +5,13 @@ use super::kernel::Launch;
 use super::task::Task;
 use super::turn::{self, Ticket};
 use super::{output, shuffle, workers};
-use crate::base::{Scope, Status, lock};
+use crate::base::{Scope, Status, fatal, lock};
 use crate::check::report;
+use crate::memory::region::{Kind, Region};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 /// A grid gets a worker for each this many threads. Fewer finish sooner than another worker wakes.
@@ -37,6 +38,7 @@ pub struct Grid {
     groups: Mutex<FxHashMap<(Scope, u64), BlockGroup>>,
     /// What each block has printed, in the order in which they started.
     printed: Mutex<BTreeMap<u64, Vec<u8>>>,
+    workspace: OnceLock<Arc<Region>>,
 }
 
 impl Grid {
@@ -52,6 +54,7 @@ impl Grid {
             workers: 1.into(),
             groups: Mutex::default(),
             printed: Mutex::default(),
+            workspace: OnceLock::new(),
         });
         (1..workers).for_each(|_| grid.add_worker());
         grid.work()
@@ -61,6 +64,7 @@ impl Grid {
         Block::serve(&self);
         (self.workers.fetch_sub(1, AcqRel) == 1).then(|| {
             lock(&self.printed).values().for_each(|text| output::append(text));
+            self.workspace.get().map(Region::retire);
             self.task.clone()
         })
     }
@@ -162,6 +166,14 @@ impl Grid {
                 }
             }
         }
+    }
+
+    /// The address of some zeroed memory that lasts for this run of the kernel.
+    pub fn workspace(&self) -> usize {
+        let new = || Region::new(Kind::Variable("the grid's barrier".into()), self.task.device.ordinal, 8, None);
+        self.workspace
+            .get_or_init(|| new().unwrap_or_else(|| fatal("out of memory for a grid's barrier")).publish())
+            .start
     }
 
     pub fn print(&self, block: u64, text: &[u8]) {

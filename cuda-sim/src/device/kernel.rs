@@ -25,8 +25,8 @@ pub struct Signature {
     pub invoke: unsafe extern "C" fn(kernel: usize, arguments: *const usize),
     pub indices: extern "C" fn() -> *mut Indices,
     /// The address of each parameter's size and alignment.
-    parameters: usize,
-    count: usize,
+    pub parameters: usize,
+    pub count: usize,
 }
 
 /// A row of the table that `cuda-sim-compile` appends to each object.
@@ -35,11 +35,11 @@ pub struct Signature {
 pub struct KernelInfo {
     /// A kernel, or a function that only calls `kernel`.
     pub function: usize,
-    kernel: usize,
+    pub kernel: usize,
     /// Bytes of static shared memory.
     pub shared: usize,
-    max_threads: u32,
-    cluster: [u32; 3],
+    pub max_threads: u32,
+    pub cluster: [u32; 3],
 }
 
 impl KernelInfo {

@@ -4,6 +4,7 @@
 //! Compiled code calls back through the `cudaSim…` functions, which find their block with `block::current`.
 
 mod access;
+mod async_copies;
 mod atomics;
 mod barriers;
 mod block;
@@ -15,7 +16,9 @@ pub mod kernel;
 mod library;
 mod math;
 pub mod output;
+mod partial_barriers;
 mod printf;
+mod ptx;
 mod shared;
 mod shuffle;
 pub mod task;

@@ -1,7 +1,8 @@
 //! A kernel's `printf`, which knows fewer formats than the C library's.
 
-use super::block::current;
+use super::block::{Block, current};
 use crate::base::Line;
+use crate::memory::shadow::Class;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
@@ -13,15 +14,22 @@ type Arguments = *mut c_void;
 unsafe extern "C" {
     fn vprintf(format: *const c_char, arguments: Arguments) -> c_int;
     fn vasprintf(text: *mut *mut c_char, format: *const c_char, arguments: Arguments) -> c_int;
+    fn asprintf(text: *mut *mut c_char, format: *const c_char, ...) -> c_int;
 }
 
-/// How many arguments `format` takes, up to the first conversion that a GPU does not promise, and where that one is.
-fn scan(format: &[u8]) -> (c_int, Option<Range<usize>>) {
+/// Such as `%5d`.
+struct Conversion {
+    place: Range<usize>,
+    arguments: c_int,
+}
+
+/// The conversions in `format`, up to the first that a GPU does not promise, and where that one is.
+fn scan(format: &[u8]) -> (Vec<Conversion>, Option<Range<usize>>) {
     let skip = |at: usize, most: usize, bytes: &[u8]| {
         at + format[at..].iter().take(most).take_while(|byte| bytes.contains(byte)).count()
     };
     let digits = |at| skip(at, usize::MAX, b"0123456789");
-    let (mut count, mut at) = (0, 0);
+    let (mut conversions, mut count, mut at) = (Vec::new(), 0, 0);
     while let Some(start) = (at..format.len()).find(|&at| format[at] == b'%') {
         let width = skip(start + 1, usize::MAX, b"#0+- ");
         let has_star = format.get(width) == Some(&b'*');
@@ -30,47 +38,120 @@ fn scan(format: &[u8]) -> (c_int, Option<Range<usize>>) {
             at = digits(at + 1);
         }
         at = skip(at, 1, b"h").max(skip(at, 2, b"l"));
-        let taken = match format.get(at) {
+        let arguments = match format.get(at) {
             Some(b'%') => Some(0),
             Some(kind) if b"cdiouxXpeEfFgGaAs".contains(kind) => Some(1 + c_int::from(has_star)),
             _ => None,
         };
         at = format.len().min(at + 1);
-        match taken.filter(|taken| count + taken <= MAX_ARGUMENTS) {
-            Some(taken) => count += taken,
-            None => return (count, Some(start..at)),
-        }
+        let Some(arguments) = arguments.filter(|arguments| count + arguments <= MAX_ARGUMENTS) else {
+            return (conversions, Some(start..at));
+        };
+        count += arguments;
+        conversions.push(Conversion { place: start..at, arguments });
     }
-    (count, None)
+    (conversions, None)
 }
 
-/// In a kernel it returns the number of arguments, as on a GPU.
+/// The text that a function like `asprintf` makes.
+///
+/// # Safety
+/// Unless `print` fails, it stores a string from `malloc` and returns its length.
+unsafe fn printed(print: impl FnOnce(*mut *mut c_char) -> c_int) -> Option<Vec<u8>> {
+    let mut text = std::ptr::null_mut();
+    let length = usize::try_from(print(&mut text)).ok()?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let bytes = std::slice::from_raw_parts(text.cast(), length).to_vec();
+        libc::free(text.cast());
+        Some(bytes)
+    }
+}
+
+fn c_string(part: &[u8]) -> CString {
+    CString::new(part).expect("part of a C string has no zero")
+}
+
+impl Block {
+    /// Prints `format`, of which `fill` gets the part that a GPU knows. Returns the number of arguments, as on a GPU.
+    ///
+    /// # Safety
+    /// `format` is null or a C string.
+    unsafe fn printf(
+        &self,
+        format: *const c_char,
+        line: Line,
+        fill: impl FnOnce(&[u8], &[Conversion]) -> Option<Vec<u8>>,
+    ) -> c_int {
+        if format.is_null() {
+            return -1;
+        }
+        // SAFETY: the caller's promise.
+        let format = unsafe { CStr::from_ptr(format) }.to_bytes();
+        let (conversions, unknown) = scan(format);
+        // A GPU prints such a conversion as it is, or takes the wrong arguments from there on.
+        let (known, rest) = format.split_at(unknown.as_ref().map_or(format.len(), |unknown| unknown.start));
+        if let Some(unknown) = unknown {
+            self.report_undefined("bad format for printf", line, || {
+                format!(
+                    "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MAX_ARGUMENTS} arguments",
+                    String::from_utf8_lossy(&format[unknown])
+                )
+            });
+        }
+        let Some(text) = fill(known, &conversions) else { return -2 };
+        self.grid.print(self.number.get(), &[&text, rest].concat());
+        conversions.iter().map(|conversion| conversion.arguments).sum()
+    }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cudaSimPrintf(format: *const c_char, arguments: Arguments, line: Line) -> c_int {
     // SAFETY: this is the program's own call, from a `__host__ __device__` function.
     let Some(block) = current() else { return unsafe { vprintf(format, arguments) } };
-    if format.is_null() {
-        return -1;
-    }
-    // SAFETY: the program passes a C string.
-    let format = unsafe { CStr::from_ptr(format) }.to_bytes();
-    let (count, unknown) = scan(format);
-    // A GPU prints such a conversion as it is, or takes the wrong arguments from there on.
-    let (known, rest) = format.split_at(unknown.as_ref().map_or(format.len(), |unknown| unknown.start));
-    if let Some(unknown) = unknown {
-        block.report_undefined("bad format for printf", line, || {
-            format!(
-                "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MAX_ARGUMENTS} arguments",
-                String::from_utf8_lossy(&format[unknown])
-            )
-        });
-    }
-    let (known, mut text) = (CString::new(known).expect("part of a C string has no zero"), std::ptr::null_mut());
-    // SAFETY: the program passed these arguments for a format that starts as this one. `text` is read only on success.
+    // SAFETY: the program passed these arguments for a format that starts as `known`.
     unsafe {
-        let Ok(length) = usize::try_from(vasprintf(&mut text, known.as_ptr(), arguments)) else { return -2 };
-        block.grid.print(block.number.get(), &[std::slice::from_raw_parts(text.cast(), length), rest].concat());
-        libc::free(text.cast());
+        block.printf(format, line, |known, _| printed(|text| vasprintf(text, c_string(known).as_ptr(), arguments)))
     }
-    count
+}
+
+/// PTX's `vprintf`, whose arguments lie one after another in memory, each aligned to its size.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaSimPrintPacked(format: *const c_char, mut arguments: usize, line: Line) -> c_int {
+    let Some(block) = current() else { return -1 };
+    let mut next = |size: usize| {
+        let (address, mut bytes) = (arguments.next_multiple_of(size), [0; 8]);
+        block.access(address, size, Class::Read, line);
+        // SAFETY: the address has just been checked, and no argument is larger than `bytes`.
+        unsafe { bytes.as_mut_ptr().copy_from(address as *const u8, size) };
+        arguments = address + size;
+        u64::from_le_bytes(bytes)
+    };
+    let fill = |known: &[u8], conversions: &[Conversion]| {
+        let (mut text, mut done) = (Vec::new(), 0);
+        for Conversion { place, arguments } in conversions {
+            let (mut part, kind) = (known[place.clone()].to_vec(), known[place.end - 1]);
+            if let Some(star) = part.iter().position(|&byte| byte == b'*').filter(|_| *arguments > 0) {
+                part.splice(star..=star, (next(4) as i32).to_string().into_bytes());
+            }
+            let is_double = b"eEfFgGaA".contains(&kind);
+            let size = if is_double || part.contains(&b'l') || b"ps".contains(&kind) { 8 } else { 4 };
+            let value = if *arguments > 0 { next(size) } else { 0 };
+            if kind == b's' && value != 0 {
+                block.access(value as usize, 1, Class::Probe, line);
+            }
+            let part = c_string(&part);
+            text.extend(&known[std::mem::replace(&mut done, place.end)..place.start]);
+            // SAFETY: `part` is one conversion, which gets a value of its kind. A string starts in the device's memory.
+            text.extend(unsafe {
+                printed(|out| match is_double {
+                    true => asprintf(out, part.as_ptr(), f64::from_bits(value)),
+                    false => asprintf(out, part.as_ptr(), value),
+                })
+            }?);
+        }
+        Some([&text, &known[done..]].concat())
+    };
+    // SAFETY: the program passes a C string.
+    unsafe { block.printf(format, line, fill) }
 }

@@ -1,4 +1,6 @@
 //! Shared memory. Each worker has its own copy of every `__shared__` variable, for whichever block it is running.
+//!
+//! PTX also has 32-bit addresses for shared memory. There a worker's `n`th variable lies in the slot `n + 1`, with its margins.
 
 use super::block::current;
 use super::workers;
@@ -9,6 +11,11 @@ use std::cell::{OnceCell, RefCell};
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+const SLOT: usize = 1 << 20;
+
+/// Where in its slot a variable starts. No shared variable has a wider margin.
+const SLOT_MARGIN: usize = SLOT / 4;
 
 thread_local! {
     static VARIABLES: RefCell<Vec<Arc<Region>>> = const { RefCell::new(Vec::new()) };
@@ -44,4 +51,36 @@ extern "C" fn cudaSimDynamicShared() -> usize {
     let start = DYNAMIC.with(|dynamic| dynamic.get_or_init(|| add(None, BLOCK_SHARED_OPT_IN)).start);
     resize_dynamic(current().map_or(0, |block| block.grid.launch.shared));
     start
+}
+
+/// The shared address of a generic one, or else 0, which is in no variable's slot.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimToShared(address: usize) -> u32 {
+    VARIABLES.with_borrow(|variables| {
+        let Some(index) = variables.iter().position(|region| region.reach().contains(&address)) else { return 0 };
+        let shared = (index + 1) * SLOT + SLOT_MARGIN + address - variables[index].start;
+        shared.try_into().unwrap_or_else(|_| fatal("the kernels of one process may use at most 4,095 shared variables"))
+    })
+}
+
+/// The generic address of a shared one, unless that is outside every variable's margins.
+#[inline(always)]
+pub fn to_generic(address: u32) -> Option<usize> {
+    VARIABLES.with_borrow(|variables| {
+        let region = variables.get((address as usize / SLOT).wrapping_sub(1))?;
+        Some(region.start + address as usize % SLOT - SLOT_MARGIN).filter(|generic| region.reach().contains(generic))
+    })
+}
+
+/// An address that is in no variable's slot becomes one that no kernel may touch.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimFromShared(address: u32) -> usize {
+    to_generic(address).unwrap_or(1 << 62 | address as usize)
+}
+
+/// The shared address of a new variable, or with no name that of the dynamic shared memory.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cudaSimSharedVariable(size: usize, name: *const c_char) -> u32 {
+    // SAFETY: a translation passes a string literal.
+    cudaSimToShared(if name.is_null() { cudaSimDynamicShared() } else { unsafe { cudaSimShared(size, name) } })
 }

@@ -62,6 +62,10 @@ impl Block {
         }
     }
 
+    pub fn divided_by_zero(&self, line: Line) {
+        self.report_undefined("division by zero", line, || "whose result a GPU leaves open".into());
+    }
+
     /// Ends the kernel before it reaches outside an object that has no margins: a local variable, or a constant.
     fn overrun(&self, line: Line) -> ! {
         let thread = self.describe(self.thread.get());
@@ -94,7 +98,7 @@ extern "C" fn cudaSimBadDivision(division: &Operation, _: usize, divisor: usize,
     match current() {
         // The least integer over -1 wraps, as on a GPU.
         _ if division.integer(0, divisor) != 0 => {}
-        Some(block) => block.report_undefined("division by zero", line, || "whose result a GPU leaves open".into()),
+        Some(block) => block.divided_by_zero(line),
         // SAFETY: `raise` has no preconditions. Host code gets the signal that it would have got.
         None if cfg!(target_arch = "x86_64") => drop(unsafe { libc::raise(libc::SIGFPE) }),
         None => {}

@@ -2,6 +2,7 @@
 
 pub mod capture;
 mod counts;
+pub mod graph;
 pub mod guard;
 pub mod order;
 pub mod pool;
@@ -14,6 +15,7 @@ use crate::device::kernel::Kernels;
 use crate::device::task::Device;
 use crate::memory::heap::Heap;
 use capture::Capture;
+use graph::Graph;
 use order::{Order, Point};
 use pool::Pool;
 use queue::Stream;
@@ -22,7 +24,6 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
-use work::Work;
 
 /// What a device has from its first use until it is reset.
 pub struct Context {
@@ -58,8 +59,9 @@ pub struct Runtime {
     pub streams: BTreeMap<Handle, Stream>,
     pub events: FxHashMap<Handle, Event>,
     pub captures: FxHashMap<Handle, Capture>,
-    pub graphs: FxHashMap<Handle, Vec<Work>>,
-    pub executables: FxHashMap<Handle, Vec<Work>>,
+    pub graphs: FxHashMap<Handle, Graph>,
+    /// Their nodes are sorted.
+    pub executables: FxHashMap<Handle, Graph>,
     pub pools: FxHashMap<Handle, Pool>,
     pub heap: Heap,
     pub kernels: Kernels,
@@ -75,6 +77,8 @@ pub struct Runtime {
 
 thread_local! {
     pub static CURRENT_DEVICE: Cell<usize> = const { Cell::new(0) };
+    /// Whether the running call was compiled with `--default-stream per-thread`, which changes what stream 0 means.
+    pub static IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Checks a device ordinal from the program.

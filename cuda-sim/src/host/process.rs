@@ -14,6 +14,9 @@ const REPORTED: i32 = 66;
 
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
+/// Whether any kernel was translated from PTX.
+pub static HAS_PTX: AtomicBool = AtomicBool::new(false);
+
 /// Begins every call. A forked child has none of the worker threads, and the real runtime refuses it too.
 pub fn enter() -> Result {
     static START: Once = Once::new();
@@ -25,7 +28,8 @@ pub fn enter() -> Result {
             true => ". This machine has an NVIDIA driver. To use its GPU, build with a CUDA toolkit (set CUDA_HOME, or run `cuda-safe toolkit`) and CUDA_SAFE_BACKEND=gpu, or with nvcc",
             false => "",
         };
-        log(&format!("running on a CPU simulator{checking}, not on a GPU{advice}"));
+        let front_end = if HAS_PTX.load(Relaxed) { "nvcc's PTX" } else { "the source" };
+        log(&format!("running on a CPU simulator{checking}, not on a GPU, with kernels from {front_end}{advice}"));
         // SAFETY: both handlers are functions that stay loaded for as long as they are registered.
         unsafe {
             libc::atexit(at_exit);

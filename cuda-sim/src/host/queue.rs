@@ -77,7 +77,7 @@ impl Runtime {
     /// Resolves a `cudaStream_t`, which may name a default stream of the current device.
     pub fn find_stream(&mut self, handle: Handle) -> Result<Handle> {
         let current = super::CURRENT_DEVICE.get();
-        match handle {
+        match if handle == 0 && super::IS_PER_THREAD.get() { 2 } else { handle } {
             0 | 1 => Ok(self.context(current).default_stream),
             2 => match self.context(current).thread_streams.get(&thread_number()) {
                 Some(&stream) => Ok(stream),

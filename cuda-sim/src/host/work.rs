@@ -34,6 +34,15 @@ pub enum Work {
 }
 
 impl Work {
+    /// A function of the program's that does not run after a fault.
+    pub fn host_function(function: extern "C" fn(usize), data: usize) -> Self {
+        Self::Host(Arc::new(move |status| {
+            if status == Status::SUCCESS {
+                function(data);
+            }
+        }))
+    }
+
     /// Names this work for a report, if it touches memory.
     pub fn subject(&self) -> Option<Subject> {
         match self {

@@ -19,7 +19,9 @@ pub struct Access {
     pub line: u16,
 }
 
+/// A kind of access. `ptx/thread.h` passes the first four.
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
 pub enum Class {
     Read,
     Write,

@@ -9,6 +9,8 @@ use std::sync::Arc;
 pub struct Rows {
     pub address: usize,
     pub pitch: usize,
+    /// How many rows make a slice of a three-dimensional transfer, and the bytes from one slice to the next.
+    pub slices: (usize, usize),
     /// `None` for pageable memory.
     pub region: Option<Arc<Region>>,
 }
@@ -17,7 +19,8 @@ pub enum Source {
     Rows(Rows),
     /// Pageable memory's rows, packed, as they were at the call.
     Staged(Vec<u8>),
-    Byte(u8),
+    /// These bytes again and again, from the start of each row.
+    Fill([u8; 4]),
 }
 
 /// Invariant: each end's rows lie in its region, or are pageable memory that the program keeps valid until they run.
@@ -25,6 +28,7 @@ pub struct Transfer {
     pub to: Rows,
     pub from: Source,
     pub width: usize,
+    /// The rows of all slices.
     pub height: usize,
 }
 
@@ -35,7 +39,8 @@ impl Rows {
     }
 
     pub fn row(&self, row: usize, width: usize) -> Range<usize> {
-        let start = self.address + row * self.pitch;
+        let (height, slice_pitch) = self.slices;
+        let start = self.address + row / height * slice_pitch + row % height * self.pitch;
         start..start + width
     }
 }
@@ -43,7 +48,7 @@ impl Rows {
 impl Transfer {
     pub fn noun(&self) -> &'static str {
         match (&self.from, !self.to.is_host()) {
-            (Source::Byte(_), _) => "a memset",
+            (Source::Fill(_), _) => "a memset",
             (Source::Rows(from), true) if !from.is_host() => "a device-to-device copy",
             (Source::Rows(from), false) if !from.is_host() => "a device-to-host copy",
             (_, true) => "a host-to-device copy",
@@ -63,7 +68,7 @@ impl Transfer {
         self.from = Source::Staged(bytes);
     }
 
-    /// The source, unless it is a byte or has been staged.
+    /// The source, unless it is a fill or has been staged.
     pub fn source(&self) -> Option<&Rows> {
         if let Source::Rows(from) = &self.from { Some(from) } else { None }
     }
@@ -85,7 +90,8 @@ impl Transfer {
                 match &self.from {
                     Source::Rows(from) => to.copy_from(from.row(row, self.width).start as *const u8, self.width),
                     Source::Staged(bytes) => to.copy_from(bytes.as_ptr().add(row * self.width), self.width),
-                    Source::Byte(byte) => to.write_bytes(*byte, self.width),
+                    Source::Fill(bytes) if *bytes == [bytes[0]; 4] => to.write_bytes(bytes[0], self.width),
+                    Source::Fill(bytes) => (0..self.width).for_each(|at| to.add(at).write(bytes[at % 4])),
                 }
             }
         }

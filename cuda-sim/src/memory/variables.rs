@@ -6,6 +6,7 @@
 use super::mapping::why_refused;
 use super::region::{Kind, Region};
 use crate::base::{fatal, lock};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
@@ -22,6 +23,9 @@ struct Variables(BTreeMap<usize, Variable>);
 
 static VARIABLES: Mutex<Variables> = Mutex::new(Variables(BTreeMap::new()));
 
+/// By symbol, where that is not the image itself.
+static IMAGES: Mutex<FxHashMap<usize, usize>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
 /// Notes a variable, and returns the address at which `device`, or else the host, sees it.
 ///
 /// # Safety
@@ -34,8 +38,14 @@ pub unsafe fn bind(image: usize, size: usize, name: &str, is_managed: bool, devi
     device.and_then(|device| variables.copy(image, device)).map_or(image, |copy| copy.start)
 }
 
+/// Lets `symbol` name the variable of `image` too. nvcc's host code has a stand-in of its own for each variable.
+pub fn add_symbol(symbol: usize, image: usize) {
+    lock(&IMAGES).insert(symbol, image);
+}
+
 /// A device's copy of the variable that `symbol` names.
 pub fn find(symbol: usize, device: usize) -> Option<Arc<Region>> {
+    let symbol = lock(&IMAGES).get(&symbol).copied().unwrap_or(symbol);
     let mut variables = lock(&VARIABLES);
     variables.copy(symbol, device).or_else(|| {
         let managed = variables.0.values().filter(|variable| variable.is_managed);

@@ -171,6 +171,7 @@ CASE(block_waits_for_later_block) {
 }
 
 CASE(written_for_cuda_12) {
+#if !defined(__NVCC__) || CUDART_VERSION < 13000
     int* data;
     cudaDeviceProp properties;
     OK(cudaMallocManaged(&data, 128));
@@ -180,4 +181,5 @@ CASE(written_for_cuda_12) {
     OK(cudaThreadSynchronize());
     OK(cudaGetDeviceProperties(&properties, 0));
     CHECK(properties.clockRate + properties.deviceOverlap, 1000001);
+#endif
 }

@@ -104,7 +104,8 @@ CASE(reset_too_soon) {
 }
 
 // The last lane runs last, but it cannot know that without looking at its ticket.
-__global__ void count_lanes(int* count, bool looks) {
+template <bool looks>
+__global__ void count_lanes(int* count) {
     if (looks) {
         if (atomicAdd(count, 1) == 31) *count = 0;
     } else {
@@ -112,10 +113,11 @@ __global__ void count_lanes(int* count, bool looks) {
         if (threadIdx.x == 31) *count = 0;  // ticket_ignored: global-memory race
     }
 }
-CASE(ticket_ignored) { count_lanes<<<1, 32>>>(Buffer<int>(1, 0), !bug); }
+CASE(ticket_ignored) { (bug ? count_lanes<false> : count_lanes<true>)<<<1, 32>>>(Buffer<int>(1, 0)); }
 
 // A plain read saves most of the atomics, which alone decide. Lanes 0 to 3 never get as far as one.
-__global__ void append(int* count, int* list, bool uses_result) {
+template <bool uses_result>
+__global__ void append(int* count, int* list) {
     const int seen = *count;  // slot_from_plain_read: global-memory race
     if (threadIdx.x < 4 || seen >= 40) return;
     if (uses_result) {
@@ -126,7 +128,7 @@ __global__ void append(int* count, int* list, bool uses_result) {
         list[seen] = 1;
     }
 }
-CASE(slot_from_plain_read) { append<<<2, 64>>>(Buffer<int>(1, 0), Buffer<int>(40), !bug); }
+CASE(slot_from_plain_read) { (bug ? append<false> : append<true>)<<<2, 64>>>(Buffer<int>(1, 0), Buffer<int>(40)); }
 
 __global__ void visit(int* flags, int* out, bool waits) {
     __shared__ int least;

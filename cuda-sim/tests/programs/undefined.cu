@@ -5,6 +5,10 @@
 
 #include "cases.h"
 
+#ifdef __NVCC__
+#pragma nv_diag_suppress set_but_not_used
+#endif
+
 static __device__ int result;
 
 template <class... P, class... A>
@@ -89,11 +93,13 @@ __global__ void cut(unsigned size) {
 CASE(tile_of_3) { run(cut, bug ? 3 : 4); }
 CASE(tile_of_64) { run(cut, bug ? 64 : 32); }
 
+#ifndef __NVCC__  // nvcc refuses this.
 __host__ __device__ void start() {
     shift<<<1, 1>>>(0, 0);  // launch_from_either_side: dynamic parallelism
 }
 __global__ void parent() { start(); }
 CASE(launch_from_either_side) { bug ? run(parent) : (start(), void(cudaDeviceSynchronize())); }
+#endif
 
 __device__ __noinline__ int descend(int depth) {
     volatile int frame[64] = {depth};

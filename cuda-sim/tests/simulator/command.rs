@@ -1,41 +1,40 @@
 //! The `cuda-sim` command itself.
 
-use crate::{Run, cuda_sim, run};
+use crate::Engine::{self, Ptx, Source};
+use crate::{Run, cuda_sim, fails_with, run};
 use std::fs;
 
 /// Runs the command in a folder, with a space in its name, that holds these files.
-fn run_in(files: &[(&str, &[u8])], arguments: &[&str]) -> Run {
+fn run_in(engine: Engine, files: &[(&str, &[u8])], arguments: &[&str]) -> Run {
     let folder = tempfile::Builder::new().prefix("cuda sim").tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    let run = run(cuda_sim().current_dir(&folder).env("TMPDIR", folder.path()).args(arguments));
+    let run = run(cuda_sim(engine).current_dir(&folder).env("TMPDIR", folder.path()).args(arguments));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), files.len(), "files were left behind");
     run
 }
 
 /// Runs a program of one file, `a.cu`.
 fn run_source(code: impl AsRef<[u8]>) -> Run {
-    run_in(&[("a.cu", code.as_ref())], &["a.cu"])
+    run_in(Source, &[("a.cu", code.as_ref())], &["a.cu"])
 }
 
-fn fails_with(run: &Run, status: i32, words: &[&str]) {
-    assert!(run.status == status && words.iter().all(|word| run.output.contains(word)), "{}", run.output);
-}
-
-#[test]
-fn a_program_of_several_files_gets_its_arguments_and_gives_its_status() {
+fn a_program_of_several_files_gets_its_arguments_and_gives_its_status(engine: Engine) {
     let header = "\u{feff}extern __device__ int base;\r\n__device__ int scaled(int);\r\n\
                   static __global__ void show(int n) { extern __shared__ int s[]; s[0] = scaled(n); printf(\"%d\\n\", s[0] + base); }\r\n\
                   inline void go(int n) { show<<<1, 1, 4>>>(n); }\r\n";
     let main =
-        b"#include <show.cuh>\nint main(int n, char** v) { go(n); cudaDeviceSynchronize(); puts(v[2]); return 7; }";
+        b"#include <cstdio>\n#include <show.cuh>\nint main(int n, char** v) { go(n); cudaDeviceSynchronize(); puts(v[2]); return 7; }";
     let other = b"__device__ int base = 1000; __device__ int scaled(int n) { return n * SCALE; }";
     let files = [("my headers/show.cuh", header.as_bytes()), ("main.cu", main), ("other.cu", other)];
-    let run =
-        run_in(&files, &["--check", "-I", "my headers", "-DSCALE=7", "main.cu", "other.cu", "--", "--check", "a b"]);
+    let run = run_in(
+        engine,
+        &files,
+        &["--check", "-I", "my headers", "-DSCALE=7", "main.cu", "other.cu", "--", "--check", "a b"],
+    );
     assert_eq!(run, Run { status: 7, output: "1021\na b\n".into() });
 }
 
@@ -48,7 +47,7 @@ fn a_latin_1_comment_builds_and_each_literal_keeps_its_bytes() {
         asm(\".pushsection .rodata; in_assembly: .asciz \\\"\xe8\\\"; .popsection\");
         int main() { char* out; cudaMallocManaged(&out, 6); k<<<1, 1>>>(out, '\xfc'); cudaDeviceSynchronize();
                      show(out); show(R\"(\xe9\\\xe9)\"); show(in_assembly); }";
-    let run = run_in(&[("a.cu", code)], &["-Wno-invalid-source-encoding", "a.cu"]);
+    let run = run_in(Source, &[("a.cu", code)], &["-Wno-invalid-source-encoding", "a.cu"]);
     assert_eq!(run, Run { status: 0, output: "e974c3a9fc\ne95ce9\ne8\n".into() });
 }
 
@@ -58,23 +57,27 @@ fn a_latin_1_literal_that_the_rewriter_would_repeat_is_refused() {
     fails_with(&run_source(code), 1, &["a.cu:2:", "a literal that is not UTF-8"]);
 }
 
-#[test]
-fn a_report_names_the_header_that_holds_the_access() {
-    let files = [
-        ("lib/\"q\" é.cuh", &b"\n\n__global__ void k(int* p) { p[1] = 0; }"[..]),
-        ("a.cu", "#include <\"q\" é.cuh>\nint main() { int* p; cudaMalloc(&p, 4); k<<<1, 1>>>(p); }".as_bytes()),
-    ];
-    fails_with(&run_in(&files, &["--check", "-Ilib", "a.cu"]), 66, &["at lib/\"q\" é.cuh:3 by kernel `k`"]);
+fn a_report_names_the_header_that_holds_the_access(engine: Engine) {
+    // nvcc cannot take a quote in a file's name.
+    let name = if engine == Source { "\"q\" é.cuh" } else { "'q' é.cuh" };
+    let main = format!("#include <{name}>\nint main() {{ int* p; cudaMalloc(&p, 4); k<<<1, 1>>>(p); }}");
+    let files =
+        [(&*format!("lib/{name}"), &b"\n\n__global__ void k(int* p) { p[1] = 0; }"[..]), ("a.cu", main.as_bytes())];
+    fails_with(
+        &run_in(engine, &files, &["--check", "-Ilib", "a.cu"]),
+        66,
+        &[&format!("at lib/{name}:3 by kernel `k`")],
+    );
 }
 
 #[test]
 fn mistakes_in_the_command_line_are_explained() {
-    fails_with(&run_in(&[], &[]), 2, &["no source file", "usage:"]);
-    fails_with(&run_in(&[], &["missing.cu"]), 2, &["missing.cu: no such file"]);
-    fails_with(&run_in(&[], &["--chek"]), 2, &["unknown option --chek"]);
-    fails_with(&run_in(&[], &["-I"]), 2, &["-I needs a value"]);
-    fails_with(&run_in(&[], &["--help"]), 0, &["usage:", "--check"]);
-    let no_compiler = run(cuda_sim().env("CXX", "no-such-compiler").arg("conformance/threads.cu"));
+    fails_with(&run_in(Source, &[], &[]), 2, &["no source file", "usage:"]);
+    fails_with(&run_in(Source, &[], &["missing.cu"]), 2, &["missing.cu: no such file"]);
+    fails_with(&run_in(Source, &[], &["--chek"]), 2, &["unknown option --chek"]);
+    fails_with(&run_in(Source, &[], &["-I"]), 2, &["-I needs a value"]);
+    fails_with(&run_in(Source, &[], &["--help"]), 0, &["usage:", "--check"]);
+    let no_compiler = run(cuda_sim(Source).env("CXX", "no-such-compiler").arg("conformance/threads.cu"));
     fails_with(&no_compiler, 1, &["`no-such-compiler`", "Install g++"]);
 }
 
@@ -149,8 +152,7 @@ fn an_unknown_name_may_be_the_simulators_lack() {
     fails_with(&run_source(code), 1, &["simulator, which may lack", "#ifndef __CUDA_SIM__"]);
 }
 
-#[test]
-fn only_a_cu_file_is_cuda() {
+fn only_a_cu_file_is_cuda(engine: Engine) {
     let cuda = b"__global__ void k(float* p) { *p = 2; } void go(float* p) { k<<<1, 1>>>(p); }";
     let cpp = "#include <cuda_runtime.h>\n#include <cuda_fp16.h>\n#if defined(__CUDACC__) || defined(__CUDA_ARCH__)\n#error\n#endif
         int threadIdx = 10, max = 20; void go(float*); extern \"C\" int from_c();
@@ -159,11 +161,14 @@ fn only_a_cu_file_is_cuda() {
                      return sum(make_float2(*p, __half(3))) + threadIdx + max + from_c(); }";
     let files =
         [("k.cu", &cuda[..]), ("main.cpp", cpp.as_bytes()), ("c.c", b"int from_c(void) { int new = 1; return new; }")];
-    assert_eq!(run_in(&files, &["-std=c++17", "main.cpp", "k.cu", "c.c"]), Run { status: 36, output: String::new() });
+    assert_eq!(
+        run_in(engine, &files, &["-std=c++17", "main.cpp", "k.cu", "c.c"]),
+        Run { status: 36, output: String::new() }
+    );
 
     let files = [("a.txt", &b"__global__ void k() {} int main() { return 3; }"[..])];
-    fails_with(&run_in(&files, &["a.txt"]), 2, &["a.txt: cannot tell its language"]);
-    fails_with(&run_in(&files, &["-x", "cu", "a.txt"]), 3, &[]);
+    fails_with(&run_in(engine, &files, &["a.txt"]), 2, &["a.txt: cannot tell its language"]);
+    fails_with(&run_in(engine, &files, &["-x", "cu", "a.txt"]), 3, &[]);
 }
 
 #[test]
@@ -174,12 +179,60 @@ fn a_limit_on_address_space_is_named() {
     fails_with(&run_source(code), 2, &["limit on address space", "ulimit -v"]);
 }
 
-#[test]
-fn a_synchronous_upload_does_not_order_a_non_blocking_stream() {
+fn a_synchronous_upload_does_not_order_a_non_blocking_stream(engine: Engine) {
     let code = "__global__ void k(int* p) { ++*p; }
         int main() { int *p, n = 1; cudaStream_t s; cudaStreamCreateWithFlags(&s, cudaStreamNonBlocking); cudaMalloc(&p, 4);
                      cudaMemcpy(p, &n, 4, cudaMemcpyHostToDevice); k<<<1, 1>>>(p);
                      cudaMemcpy(p, &n, 4, cudaMemcpyHostToDevice); k<<<1, 1, 0, s>>>(p); }";
-    let run = run_in(&[("a.cu", code.as_bytes())], &["--check", "a.cu"]);
+    let run = run_in(engine, &[("a.cu", code.as_bytes())], &["--check", "a.cu"]);
     fails_with(&run, 66, &["race between a stream and a copy", "a.cu:4", "with 1 error"]);
 }
+
+/// What the program says, with these variables.
+fn banner(variables: &[(&str, &str)]) -> String {
+    let mut command = cuda_sim(Source);
+    command.env_remove("CUDA_SIM_ENGINE").envs(variables.iter().copied());
+    String::from_utf8(command.args(["programs/order.cu", "--", "order"]).output().unwrap().stderr).unwrap()
+}
+
+#[test]
+fn without_a_usable_toolkit_the_source_runs_unless_ptx_is_asked_for() {
+    let absent = ("NVCC", "/no/such/nvcc");
+    assert!(banner(&[absent]).contains("with kernels from the source"));
+    assert!(banner(&[absent, ("CUDA_SIM_ENGINE", "ptx")]).contains("NVCC is `/no/such/nvcc`"));
+    assert!(banner(&[("CUDA_SIM_ENGINE", "cubin")]).contains("must be `source` or `ptx`"));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn with_a_toolkit_ptx_runs() {
+    assert!(banner(&[]).contains("with kernels from nvcc's PTX"));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn ptx_is_refused_where_nvcc_or_a_gpu_would_refuse_it() {
+    let run = |code: &str| run_in(Ptx, &[("a.cu", code.as_bytes())], &["a.cu"]);
+    let host_function = "int f() { return 1; }\n__global__ void k(int* p) { *p = f(); }";
+    fails_with(&run(host_function), 1, &["a.cu(2): error", "__host__ function", "CUDA_SIM_ENGINE=source"]);
+    let shared = "__global__ void k(int n, char* p) { __shared__ char b[49153]; b[n] = 1; *p = b[*p]; }";
+    fails_with(&run(shared), 1, &["`k` has 49153 bytes of static shared memory"]);
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn what_ptx_lacks_is_named_and_stops_only_the_code_that_uses_it() {
+    let code = "#include <cstdio>\n__global__ void plain() { printf(\"ran\\n\"); }
+        __global__ void fetch(float* p, cudaTextureObject_t t) { *p = tex1Dfetch<float>(t, 0); }
+        int main() { plain<<<1, 1>>>(); cudaDeviceSynchronize(); fetch<<<1, 1>>>(nullptr, 0);
+                     printf(\"%d\\n\", cudaDeviceSynchronize()); return cudaFreeArray(nullptr); }";
+    let words = ["ran\n719\n", "does not model textures", "at a.cu:3 in kernel `fetch`", "called `cudaFreeArray`"];
+    fails_with(&run_in(Ptx, &[("a.cu", code.as_bytes())], &["a.cu"]), 1, &words);
+}
+
+through_both!(
+    a_program_of_several_files_gets_its_arguments_and_gives_its_status,
+    a_report_names_the_header_that_holds_the_access,
+    only_a_cu_file_is_cuda,
+    a_synchronous_upload_does_not_order_a_non_blocking_stream,
+);

@@ -1,6 +1,6 @@
 //! The environment variables, and what only several devices can show.
 
-use crate::run_cases;
+use crate::{Engine, run_cases};
 
 const LEAKS: &str = "\
 calls * 6, calls cudaFree 2, calls cudaMalloc 2, calls cudaSetDevice 1, calls cudaStreamCreate 1, live device 1, \
@@ -53,11 +53,10 @@ const BAD_VALUES: &[&str] = &[
     "CUDA_SIM_FAIL=malloc:1:2",
 ];
 
-#[test]
-fn the_environment_steers_the_simulator() {
+fn the_environment_steers_the_simulator(engine: Engine) {
     let good = CASES.iter().map(|case| case.0.to_string());
     let cases: Vec<_> = good.chain(BAD_VALUES.iter().map(|setting| format!("list {setting}"))).collect();
-    let runs = run_cases("programs/environment.cu", &cases);
+    let runs = run_cases(engine, "programs/environment.cu", &cases);
     for ((case, expected), run) in CASES.iter().zip(&runs) {
         let lines: Vec<_> = run.output.lines().map(|line| line.trim_start_matches("cuda-sim: report: ")).collect();
         assert_eq!((run.status, lines.join(", ").as_str()), (0, *expected), "{case}");
@@ -71,9 +70,8 @@ fn the_environment_steers_the_simulator() {
     }
 }
 
-#[test]
-fn the_seed_picks_the_order_of_blocks_and_warps() {
-    let runs = run_cases("programs/order.cu", &["order", "order CUDA_SIM_SEED=0", "order CUDA_SIM_SEED=1"]);
+fn the_seed_picks_the_order_of_blocks_and_warps(engine: Engine) {
+    let runs = run_cases(engine, "programs/order.cu", &["order", "order CUDA_SIM_SEED=0", "order CUDA_SIM_SEED=1"]);
     assert_eq!(runs[0], runs[1]);
     assert_ne!(runs[0], runs[2]);
     let mut all: Vec<_> = (0..16 * 8).map(|warp| format!("{}.{}", warp / 8, warp % 8)).collect();
@@ -84,3 +82,5 @@ fn the_seed_picks_the_order_of_blocks_and_warps() {
         assert_eq!(seen, all);
     }
 }
+
+through_both!(the_environment_steers_the_simulator, the_seed_picks_the_order_of_blocks_and_warps,);

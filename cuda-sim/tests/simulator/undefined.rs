@@ -1,20 +1,23 @@
 //! What C++ leaves undefined is reported by line, with checking or without, and a crash names its kernel.
 
-use crate::{Run, run_cases};
+use crate::{Engine, Run, run_cases};
 
 const PROGRAM: &str = "programs/undefined.cu";
-const CRASHED: &str = "cuda-sim: error: kernel `kernel`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV";
 
-/// A case, its signal, and the start of what it prints.
+/// The reports that only the source front end makes. In PTX these shifts and conversions are defined, and give a GPU's
+/// results; NVIDIA's header does not check a tile's size; and nvcc refuses the launch.
+const ONLY_IN_SOURCE: [&str; 4] =
+    ["shift out of range", "conversion out of range", "a tile's size", "dynamic parallelism"];
+
+/// A case, its signal, and its kernel.
 const CRASHES: [(&str, i32, &str); 4] = [
-    ("stack_overflow", 11, CRASHED),
-    ("huge_frame", 11, CRASHED),
-    ("bad_function", 11, CRASHED),
+    ("stack_overflow", 11, "recurse"),
+    ("huge_frame", 11, "sprawl"),
+    ("bad_function", 11, "call"),
     ("host_crash", 6, ""),
 ];
 
-#[test]
-fn undefined_operations_are_reported_and_crashes_name_their_kernel() {
+fn undefined_operations_are_reported_and_crashes_name_their_kernel(engine: Engine) {
     let mut bugs = Vec::new();
     for (line, text) in (1..).zip(include_str!("../programs/undefined.cu").lines()) {
         if let Some((cases, report)) = text.split_once(";  ").and_then(|(_, comment)| comment.split_once(": ")) {
@@ -22,19 +25,27 @@ fn undefined_operations_are_reported_and_crashes_name_their_kernel() {
         }
     }
     assert_eq!(bugs.len() + CRASHES.len(), include_str!("../programs/undefined.cu").matches("\nCASE(").count());
+    bugs.retain(|bug| engine == Engine::Source || !ONLY_IN_SOURCE.iter().any(|report| bug.1.starts_with(report)));
     let cases = bugs.iter().map(|bug| bug.0).chain(CRASHES.map(|crash| crash.0));
     let ways = [" CUDA_SIM_CHECK=1", "! CUDA_SIM_CHECK=1", "! CUDA_SIM_CHECK=0"];
-    let runs = run_cases(PROGRAM, &cases.flat_map(|case| ways.map(|way| format!("{case}{way}"))).collect::<Vec<_>>());
+    let runs =
+        run_cases(engine, PROGRAM, &cases.flat_map(|case| ways.map(|way| format!("{case}{way}"))).collect::<Vec<_>>());
     let mut runs = runs.chunks(ways.len());
 
     for (&(case, report, line), runs) in bugs.iter().zip(&mut runs) {
         assert_eq!(runs[0], Run { status: 0, output: String::new() }, "{case}");
         assert_eq!(runs[1].status, 66, "{case}: {}", runs[1].output);
-        for Run { output, .. } in &runs[1..] {
+        // In PTX a constant array is a variable with margins, and only checking reports an access there.
+        let last = if engine == Engine::Ptx && case == "past_constant" { 1 } else { 2 };
+        for Run { output, .. } in &runs[1..=last] {
             assert!(output.contains(report) && output.contains(&format!("at {PROGRAM}:{line} ")), "{case}: {output}");
         }
     }
-    for ((case, signal, message), runs) in CRASHES.into_iter().zip(runs) {
+    for ((case, signal, kernel), runs) in CRASHES.into_iter().zip(runs) {
+        // The source front end knows a kernel by the words that launch it.
+        let name = if engine == Engine::Source { "kernel" } else { kernel };
+        let crashed = format!("cuda-sim: error: kernel `{name}`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV");
+        let message = if kernel.is_empty() { "" } else { &crashed };
         assert_eq!(runs[0], Run { status: 0, output: String::new() }, "{case}");
         for Run { status, output } in &runs[1..] {
             let is_right = output.starts_with(message) && output.is_empty() == message.is_empty();
@@ -42,3 +53,5 @@ fn undefined_operations_are_reported_and_crashes_name_their_kernel() {
         }
     }
 }
+
+through_both!(undefined_operations_are_reported_and_crashes_name_their_kernel,);

@@ -65,8 +65,8 @@ const CLANG_FLAGS: &[&str] = &[
 /// Compiles `.cu` files into object files that link against the `cuda-sim` crate and the C++ standard library.
 #[derive(Clone, Debug)]
 pub struct Compiler {
-    work_dir: PathBuf,
-    program: PathBuf,
+    pub(crate) work_dir: PathBuf,
+    pub(crate) program: PathBuf,
     flags: Vec<OsString>,
 }
 
@@ -175,12 +175,14 @@ impl Compiler {
         command
     }
 
-    /// Runs the compiler, and returns its stdout.
-    fn run(&self, command: &mut Command, warnings: &mut String) -> Result<Vec<u8>, Error> {
-        let output = command.output().map_err(|cause| Error::NoCompiler(self.program.clone(), cause))?;
+    /// Runs the compiler or one of its tools, and returns its stdout.
+    pub(crate) fn run(&self, command: &mut Command, warnings: &mut String) -> Result<Vec<u8>, Error> {
+        let program = PathBuf::from(command.get_program());
+        let absent = if program == self.program { Error::NoCompiler } else { Error::File };
+        let output = command.output().map_err(|cause| absent(program.clone(), cause))?;
         let diagnostics = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
-            let outcome = format!("`{}` failed ({})", self.program.display(), output.status);
+            let outcome = format!("`{}` failed ({})", program.display(), output.status);
             return Err(Error::Source(format!("{diagnostics}{}{outcome}", unsupported::explain(&diagnostics))));
         }
         warnings.push_str(&diagnostics);
@@ -189,13 +191,13 @@ impl Compiler {
 }
 
 /// Whether this is an x86-64 processor with fused multiply-add. On AArch64 the compiler always uses that.
-fn has_fma() -> bool {
+pub(crate) fn has_fma() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("fma");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
 
-fn write(path: &Path, text: &[u8]) -> Result<(), Error> {
+pub(crate) fn write(path: &Path, text: &[u8]) -> Result<(), Error> {
     fs::write(path, text).map_err(|cause| Error::File(path.into(), cause))
 }

@@ -8,8 +8,8 @@ use crate::Error;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The bytes that nvcc allows a kernel's static shared memory, and a file's constant memory.
-const MAX_SHARED: u64 = 48 << 10;
-const MAX_CONSTANT: u64 = 64 << 10;
+pub(crate) const MAX_SHARED: u64 = 48 << 10;
+pub(crate) const MAX_CONSTANT: u64 = 64 << 10;
 
 #[derive(Default)]
 struct Function<'a> {

@@ -1,6 +1,9 @@
-//! Compiles CUDA C++ with the host's C++ compiler, to run on the `cuda-sim` simulator.
+//! Compiles CUDA C++ to run on the `cuda-sim` simulator, through either of two front ends.
 //!
-//! A file goes through four steps:
+//! The PTX front end ([`Compiler::compile_with`]) has nvcc compile a file, translates its PTX into C++, and adds the
+//! result to nvcc's object.
+//!
+//! The source front end ([`Compiler::compile`]) needs only the host's C++ compiler. A file goes through four steps:
 //!
 //! 1. The compiler preprocesses it against the simulator's own CUDA headers, with `__CUDA_SIM__` defined.
 //! 2. The rewriter turns what is not C++ (`<<<…>>>`, `__shared__`, `__device__`, …) into C++, line for line.
@@ -15,11 +18,19 @@ mod compiler;
 mod error;
 mod headers;
 mod hooks;
+mod host_calls;
 mod kernel_table;
 mod markers;
+mod ptx;
 mod rewrite;
+mod scratch;
+mod stubs;
+mod translate;
 mod unsupported;
 
 pub use compiler::{Compiled, Compiler};
 pub use error::Error;
 pub use headers::write as write_headers;
+pub use ptx::{NVCC_FLAGS, Nvcc, xcompiler};
+pub use scratch::Scratch;
+pub use stubs::NVIDIA_LIBRARIES;

@@ -50,4 +50,34 @@ impl Search {
         self.warnings.push(FALLBACK_WARNING.into());
         Ok(Backend::Simulator)
     }
+
+    /// Applies `CUDA_SIM_ENGINE`: gives the toolkit for the simulator's PTX front end, or `None` for its source one.
+    /// Without the variable, that is PTX if a toolkit is usable.
+    ///
+    /// # Errors
+    ///
+    /// The variable is wrong, or it asks for PTX and no toolkit is usable.
+    pub fn simulator_engine(&mut self) -> Result<Option<Toolkit>, Error> {
+        match self.text("CUDA_SIM_ENGINE").as_deref() {
+            None => Ok(self.toolkit().ok().flatten()),
+            Some("source") => Ok(None),
+            Some("ptx") => self.toolkit_for_ptx().map(Some),
+            Some(other) => Err(Error(format!("CUDA_SIM_ENGINE is `{other}`, but must be `source` or `ptx`"))),
+        }
+    }
+
+    /// The toolkit, which the simulator's PTX front end cannot do without.
+    ///
+    /// # Errors
+    ///
+    /// A variable is wrong, or no toolkit is usable. The error lists the places tried.
+    pub fn toolkit_for_ptx(&mut self) -> Result<Toolkit, Error> {
+        self.toolkit()?.ok_or_else(|| {
+            Error(format!(
+                "the simulator needs nvcc to run PTX, and found no usable CUDA toolkit. Tried:\n  {}\n\
+                 Set CUDA_HOME, or run `cuda-safe toolkit` (in a checkout, `cargo xtask toolkit`). It needs no GPU.",
+                self.tried.join("\n  ")
+            ))
+        })
+    }
 }

@@ -1,9 +1,12 @@
-//! The `cuda-sim` command: compiles a CUDA C++ program with the host's compiler, and runs it on the simulator.
+//! The `cuda-sim` command: compiles a CUDA C++ program and runs it on the simulator.
 
-use cuda_sim::modules::{Scratch, open};
-use cuda_sim_compile::Compiler;
+use cuda_sim::modules::open;
+use cuda_sim_compile::{Compiler, NVIDIA_LIBRARIES, Nvcc, Scratch, xcompiler};
+use cuda_toolkit::{Search, Toolkit};
 use std::error::Error;
 use std::ffi::{CString, OsString, c_char, c_int};
+use std::fs::File;
+use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::exit;
@@ -19,7 +22,9 @@ As with nvcc, a FILE is CUDA (.cu), plain C++ or C (.cpp, .cc, .cxx, .c), or com
   -D NAME[=VALUE]  define a macro
   -x cu            take every source file as CUDA
   -std=, -l, -L, -U, -W, -f…  passed to the C++ compiler, which is $CXX or else c++
-  --help, --version";
+  --help, --version
+
+Where there is a CUDA toolkit, nvcc compiles the program and its PTX runs. CUDA_SIM_ENGINE=source or ptx forces the choice.";
 
 #[derive(Default)]
 struct Options {
@@ -45,6 +50,25 @@ impl Options {
             _ => None,
         }
     }
+
+    /// The flags with which nvcc compiles `file`.
+    fn for_nvcc(&self, file: &Path) -> Vec<OsString> {
+        let is_cuda = |file: &Path| matches!(self.language(file), Some(Language::Cuda));
+        let mut flags: Vec<OsString> = vec!["-Xcompiler=-fPIC".into(), "-O1".into()];
+        flags.extend(self.all_cuda.then(|| "-x=cu".into()));
+        flags.extend((self.files.iter().filter(|file| is_cuda(file)).count() > 1).then(|| "-rdc=true".into()));
+        let compiler = std::env::var_os("CXX").filter(|name| !name.is_empty());
+        flags.extend(compiler.into_iter().flat_map(|compiler| ["-ccbin".into(), compiler]));
+        for flag in self.flags.iter().map(|flag| flag.to_string_lossy()) {
+            match flag.strip_prefix("-std=") {
+                Some(_) if !is_cuda(file) && file.extension().is_some_and(|extension| extension == "c") => {}
+                Some(standard) => flags.push(format!("-std={}", standard.replace("gnu", "c")).into()),
+                None if flag.starts_with("-l") || flag.starts_with("-L") || flag.starts_with("-Wl,") => {}
+                None => flags.push(xcompiler(&flag).into()),
+            }
+        }
+        flags
+    }
 }
 
 fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
@@ -58,7 +82,8 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Options, String> {
             "--help" | "-h" => finish(USAGE),
             "--version" | "-V" => finish(concat!("cuda-sim ", env!("CARGO_PKG_VERSION"))),
             flag @ ("-I" | "-D" | "-U" | "-L" | "-l") => {
-                options.flags.extend([flag.into(), words.next().ok_or(format!("{flag} needs a value"))?]);
+                let value = words.next().filter(|value| !value.is_empty()).ok_or(format!("{flag} needs a value"))?;
+                options.flags.push(OsString::from_iter([flag.into(), value]));
             }
             flag if ["-I", "-D", "-U", "-L", "-l", "-W", "-f", "-std="].iter().any(|start| flag.starts_with(start)) => {
                 options.flags.push(word.clone());
@@ -85,25 +110,40 @@ fn finish(text: &str) -> ! {
 
 type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
 
-/// Compiles and loads the program. Its static constructors run.
-fn load(options: &Options) -> Result<Main, Box<dyn Error>> {
+/// Compiles and loads the program, through the PTX front end if there is a toolkit. Its static constructors run.
+fn load(options: &Options, toolkit: Option<Toolkit>) -> Result<Main, Box<dyn Error>> {
     let scratch = Scratch::new()?;
-    let mut compiler = Compiler::new(&scratch.0);
-    for flag in &options.flags {
+    let (mut compiler, mut objects) = (Compiler::new(&scratch.0), Vec::new());
+    let mut flags = options.flags.clone();
+    if let Some(toolkit) = &toolkit {
+        for library in NVIDIA_LIBRARIES {
+            let is_named = flags.extract_if(.., |flag| *flag == *format!("-l{library}")).count() > 0;
+            let (runtime, stubs) = (std::env::current_exe()?, scratch.0.join(format!("{library}.o")));
+            if (is_named || library == "cudart") && compiler.compile_stubs(&toolkit.lib, library, &runtime, &stubs)? {
+                objects.push(stubs);
+            }
+        }
+    }
+    for flag in &flags {
         compiler.flag(flag);
     }
-    let mut objects = Vec::new();
+    let nvcc = toolkit.map(|it| Nvcc { program: it.nvcc, include: it.include, major: it.version.major });
     for (index, file) in options.files.iter().enumerate() {
         let mut object = scratch.0.join(format!("{index}.o"));
-        match options.language(file) {
-            Some(Language::Cuda) => eprint!("{}", compiler.compile(file, &object)?.warnings),
-            Some(Language::Host) => eprint!("{}", compiler.compile_host(file, &object)?),
-            _ => object = std::path::absolute(file)?,
+        match (options.language(file), &nvcc) {
+            (Some(Language::Compiled) | None, _) => object = std::path::absolute(file)?,
+            (_, Some(nvcc)) => eprint!("{}", compiler.compile_with(nvcc, &options.for_nvcc(file), file, &object)?),
+            (Some(Language::Cuda), None) => eprint!("{}", compiler.compile(file, &object)?.warnings),
+            (Some(Language::Host), None) => eprint!("{}", compiler.compile_host(file, &object)?),
         }
         objects.push(object);
     }
     let library = scratch.0.join("program.so");
     compiler.link(&objects, &library)?;
+    // A report reads the lines of host code from the file, after its folder has gone.
+    let has_lines = nvcc.is_some() && Path::new("/proc/self/fd").exists();
+    let library =
+        if has_lines { format!("/proc/self/fd/{}", File::open(library)?.into_raw_fd()).into() } else { library };
     // SAFETY: running the user's program is this command's purpose. The name is a C string, and `main` has this type or
     // takes fewer arguments.
     unsafe {
@@ -123,12 +163,22 @@ fn main() {
         eprintln!("cuda-sim: {problem}\n{}", USAGE.lines().next().unwrap_or(USAGE));
         exit(2)
     });
+    let toolkit =
+        Search::new(Path::new(env!("CARGO_MANIFEST_DIR")).parent()).simulator_engine().unwrap_or_else(|problem| {
+            eprintln!("cuda-sim: {problem}");
+            exit(2)
+        });
     if options.check {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var("CUDA_SIM_CHECK", "1") };
     }
-    let main = load(&options).unwrap_or_else(|problem| {
-        eprintln!("cuda-sim: {problem}");
+    let advice = if toolkit.is_some() {
+        "\nThis used nvcc. With CUDA_SIM_ENGINE=source, the simulator does without."
+    } else {
+        ""
+    };
+    let main = load(&options, toolkit).unwrap_or_else(|problem| {
+        eprintln!("cuda-sim: {problem}{advice}");
         exit(1)
     });
     let words = std::iter::once(options.files[0].with_extension("").into_os_string()).chain(options.arguments);

@@ -1,0 +1,171 @@
+//! The PTX front end: nvcc compiles a file, and its object gets the translation of its PTX in place of device code.
+
+use crate::compiler::{Compiler, has_fma, write};
+use crate::host_calls::{CLANG_HOOKS, GCC_HOOKS, HostCalls};
+use crate::translate::{Files, MODULE, preamble, translate};
+use crate::{Error, headers};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The flags with which nvcc must compile for the simulator, in place of any that choose a GPU.
+pub const NVCC_FLAGS: [&str; 3] = ["-gencode=arch=compute_90,code=compute_90", "-lineinfo", "-D__CUDA_SIM__"];
+
+/// `-O1` compiles several times faster than `-O2`, and the hooks dominate the time anyway.
+const CODE_FLAGS: &[&str] = &[
+    "-std=gnu++17",
+    "-O1",
+    "-w",
+    "-fPIC",
+    "-fno-exceptions",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    // The translation fuses just where a GPU does.
+    "-ffp-contract=off",
+    // A large frame must not step over its stack's guard.
+    "-fstack-clash-protection",
+    "-fno-stack-protector",
+];
+
+/// What the PTX front end needs to know of a toolkit.
+#[derive(Clone, Debug)]
+pub struct Nvcc {
+    /// The compiler.
+    pub program: PathBuf,
+    /// The folder of its headers. Code that is inlined from there is reported at the user's call.
+    pub include: PathBuf,
+    /// The 13 of CUDA 13.0.
+    pub major: u32,
+}
+
+impl Compiler {
+    /// Compiles a file of any of nvcc's languages into `object`. Returns the warnings.
+    ///
+    /// `flags` go to nvcc. Those that were added with [`flag`](Self::flag) do not.
+    ///
+    /// # Errors
+    /// If nvcc does not start or refuses the source, or as for [`add_device_code`](Self::add_device_code).
+    pub fn compile_with(&self, nvcc: &Nvcc, flags: &[OsString], source: &Path, object: &Path) -> Result<String, Error> {
+        let kept = self.work_dir.join("kept");
+        let _ = fs::remove_dir_all(&kept);
+        fs::create_dir_all(&kept).map_err(|cause| Error::File(kept.clone(), cause))?;
+        let (mut command, mut warnings) = (Command::new(&nvcc.program), String::new());
+        command
+            .args(NVCC_FLAGS)
+            .args(self.host_flags(source, flags)?)
+            .args(flags)
+            .args(["--keep", "--keep-dir"])
+            .arg(&kept);
+        // nvcc leaves temporary files behind when it fails.
+        let output = command.env("TMPDIR", &kept).arg("-c").arg(source).arg("-o").arg(object).output();
+        let output = output.map_err(|cause| Error::File(nvcc.program.clone(), cause))?;
+        warnings.extend([&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text)));
+        if !output.status.success() {
+            return Err(Error::Source(format!("{warnings}nvcc failed ({})", output.status)));
+        }
+        let here = env::current_dir().ok().filter(|_| source.is_relative());
+        // An object that lacks its device code must not look up to date to `make`.
+        self.add_device_code(nvcc, &kept, object, here.as_deref()).inspect_err(|_| _ = fs::remove_file(object))?;
+        Ok(warnings)
+    }
+
+    /// The flags for nvcc that let reports name host code, and check its accesses if it is in a `.cu` file.
+    fn host_flags(&self, source: &Path, flags: &[OsString]) -> Result<Vec<String>, Error> {
+        let mut all = vec!["-g1"];
+        let has_sanitizer = flags.iter().any(|flag| flag.to_string_lossy().contains("-fsanitize="));
+        if source.extension().is_some_and(|extension| extension == "cu") && !has_sanitizer {
+            let version = self.run(Command::new(&self.program).arg("--version"), &mut String::new())?;
+            all.extend(if String::from_utf8_lossy(&version).contains("clang") { CLANG_HOOKS } else { GCC_HOOKS });
+        }
+        Ok(vec![format!("-Xcompiler={}", all.join(","))])
+    }
+
+    /// Makes an object that nvcc compiled with [`NVCC_FLAGS`] run on the simulator. `kept` is its `--keep-dir`, which
+    /// holds no other source's files. Reports shorten the paths under `here`.
+    ///
+    /// # Errors
+    /// If the PTX is malformed or exceeds a GPU's limits, or the C++ compiler or objcopy fails.
+    pub fn add_device_code(&self, nvcc: &Nvcc, kept: &Path, object: &Path, here: Option<&Path>) -> Result<(), Error> {
+        let files = fs::read_dir(kept).map_err(|cause| Error::File(kept.into(), cause))?.flatten();
+        let ptx = files.map(|file| file.path()).find(|path| path.extension().is_some_and(|it| it == "ptx"));
+        let symbols = self.run(Command::new(self.tool("nm")?).args(["-u", "-P"]).arg(object), &mut String::new())?;
+        let symbols = String::from_utf8_lossy(&symbols);
+        let undefined: Vec<_> = symbols.lines().filter_map(|line| line.split(' ').next()).collect();
+        let HostCalls { cpp: wrappers, mut wrapped } = HostCalls::new(&undefined, nvcc.major);
+
+        // With `-rdc=true`, the object calls a function of its own, which a device link would have defined.
+        let linked = undefined.iter().find(|name| name.starts_with("__cudaRegisterLinkedBinary"));
+        let mut cpp = preamble(linked.is_some());
+        if let Some(ptx) = ptx {
+            cpp += &device_code(nvcc, &ptx, here, linked.is_some())?;
+            let (name, register) = (linked.unwrap_or(&"__cudaRegisterFatBinary"), "ptx::cudaSimRegisterModule");
+            cpp += &match linked {
+                Some(_) => {
+                    format!("extern \"C\" void __wrap_{name}(void (*each)(void*)) {{ each({register}(&{MODULE})); }}\n")
+                }
+                None => format!("extern \"C\" void* __wrap_{name}() {{ return {register}(&{MODULE}); }}\n"),
+            };
+            wrapped.push(name.to_string());
+        }
+        if wrapped.is_empty() {
+            return Ok(());
+        }
+        let [device, both] = ["cuda-sim-device.o", "cuda-sim-both.o"].map(|name| kept.join(name));
+        self.compile_translation(&(cpp + &wrappers), &device)?;
+
+        // Only nvcc's object is redirected to the wrappers, which are then hidden from other objects.
+        let objcopy = self.tool("objcopy")?;
+        let mut redirect = Command::new(&objcopy);
+        redirect.args(wrapped.iter().map(|name| format!("--redefine-sym={name}=__wrap_{name}"))).arg(object);
+        let mut merge = Command::new(&self.program);
+        merge.args(["-r", "-nostdlib"]).args([object, &device]).arg("-o").arg(&both);
+        let mut hide = Command::new(&objcopy);
+        hide.args(wrapped.iter().map(|name| format!("--localize-symbol=__wrap_{name}"))).args([&both, object]);
+        [redirect, merge, hide].iter_mut().try_for_each(|step| self.run(step, &mut String::new()).map(drop))
+    }
+
+    fn compile_translation(&self, cpp: &str, object: &Path) -> Result<(), Error> {
+        let source = object.with_extension("cpp");
+        write(&source, cpp.as_bytes())?;
+        let mut compile = Command::new(&self.program);
+        compile.arg("-I").arg(headers::write(&self.work_dir)?).args(CODE_FLAGS).args(has_fma().then_some("-mfma"));
+        self.run(compile.arg("-c").arg(&source).arg("-o").arg(object), &mut String::new()).map(drop)
+    }
+
+    /// The program of binutils that goes with the C++ compiler.
+    pub(crate) fn tool(&self, name: &str) -> Result<String, Error> {
+        let path = self.run(Command::new(&self.program).arg(format!("-print-prog-name={name}")), &mut String::new())?;
+        Ok(String::from_utf8_lossy(&path).trim_end().into())
+    }
+}
+
+/// The translation of the file `ptx`.
+fn device_code(nvcc: &Nvcc, ptx: &Path, here: Option<&Path>, is_relocatable: bool) -> Result<String, Error> {
+    let text = fs::read(ptx).map_err(|cause| Error::File(ptx.into(), cause))?;
+    let include = nvcc.include.canonicalize().unwrap_or(nvcc.include.clone());
+    let is_library = |path: &Path| {
+        path.canonicalize().is_ok_and(|path| path.starts_with(&include) || path.starts_with("/usr/include"))
+            || path.components().any(|part| ["cub", "thrust", "libcudacxx"].iter().any(|it| part.as_os_str() == *it))
+                && path.extension().is_none_or(|it| it != "cu")
+    };
+    let name = ptx.file_name().unwrap_or_default().to_string_lossy();
+    let module = parse(&String::from_utf8_lossy(&text))?;
+    translate(&module, Files::new(&module, &name, here, is_library), is_relocatable)
+}
+
+fn parse(ptx: &str) -> Result<cuda_ptx::Module, Error> {
+    ptx.parse().map_err(|error: cuda_ptx::Error| {
+        let line = ptx.lines().nth(error.line as usize - 1).unwrap_or_default().trim();
+        Error::Source(format!("error: {error}\n  {}", String::from_iter(line.chars().take(200))))
+    })
+}
+
+/// The option that makes nvcc give `flag` to the host's compiler, unchanged.
+///
+/// nvcc splits the value of `-Xcompiler` at commas, undoes one level of backslashes, and gives the rest to a shell.
+pub fn xcompiler(flag: &str) -> String {
+    let is_word = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+./:,".contains(c));
+    let quoted = if is_word { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) };
+    format!("-Xcompiler={}", quoted.replace('\\', r"\\").replace(',', r"\,").replace('"', "\\\""))
+}

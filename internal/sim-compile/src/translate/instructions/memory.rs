@@ -1,0 +1,136 @@
+//! Loads, stores, asynchronous copies, and the state spaces.
+//!
+//! A shared address has 32 bits, and the runtime maps it. Every other address is the host's own.
+
+use super::atomics::{order, release};
+use crate::translate::operation::{Operation, operand_type, parts};
+use cuda_ptx::{Operand, Space, Type};
+
+/// Takes the state space. `None` means that addresses are generic.
+pub(super) fn space(op: &mut Operation) -> Option<Space> {
+    // An address in another block of the cluster comes only from `mapa`, which is refused.
+    op.take(|name| Space::named(name.split("::").next()?))
+}
+
+/// Takes the hints to the caches.
+pub(super) fn ignore_hints(op: &mut Operation) {
+    op.ignore(&["weak", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
+    while op.take(|name| (name.starts_with("L1::") || name.starts_with("L2::")).then_some(())).is_some() {}
+}
+
+/// C++ for the address in brackets at `index`, and the space that it is in.
+pub(super) fn address(op: &mut Operation, index: usize, space: Option<Space>) -> Option<(String, Option<Space>)> {
+    let Operand::Address(inside) = op.operands.get(index)? else { return None };
+    let [inside] = &inside[..] else { return None };
+    let own_space = match inside {
+        Operand::Name(name) | Operand::Offset(name, _) => op.body.address_of(name).and_then(|found| found.1),
+        _ => None,
+    };
+    Some((op.value(inside, Type::U64)?, space.or(own_space)))
+}
+
+/// As [`address`], but always the generic address.
+pub(super) fn generic_address(op: &mut Operation, index: usize, space: Option<Space>) -> Option<String> {
+    let (address, space) = address(op, index, space)?;
+    Some(if space == Some(Space::Shared) { format!("cudaSimFromShared({address})") } else { address })
+}
+
+/// C++ that checks an access of `size` bytes, and gives the host's address.
+fn checked(op: &mut Operation, index: usize, size: u64, class: &str) -> Option<String> {
+    let space = space(op);
+    let (address, space) = address(op, index, space)?;
+    let access = format!("{address}, {size}, Class::{class}, {}", op.line);
+    Some(match (space, &op.body.frames[..]) {
+        (Some(Space::Param), _) => address,
+        (Some(Space::Shared), _) => format!("shared({access})"),
+        (Some(Space::Local), [frame]) => format!("local<{}>({frame}, {access})", op.body.function.is_kernel),
+        _ => format!("global({access})"),
+    })
+}
+
+/// Takes the type and the vector's length, which must be that of `data`. Gives the C++ type of the whole, and its size.
+fn shape(op: &mut Operation, data: &[Operand]) -> Option<(Type, String, u64)> {
+    ignore_hints(op);
+    let (ty, count) = (op.ty()?, op.one_of(&["v2", "v4"]).map_or(1, |length| if length == "v2" { 2 } else { 4 }));
+    (data.len() as u64 == count).then(|| (ty, format!("Values<{}, {count}>", operand_type(ty)), ty.size() * count))
+}
+
+pub(super) fn load(op: &mut Operation) -> Option<String> {
+    let targets = parts(op.operands.first()?);
+    let ((_, whole, size), is_sync) = (shape(op, targets)?, order(op).is_some());
+    let (load, class) = if is_sync { ("load_at_once", "sync_read") } else { ("load", "read") };
+    let address = checked(op, 1, size, class)?;
+    let stores = targets.iter().enumerate().map(|(n, target)| op.assign(target, &format!("it.at[{n}]")));
+    Some(format!("auto it = {load}<{whole}>({address}); {}", stores.collect::<Option<String>>()?))
+}
+
+pub(super) fn store(op: &mut Operation) -> Option<String> {
+    let sources = parts(op.operands.get(1)?);
+    let ((ty, whole, size), order) = (shape(op, sources)?, order(op));
+    let (store, class) = if order.is_some() { ("store_at_once", "sync_store") } else { ("store", "write") };
+    let address = checked(op, 0, size, class)?;
+    let values = sources.iter().map(|source| op.value(source, ty)).collect::<Option<Vec<_>>>()?;
+    Some(format!("{}{store}({address}, {whole}{{{{{}}}}});", release(order), values.join(", ")))
+}
+
+/// `cvta` and `isspacep`.
+pub(super) fn spaces(op: &mut Operation) -> Option<String> {
+    let (space, [a]) = (space(op)?, op.inputs([Type::U64])?);
+    op.ignore(&["u32", "u64"]);
+    let value = match (op.opcode, space) {
+        ("cvta", Space::Shared) => format!("cudaSim{}Shared({a})", if op.has("to") { "To" } else { "From" }),
+        ("cvta", _) => (op.ignore(&["to"]), a).1,
+        (_, Space::Shared) => format!("cudaSimIsShared({a})"),
+        (_, Space::Local) => format!("cudaSimIsLocal({a})"),
+        (_, Space::Global) => format!("!cudaSimIsShared({a}) && !cudaSimIsLocal({a})"),
+        _ => return None,
+    };
+    op.write(&value)
+}
+
+/// Instructions that only steer the caches.
+pub(super) fn hint(op: &mut Operation) -> Option<String> {
+    while op.take(Some).is_some() {}
+    if op.opcode == "createpolicy" { op.write("0") } else { Some(String::new()) }
+}
+
+/// `cp.async`.
+pub(super) fn copy(op: &mut Operation) -> Option<String> {
+    let (line, has_policy) = (op.line, op.has("L2::cache_hint"));
+    op.one_of(&["async"])?;
+    ignore_hints(op);
+    if op.has("bulk") {
+        ["shared::cluster", "shared::cta"].iter().find(|space| op.has(space))?;
+        op.one_of(&["global"]).and(op.one_of(&["mbarrier::complete_tx::bytes"]))?;
+        let [to, from, barrier] = [0, 1, 3].map(|index| address(op, index, None).map(|found| found.0));
+        return Some(format!("copy_bulk({}, {}, {}, {}, {line});", to?, from?, op.read(2, Type::U32)?, barrier?));
+    }
+    Some(match op.one_of(&["commit_group", "wait_group", "wait_all", "mbarrier"]) {
+        Some("commit_group") => "cudaSimCommitCopies();".into(),
+        Some("wait_group") => format!("cudaSimAwaitCopies({});", op.read(0, Type::U32)?),
+        Some("wait_all") => "cudaSimAwaitCopies(every_copy);".into(),
+        Some(_) => {
+            op.ignore(&["arrive", "b64"]);
+            let (space, arrivals) = (space(op), u8::from(op.has("noinc")));
+            let barrier = generic_address(op, 0, space)?;
+            format!("cudaSimAwaitCopies(every_copy); barrier_update({barrier}, {arrivals}, false, 0, {line});")
+        }
+        None => {
+            (space(op) == Some(Space::Shared) && space(op) == Some(Space::Global)).then_some(())?;
+            let ((to, _), (from, _)) = (address(op, 0, None)?, address(op, 1, None)?);
+            let size = op.read(2, Type::U32)?;
+            // A fourth operand is the bytes to read, or a predicate that says to read none.
+            let fourth = op.operands.get(3).filter(|_| op.operands.len() > 4 || !has_policy);
+            let bytes_read = match fourth {
+                None => size.clone(),
+                Some(Operand::Name(name) | Operand::Not(name))
+                    if op.body.register(name).is_some_and(|register| register.1 == Type::Pred) =>
+                {
+                    format!("{} ? 0 : {size}", op.read(3, Type::Pred)?)
+                }
+                Some(_) => op.read(3, Type::U32)?,
+            };
+            format!("cudaSimCopyAsync({to}, {from}, {size}, {bytes_read}, {line});")
+        }
+    })
+}
