@@ -21,7 +21,16 @@ fn main() {
     let scratch = folder("OUT_DIR").join("absent-toolkits");
     match backend {
         Backend::Simulator => {
-            search.watch(None, &scratch);
+            let for_ptx = search.engine_for_crates().unwrap_or_else(|error| fail(error));
+            search.watch(for_ptx.as_ref(), &scratch);
+            if let Some(toolkit) = for_ptx {
+                publish("ptx_version", toolkit.version);
+                for (key, path) in
+                    [("ptx_nvcc", toolkit.nvcc), ("ptx_include", toolkit.include), ("ptx_lib", toolkit.lib)]
+                {
+                    publish(key, path.display());
+                }
+            }
             if search.warnings().iter().any(|warning| warning == FALLBACK_WARNING) {
                 println!("cargo::metadata=fallback=1");
             }

@@ -82,7 +82,8 @@ impl Build {
         self
     }
 
-    /// Passes one argument to nvcc, such as `--use_fast_math`, or `-G` to debug kernels. The simulator ignores it.
+    /// Passes one argument to nvcc, such as `--use_fast_math`, or `-G` to debug kernels. The simulator's source front end
+    /// ignores it.
     ///
     /// The device link gets it too. `-rdc=true` and `-dlto` turn on [separate compilation](Self::separate_compilation).
     pub fn nvcc_flag(&mut self, flag: &str) -> &mut Self {

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::cache::{self, Record};
-use crate::context::{Backend, Context};
+use crate::context::Context;
 use crate::directives::{Model, Offload, refuse_ignored};
 use crate::host::{self, Host};
 use crate::nvcc::Nvcc;
@@ -33,7 +33,7 @@ impl Compiler {
         if let Some(model) = model {
             return Offload::new(model, cc.includes(context.includes(build)), build, standard, context, folder)
                 .map(Self::Offload);
-        } else if let Backend::Gpu(toolkit) = &context.backend {
+        } else if let Some(toolkit) = &context.toolkit {
             return Ok(Self::Nvcc(Box::new(Nvcc::new(cc, build, standard, toolkit, context, folder)?)));
         }
 

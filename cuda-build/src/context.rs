@@ -63,13 +63,14 @@ pub fn backend() -> Backend {
     read_backend().unwrap_or_else(|error| cuda_toolkit::fail(error))
 }
 
+/// What `cuda-safe-sys` has published under this key.
+fn value(key: &str) -> Result<String> {
+    let found = ["CUDA_SAFE", "CUDA_SAFE_SYS"].iter().find_map(|links| env::var(format!("DEP_{links}_{key}")).ok());
+    found
+        .ok_or_else(|| Error("cuda-build needs `cuda-safe` in the [dependencies] of the package that it builds".into()))
+}
+
 fn read_backend() -> Result<Backend> {
-    let value = |key: &str| {
-        let found = ["CUDA_SAFE", "CUDA_SAFE_SYS"].iter().find_map(|links| env::var(format!("DEP_{links}_{key}")).ok());
-        found.ok_or_else(|| {
-            Error("cuda-build needs `cuda-safe` in the [dependencies] of the package that it builds".into())
-        })
-    };
     println!("cargo::rustc-check-cfg=cfg(cuda_sim)");
     if value("BACKEND")? == "sim" {
         println!("cargo::rustc-cfg=cuda_sim");
@@ -80,17 +81,25 @@ fn read_backend() -> Result<Backend> {
         }
         return Ok(Backend::Simulator);
     }
-    Ok(Backend::Gpu(Toolkit {
+    read_toolkit("", &value("TARGETS")?).map(Backend::Gpu)
+}
+
+/// The toolkit whose keys start with `prefix`.
+fn read_toolkit(prefix: &str, targets: &str) -> Result<Toolkit> {
+    let value = |key| value(&format!("{prefix}{key}"));
+    Ok(Toolkit {
         nvcc: value("NVCC")?.into(),
         include: value("INCLUDE")?.into(),
         lib: value("LIB")?.into(),
         version: Version::parse(&value("VERSION")?).ok_or_else(|| Error("cuda-safe named no CUDA release".into()))?,
-        targets: Targets::parse(&value("TARGETS")?).map_err(|error| Error(error.to_string()))?,
-    }))
+        targets: Targets::parse(targets).map_err(|error| Error(error.to_string()))?,
+    })
 }
 
 pub(crate) struct Context {
     pub backend: Backend,
+    /// The toolkit that compiles CUDA files: a GPU's, or that of the simulator's PTX front end.
+    pub toolkit: Option<Toolkit>,
     /// The folder of the package's `Cargo.toml`.
     pub package: PathBuf,
     pub out: PathBuf,
@@ -103,12 +112,27 @@ impl Context {
                 .map(PathBuf::from)
                 .ok_or_else(|| Error(format!("{name} is not set: call cuda-build from build.rs")))
         };
-        Ok(Self { package: folder("CARGO_MANIFEST_DIR")?, out: folder("OUT_DIR")?, backend: read_backend()? })
+        let (package, out, backend) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?, read_backend()?);
+        let toolkit = match &backend {
+            Backend::Gpu(toolkit) => Some(toolkit.clone()),
+            Backend::Simulator => value("PTX_NVCC").ok().map(|_| read_toolkit("PTX_", "compute_90")).transpose()?,
+        };
+        Ok(Self { backend, toolkit, package, out })
+    }
+
+    /// What compiles the CUDA files, and for what.
+    pub fn compiler(&self) -> cuda_bridge::Compiler {
+        match (&self.backend, &self.toolkit) {
+            (Backend::Gpu(_), _) => cuda_bridge::Compiler::Nvcc,
+            (Backend::Simulator, Some(_)) => cuda_bridge::Compiler::NvccForSimulator,
+            (Backend::Simulator, None) => cuda_bridge::Compiler::Simulator,
+        }
     }
 
     /// Where the files of `library` go. Each backend has its own, so that switching back compiles nothing again.
     pub fn folder(&self, library: &str) -> PathBuf {
-        self.out.join(library).join(if self.backend.is_simulator() { "sim" } else { "gpu" })
+        let simulated = if self.toolkit.is_some() { "ptx" } else { "sim" };
+        self.out.join(library).join(if self.backend.is_simulator() { simulated } else { "gpu" })
     }
 
     /// Makes `path` absolute. Links are not resolved, since a compiler looks for headers beside the link.

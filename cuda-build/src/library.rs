@@ -110,7 +110,7 @@ fn link_device_code(
         Ok::<_, Error>(Object { path: path.clone(), device_symbols: Vec::new() })
     };
     match compiler {
-        Compiler::Nvcc(nvcc) if nvcc.separate => {
+        Compiler::Nvcc(nvcc) if nvcc.needs_device_link => {
             objects.push(link(&|| nvcc.device_link(&inputs, &path))?);
             // libcudadevrt registers itself with the device link that it was part of, so each library needs its own copy.
             objects.extend(isolate::unpack(&nvcc.device_runtime(), folder, &nvcc.host)?);

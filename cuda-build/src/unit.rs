@@ -154,7 +154,7 @@ impl Unit {
             .collect();
         let placed: Vec<_> =
             blocks.iter().zip(&places).map(|(declared, place)| (&declared.block, place as _)).collect();
-        let compiler = if simulated { cuda_bridge::Compiler::Simulator } else { cuda_bridge::Compiler::Nvcc };
+        let compiler = context.compiler();
         Ok(Self {
             name,
             model,

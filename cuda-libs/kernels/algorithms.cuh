@@ -1,10 +1,13 @@
-// What the algorithms share. Each is a host launcher that calls CUB or, on the simulator, has one thread run a plain loop.
+// What the algorithms share. Each is a host launcher that calls CUB or has one thread run a plain loop.
 #pragma once
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#ifndef __CUDA_SIM__
+// The simulator's source front end has no CUB.
+#if defined(__CUDA_SIM__) && !defined(__NVCC__)
+#define PLAIN_LOOPS
+#else
 #include <thrust/iterator/counting_iterator.h>
 #endif
 
@@ -47,7 +50,7 @@ inline void gather(const void* from, const uint32_t* indices, const uint32_t* co
   bits % 8 == 0 ? with(uint64_t()) : bits % 4 == 0 ? with(uint32_t()) : with(uint8_t());
 }
 
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
 template <class Loop> __global__ void plain_loop(Loop loop) { loop(); }
 
 template <class Loop> cudaError_t serially(cudaStream_t stream, Loop loop) {

@@ -5,7 +5,7 @@
 
 #include "algorithms.cuh"
 
-#ifndef __CUDA_SIM__
+#ifndef PLAIN_LOOPS
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <thrust/iterator/transform_iterator.h>
@@ -74,7 +74,7 @@ struct Bound {
   }
 };
 
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
 // Pairwise, so that a float sum loses as little as in a GPU's tree.
 template <class Get, class Operation> auto fold(int start, int end, Get get, Operation operation) -> decltype(get(0)) {
   const int middle = start + (end - start) / 2;

@@ -1,7 +1,7 @@
 // Prefix sums, and the selections that are built on them.
 #include "algorithms.cuh"
 
-#ifndef __CUDA_SIM__
+#ifndef PLAIN_LOOPS
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 #endif
@@ -10,7 +10,7 @@
 template <class T> cudaError_t scan(T* output, const T* input, int n, bool is_inclusive, Scratch scratch, cudaStream_t stream) {
   const auto from = (const Wrapping<T>*)input;
   const auto to = (Wrapping<T>*)output;
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
   return serially(stream, [=] {
     // One running sum in the floats' own precision would lose far more than a GPU's tree does.
     std::conditional_t<std::is_integral_v<T>, Wrapping<T>, long double> sum = 0;
@@ -31,7 +31,7 @@ template <class T> cudaError_t scan(T* output, const T* input, int n, bool is_in
 // The items have `size` bytes each. Selecting their indices first makes one instance of CUB serve every type.
 cudaError_t select_flagged(const uint8_t* items, size_t size, const bool* flags, uint32_t* indices, int n, uint8_t* output,
                            uint32_t* count, Scratch scratch, cudaStream_t stream) {
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
   const cudaError_t error = serially(stream, [=] {
     *count = 0;
     for (int i = 0; i < n; i++)
@@ -47,7 +47,7 @@ cudaError_t select_flagged(const uint8_t* items, size_t size, const bool* flags,
 }
 
 template <class T> cudaError_t unique(const T* input, int n, T* output, uint32_t* count, Scratch scratch, cudaStream_t stream) {
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
   return serially(stream, [=] {
     *count = 0;
     for (int i = 0; i < n; i++)

@@ -1,7 +1,7 @@
 // Stable sorts. Each array has a spare of its length, since a radix sort moves the elements back and forth.
 #include "algorithms.cuh"
 
-#ifdef __CUDA_SIM__
+#ifdef PLAIN_LOOPS
 #include <cstring>
 #include <utility>
 

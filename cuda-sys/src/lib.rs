@@ -27,6 +27,20 @@ pub mod simulated_modules {
         Err("this is a build for a GPU".into())
     }
 
+    pub fn translate(_: &str) -> Result<Vec<u8>, String> {
+        Err("this is a build for a GPU".into())
+    }
+
+    pub struct Item {
+        pub symbol: String,
+        pub handle: *const core::ffi::c_void,
+        pub sizes: Vec<usize>,
+    }
+
+    pub unsafe fn load_translation(_: &[u8]) -> Result<[Vec<Item>; 2], String> {
+        Err("this is a build for a GPU".into())
+    }
+
     pub unsafe fn load(_: &[u8], _: &[&str]) -> Result<Vec<*const core::ffi::c_void>, String> {
         Err("this is a build for a GPU".into())
     }

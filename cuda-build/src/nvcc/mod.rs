@@ -6,6 +6,7 @@
 mod explain;
 mod kept;
 mod options;
+mod translator;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use std::{env, fs};
 use cuda_sim_compile::xcompiler;
 
 use self::options::Options;
+use self::translator::Translator;
 use crate::cache::{self, Record};
 use crate::context::{Context, Toolkit, variable};
 use crate::directives::refuse_ignored;
@@ -29,8 +31,9 @@ use crate::{Build, Error, Result};
 #[derive(Debug)]
 pub(crate) struct Nvcc {
     pub host: Host,
-    /// Whether the objects need a device link.
-    pub separate: bool,
+    pub needs_device_link: bool,
+    /// Present if the objects are for the simulator.
+    translator: Option<Translator>,
     toolkit: Toolkit,
     /// Where it runs. Files under this folder are named relative to it.
     directory: PathBuf,
@@ -95,8 +98,12 @@ impl Nvcc {
         common.extend(host.flags.iter().map(|flag| xcompiler(flag).into()));
 
         let separate = build.separate || options.separates();
-        let mut compiling = targets(toolkit, options.optimises_at_link());
-        if toolkit.version.takes_line_info() && options.get(options::DEBUG).is_none() {
+        let translator = context.backend.is_simulator().then(|| Translator::new(&host, toolkit, context));
+        let mut compiling = match &translator {
+            Some(translator) => translator.flags()?,
+            None => targets(toolkit, options.optimises_at_link()),
+        };
+        if translator.is_none() && toolkit.version.takes_line_info() && options.get(options::DEBUG).is_none() {
             compiling.push("-lineinfo".into());
         }
         if !options.sets_optimisation() {
@@ -105,10 +112,11 @@ impl Nvcc {
         if separate {
             compiling.push("-rdc=true".into());
         }
-        compiling.extend(options.for_compiling().cloned());
+        compiling.extend(options.for_compiling(translator.is_some()).cloned());
         Ok(Self {
             host,
-            separate,
+            needs_device_link: separate && translator.is_none(),
+            translator,
             toolkit: toolkit.clone(),
             directory: working_directory(context, folder)?,
             options,
@@ -149,6 +157,7 @@ impl Nvcc {
             refuse_ignored(&kept.join(format!("{stem}.cpp4.ii")), None)?;
             let mut names = if has_launchers { dwarf::read(&self.host.tool("readelf"), object)? } else { Names::new() };
             names.extend(kernels);
+            self.translator.iter().try_for_each(|translator| translator.translate(kept, &stem, object))?;
             Ok(Record { inputs, names, device_symbols, warnings })
         })
     }

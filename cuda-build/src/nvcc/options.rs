@@ -15,6 +15,8 @@ const DEVICE_C: Name = ["-dc", "--device-c"];
 const LTO: Name = ["-dlto", "--dlink-time-opt"];
 const LTO_ALIAS: Name = ["-lto", "--lto"];
 const CODE: Name = ["-gencode", "--generate-code"];
+/// What the simulator chooses itself.
+const FOR_A_GPU: [Name; 4] = [CODE, DEBUG, ["-arch", "--gpu-architecture"], ["-code", "--gpu-code"]];
 /// What a device link must not be given, since it has no source.
 const OF_SOURCES: [Name; 2] = [["-x", "--x"], ["-include", "--pre-include"]];
 
@@ -57,8 +59,12 @@ impl Options {
     }
 
     /// The `nvcc_flag`s for compiling a file, less those that `Nvcc` adds itself.
-    pub fn for_compiling(&self) -> impl Iterator<Item = &String> {
-        self.given.iter().filter(|option| !is_added_by_us(option)).flatten()
+    pub fn for_compiling(&self, is_simulated: bool) -> impl Iterator<Item = &String> {
+        let is_for_gpu = |option: &[String]| FOR_A_GPU.iter().any(|&name| value(option, name).is_some());
+        self.given
+            .iter()
+            .filter(move |option| !(is_added_by_us(option) || is_simulated && is_for_gpu(option)))
+            .flatten()
     }
 
     /// The `nvcc_flag`s for the device link.

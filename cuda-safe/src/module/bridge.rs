@@ -33,13 +33,18 @@ pub fn precompile((major, minor): (u32, u32), source: &Source, interface: &'stat
 /// `code` is a compiler's output, perhaps cut short, and its items have the declared types.
 pub unsafe fn load(device: Device, code: &[u8], interface: &'static Interface) -> Result<Module> {
     attempt(doing!("load {} bytes of compiled code on {device}", code.len()), || {
-        if SIMULATED {
-            let text = "the simulator cannot run PTX, a cubin or a fatbin. Compile the CUDA C++ text instead, or build \
-                        with CUDA_SAFE_BACKEND=gpu";
+        if !SIMULATED {
+            // SAFETY: the caller's promise, and the code is whole.
+            return unsafe { loader::load(device.context()?, image::whole(code)?, interface, None) };
+        }
+        if image::is_binary(code) {
+            let text = "the simulator cannot run a cubin or a fatbin. Load PTX, compile the CUDA C++ text, or build with \
+                        CUDA_SAFE_BACKEND=gpu";
             return refuse(ErrorKind::Unsupported, text);
         }
-        // SAFETY: the caller's promise, and the code is whole.
-        unsafe { loader::load(device.context()?, image::whole(code)?, interface, None) }
+        let (translation, is_from_cache) = compile::translate(image::whole(code)?)?;
+        // SAFETY: the caller's promise.
+        Ok(Module { is_from_cache, ..unsafe { loader::load(device.context()?, &translation, interface, None) }? })
     })
 }
 

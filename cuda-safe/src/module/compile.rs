@@ -69,6 +69,20 @@ pub(super) fn compile(source: &Source, interface: &Interface, capability: (u32, 
     Ok((compiled, false))
 }
 
+/// The simulator's code for a module of PTX. Also says whether that came from the cache.
+pub(super) fn translate(ptx: &[u8]) -> Attempt<(Vec<u8>, bool)> {
+    let ptx = String::from_utf8_lossy(ptx);
+    let host = (identity("/proc/self/exe".as_ref()), env::var_os("CXX"), crate::base::os::host_name());
+    let entry = cache::Entry::new(format!("{host:?}{ptx}"));
+    if let Some(compiled) = entry.as_ref().and_then(cache::Entry::read) {
+        return Ok((compiled.image, true));
+    }
+    let image = simulated_modules::translate(&ptx).map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
+    let compiled = Compiled { image, symbols: Vec::new(), log: String::new() };
+    entry.inspect(|entry| entry.write(&compiled));
+    Ok((compiled.image, false))
+}
+
 /// Text that changes when the file is replaced.
 fn identity(path: &Path) -> String {
     let stamp = fs::metadata(path).map(|file| (file.len(), file.mtime(), file.mtime_nsec())).ok();

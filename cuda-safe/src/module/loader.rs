@@ -8,12 +8,14 @@ use cuda_sys::{SIMULATED, cudaError, simulated_modules};
 
 use super::Module;
 use super::compile::{Entry, Interface};
+use super::symbols::{check_parameters, check_variable, find_mangled, variable_symbol};
 use crate::base::os::driver::{self, Handle};
-use crate::base::{Attempt, Cause, ErrorKind, fork, refuse};
+use crate::base::{Attempt, Cause, ErrorKind, fork};
 use crate::kernel::{Function, Getter, Kernel};
 use crate::runtime::{Allocation, Context, Held, Source, Span, deferred};
 
-/// `symbols` has the symbol of each kernel and variable, if the compiler gave those.
+/// `symbols` has the symbol of each kernel and variable, if the compiler gave those. On the simulator, an image without
+/// them was translated from PTX.
 ///
 /// # Safety
 ///
@@ -29,7 +31,11 @@ pub(super) unsafe fn load(
         .map_or_else(|| entries.map(|entry| entry.name).collect(), |all| all.iter().map(String::as_str).collect());
     // SAFETY: the caller's promise.
     let (owner, functions, addresses) = unsafe {
-        if SIMULATED { simulated(image, interface, &names) } else { real(context, image, interface, &names) }
+        match (SIMULATED, symbols) {
+            (true, Some(_)) => simulated(image, interface, &names),
+            (true, None) => translated(image, interface),
+            (false, _) => real(context, image, interface, &names),
+        }
     }?;
     // SAFETY: each variable has its declared size, and lives as long as the module.
     let keep = |address, bytes| unsafe { Allocation::new(context, Source::Module(owner.clone()), address, bytes) };
@@ -66,12 +72,33 @@ unsafe fn simulated(image: &[u8], interface: &Interface, getters: &[&str]) -> At
     // SAFETY: each is a getter, which has no preconditions.
     let mut found = getters.into_iter().map(|getter| unsafe { std::mem::transmute::<*const c_void, Getter>(getter)() });
     let functions = found.by_ref().take(interface.kernels.len()).map(Function::Runtime).collect();
-    let variable = |symbol| {
-        let mut address = ptr::null_mut();
-        // SAFETY: `symbol` is a device variable's, and the pointer is valid for a write.
-        unsafe { call!(cudaGetSymbolAddress(&mut address, symbol)) }.map(|()| address)
+    Ok((Arc::new(()), functions, found.map(address_of).collect::<Attempt<_>>()?))
+}
+
+unsafe fn translated(image: &[u8], interface: &Interface) -> Attempt<Loaded> {
+    // SAFETY: the caller's promise.
+    let [kernels, variables] =
+        unsafe { simulated_modules::load_translation(image) }.map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
+    let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
+    let function = |entry: &Entry| {
+        let exact = symbols.iter().position(|symbol| symbol == entry.name);
+        let kernel = &kernels[exact.map_or_else(|| find_mangled(&symbols, entry.name), Ok)?];
+        check_parameters(entry, &kernel.sizes).map(|()| Function::Runtime(kernel.handle))
     };
-    Ok((Arc::new(()), functions, found.map(variable).collect::<Attempt<_>>()?))
+    let address = |entry: &Entry| {
+        let found = variables.iter().find(|variable| variable.symbol == variable_symbol(entry.name));
+        check_variable(entry, found.map(|found| found.sizes[0]))?;
+        address_of(found.map_or(ptr::null(), |found| found.handle))
+    };
+    let functions = interface.kernels.iter().map(function).collect::<Attempt<_>>()?;
+    Ok((Arc::new(()), functions, interface.variables.iter().map(address).collect::<Attempt<_>>()?))
+}
+
+/// Where the current device has one of the simulator's variables.
+fn address_of(symbol: *const c_void) -> Attempt<*mut c_void> {
+    let mut address = ptr::null_mut();
+    // SAFETY: the pointer is valid for a write, and `symbol` is only compared.
+    unsafe { call!(cudaGetSymbolAddress(&mut address, symbol)) }.map(|()| address)
 }
 
 unsafe fn real(context: &'static Context, image: &[u8], interface: &Interface, names: &[&str]) -> Attempt<Loaded> {
@@ -146,7 +173,10 @@ impl RawModule {
                 .map(|()| function)
         };
         let function = match find(name) {
-            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => find(&self.mangled(name)?),
+            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => {
+                let all = self.kernel_names().unwrap_or_default();
+                find(&all[find_mangled(&all, name)?])
+            }
             found => found,
         }?;
         let size = |index| {
@@ -159,28 +189,10 @@ impl RawModule {
         };
         // Drivers before CUDA 12.4 cannot tell.
         let sizes: Vec<_> = (0..).map_while(|index| size(index).ok()).collect();
-        if sizes != entry.sizes && !size(0).is_err_and(|cause| cause.is(cudaError::cudaErrorCallRequiresNewerDriver)) {
-            let text = format!(
-                "the parameters of `{}` take {:?} bytes in Rust, but {sizes:?} in the code. Make the types agree",
-                entry.label, entry.sizes
-            );
-            return refuse(ErrorKind::Compilation, text);
+        if !size(0).is_err_and(|cause| cause.is(cudaError::cudaErrorCallRequiresNewerDriver)) {
+            check_parameters(entry, &sizes)?;
         }
         Ok(function)
-    }
-
-    /// The symbol of the only kernel that C++ calls `name`, if it is not `extern "C"`.
-    fn mangled(&self, name: &str) -> Attempt<String> {
-        let (all, prefix) = (self.kernel_names().unwrap_or_default(), mangled_prefix(name));
-        match all.iter().filter(|symbol| symbol.starts_with(&prefix)).collect::<Vec<_>>()[..] {
-            [only] => Ok(only.clone()),
-            _ => refuse(
-                ErrorKind::Compilation,
-                format!(
-                    "it has no one kernel `{name}`. Make that `extern \"C\"`, or put its symbol in `#[name]`. It has {all:?}"
-                ),
-            ),
-        }
     }
 
     fn kernel_names(&self) -> Attempt<Vec<String>> {
@@ -204,8 +216,7 @@ impl RawModule {
 
     fn variable(&self, name: &str, entry: &Entry) -> Attempt<*mut c_void> {
         let (mut address, mut bytes) = (ptr::null_mut(), 0);
-        let symbol =
-            CString::new(if name.contains("::") { mangled_prefix(name) } else { name.into() }).unwrap_or_default();
+        let symbol = CString::new(variable_symbol(name)).unwrap_or_default();
         // SAFETY: the module is live, the name is a C string, and both pointers are valid for a write.
         match unsafe {
             call!(
@@ -213,27 +224,11 @@ impl RawModule {
                 driver::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw, symbol.as_ptr())
             )
         } {
-            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => refuse(
-                ErrorKind::Compilation,
-                format!("it has no variable `{}`. Put its symbol in `#[name]`", entry.name),
-            ),
-            Ok(()) if bytes != entry.sizes[0] => {
-                let text = format!(
-                    "`{}` has {} bytes in Rust, but {bytes} in the code. Make the types agree",
-                    entry.label, entry.sizes[0]
-                );
-                refuse(ErrorKind::Compilation, text)
-            }
-            found => found.map(|()| address),
-        }
+            Err(cause) if cause.is(cudaError::cudaErrorSymbolNotFound) => check_variable(entry, None),
+            found => found.and_then(|()| check_variable(entry, Some(bytes))),
+        }?;
+        Ok(address)
     }
-}
-
-/// How C++ starts the symbol of `name` or `outer::name`, which the types of any parameters follow.
-fn mangled_prefix(name: &str) -> String {
-    let words: Vec<_> =
-        name.split("::").filter(|word| !word.is_empty()).map(|word| format!("{}{word}", word.len())).collect();
-    if words.len() > 1 { format!("_ZN{}E", words.concat()) } else { format!("_Z{}", words.concat()) }
 }
 
 impl Drop for RawModule {

@@ -41,6 +41,7 @@ mod loader;
 mod macro_value;
 mod nvrtc;
 mod source;
+mod symbols;
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,11 +1,14 @@
-//! Compiles CUDA C++ text into a shared object and loads it, for `cuda-safe`'s modules. It can change in any release.
+//! Compiles CUDA C++ or PTX into a shared object and loads it, for `cuda-safe`'s modules. It can change in any release.
 
-use cuda_sim_compile::{Compiler, Scratch};
+use super::registration::{self, Module};
+use cuda_sim_compile::{Compiler, MODULE_GETTER, Scratch};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
+
+pub use super::registration::Item;
 
 /// Each function that compiled kernels call, with its address. The build script lists them.
 fn hooks() -> Vec<(&'static str, usize)> {
@@ -73,6 +76,32 @@ pub unsafe fn load(image: &[u8], exports: &[&str]) -> Result<Vec<*const c_void>,
         address.filter(|address| !address.is_null()).ok_or(format!("it lacks `{name}`"))
     };
     exports.iter().map(find).collect()
+}
+
+/// Translates a module of PTX into a shared object.
+///
+/// # Errors
+/// If the text is malformed, with its line, or the C++ compiler fails.
+pub fn translate(ptx: &str) -> Result<Vec<u8>, String> {
+    let scratch = Scratch::new()?;
+    let (compiler, object, library) =
+        (Compiler::new(&scratch.0), scratch.0.join("module.o"), scratch.0.join("module.so"));
+    let built = compiler.compile_module(ptx, &object).and_then(|()| compiler.link(&[object], &library));
+    built.map_err(|error| error.to_string())?;
+    fs::read(&library).map_err(|error| format!("{}: {error}", library.display()))
+}
+
+/// Loads what [`translate`] made, and returns its kernels and its variables.
+///
+/// # Safety
+/// `image` came from [`translate`].
+///
+/// # Errors
+/// If the temporary folder cannot hold a program.
+pub unsafe fn load_translation(image: &[u8]) -> Result<[Vec<Item>; 2], String> {
+    // SAFETY: the caller's promise. A translation's getter has this type, and its library stays loaded.
+    let getter: extern "C" fn() -> &'static Module = unsafe { std::mem::transmute(load(image, &[MODULE_GETTER])?[0]) };
+    Ok(registration::register_alone(getter()))
 }
 
 /// A Rust program exports no symbols. So the first load makes a library that has only the hooks' names and addresses.

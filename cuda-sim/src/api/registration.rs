@@ -9,7 +9,7 @@ use crate::host::guard::RuntimeGuard;
 use crate::host::process;
 use crate::memory::variables;
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -38,7 +38,7 @@ impl<T> List<T> {
 
 /// A file's device code. `ptx/thread.h` declares this type and the next two.
 #[repr(C)]
-struct Module {
+pub(super) struct Module {
     indices: extern "C" fn() -> *mut Indices,
     kernels: List<ModuleKernel>,
     variables: List<ModuleVariable>,
@@ -66,9 +66,51 @@ struct ModuleVariable {
 }
 
 impl Module {
+    fn bind_variables(&self) {
+        // A managed variable is copied at once, and the variables that it points to must be known by then.
+        for is_managed in [false, true] {
+            self.variables.iter().filter(|it| it.is_managed == is_managed).for_each(|it| _ = it.bind());
+        }
+    }
+
     fn variable(&self, symbol: Name) -> Option<&'static ModuleVariable> {
         self.variables.iter().find(|variable| variable.symbol.get() == symbol.get())
     }
+}
+
+impl ModuleKernel {
+    /// From now on, `handle` launches it.
+    fn register(&self, module: &Module, handle: usize) {
+        let &Self { invoke, parameters, count, shared, max_threads, cluster, .. } = self;
+        let kernels = &mut RuntimeGuard::open().kernels;
+        kernels.register(handle, self.name.get(), Signature { invoke, indices: module.indices, parameters, count });
+        kernels.learn([KernelInfo { function: handle, kernel: handle, shared, max_threads, cluster }].into_iter());
+    }
+}
+
+/// A kernel or a variable of a module that was loaded from PTX.
+pub struct Item {
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// What the runtime's functions know it by.
+    pub handle: *const c_void,
+    /// The bytes of each parameter, or of the variable.
+    pub sizes: Vec<usize>,
+}
+
+/// Registers a module that has no host code, and gives its kernels and its variables.
+pub(super) fn register_alone(module: &'static Module) -> [Vec<Item>; 2] {
+    module.bind_variables();
+    let item = |symbol: Name, handle, sizes| Item { symbol: symbol.get().to_string_lossy().into(), handle, sizes };
+    let kernel = |kernel: &'static ModuleKernel| {
+        let handle = std::ptr::from_ref(kernel);
+        kernel.register(module, handle as usize);
+        // SAFETY: a translation points to a static array of `count` sizes and alignments.
+        let parameters = unsafe { std::slice::from_raw_parts(kernel.parameters as *const [usize; 2], kernel.count) };
+        item(kernel.symbol, handle.cast(), parameters.iter().map(|[size, _]| *size).collect())
+    };
+    let variable = |it: &ModuleVariable| item(it.symbol, it.image as *const c_void, vec![it.size]);
+    [module.kernels.iter().map(kernel).collect(), module.variables.iter().map(variable).collect()]
 }
 
 impl ModuleVariable {
@@ -82,10 +124,7 @@ impl ModuleVariable {
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimRegisterModule(module: &'static Module) -> &'static Module {
     process::HAS_PTX.store(true, Relaxed);
-    // A managed variable is copied at once, and the variables that it points to must be known by then.
-    for is_managed in [false, true] {
-        module.variables.iter().filter(|it| it.is_managed == is_managed).for_each(|it| _ = it.bind());
-    }
+    module.bind_variables();
     module
 }
 
@@ -114,11 +153,9 @@ extern "C" fn __cudaInitModule(_: usize) -> bool {
 /// `stub` is the host function that stands for the kernel. A kernel that the device's pass left out stays unknown.
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterFunction(module: &Module, stub: usize, _: usize, symbol: Name) {
-    let Some(kernel) = module.kernels.iter().find(|kernel| kernel.symbol.get() == symbol.get()) else { return };
-    let &ModuleKernel { invoke, parameters, count, shared, max_threads, cluster, .. } = kernel;
-    let kernels = &mut RuntimeGuard::open().kernels;
-    kernels.register(stub, kernel.name.get(), Signature { invoke, indices: module.indices, parameters, count });
-    kernels.learn([KernelInfo { function: stub, kernel: stub, shared, max_threads, cluster }].into_iter());
+    if let Some(kernel) = module.kernels.iter().find(|kernel| kernel.symbol.get() == symbol.get()) {
+        kernel.register(module, stub);
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -18,6 +18,7 @@ mod checking;
 mod command;
 mod conformance;
 mod environment;
+mod instructions;
 mod nvcc;
 mod undefined;
 

@@ -3,7 +3,7 @@
 use crate::compiler::{Compiler, has_fma, write};
 use crate::host_calls::{CLANG_HOOKS, GCC_HOOKS, HostCalls};
 use crate::translate::{Files, MODULE, preamble, translate};
-use crate::{Error, headers};
+use crate::{Error, Scratch, headers};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +11,9 @@ use std::{env, fs};
 
 /// The flags with which nvcc must compile for the simulator, in place of any that choose a GPU.
 pub const NVCC_FLAGS: [&str; 3] = ["-gencode=arch=compute_90,code=compute_90", "-lineinfo", "-D__CUDA_SIM__"];
+
+/// The one function that [`Compiler::compile_module`] exports.
+pub const MODULE_GETTER: &str = "cuda_sim_module";
 
 /// `-O1` compiles several times faster than `-O2`, and the hooks dominate the time anyway.
 const CODE_FLAGS: &[&str] = &[
@@ -50,10 +53,12 @@ impl Compiler {
         let kept = self.work_dir.join("kept");
         let _ = fs::remove_dir_all(&kept);
         fs::create_dir_all(&kept).map_err(|cause| Error::File(kept.clone(), cause))?;
+        let is_cuda = source.extension().is_some_and(|extension| extension == "cu");
+        let has_sanitizer = flags.iter().any(|flag| flag.to_string_lossy().contains("-fsanitize="));
         let (mut command, mut warnings) = (Command::new(&nvcc.program), String::new());
         command
             .args(NVCC_FLAGS)
-            .args(self.host_flags(source, flags)?)
+            .arg(self.host_flags(is_cuda && !has_sanitizer)?)
             .args(flags)
             .args(["--keep", "--keep-dir"])
             .arg(&kept);
@@ -65,30 +70,39 @@ impl Compiler {
             return Err(Error::Source(format!("{warnings}nvcc failed ({})", output.status)));
         }
         let here = env::current_dir().ok().filter(|_| source.is_relative());
+        let files = fs::read_dir(&kept).map_err(|cause| Error::File(kept.clone(), cause))?.flatten();
+        let ptx = files.map(|file| file.path()).find(|path| path.extension().is_some_and(|it| it == "ptx"));
         // An object that lacks its device code must not look up to date to `make`.
-        self.add_device_code(nvcc, &kept, object, here.as_deref()).inspect_err(|_| _ = fs::remove_file(object))?;
+        self.add_device_code(nvcc, ptx.as_deref(), object, here.as_deref())
+            .inspect_err(|_| _ = fs::remove_file(object))?;
         Ok(warnings)
     }
 
-    /// The flags for nvcc that let reports name host code, and check its accesses if it is in a `.cu` file.
-    fn host_flags(&self, source: &Path, flags: &[OsString]) -> Result<Vec<String>, Error> {
+    /// The option for nvcc that lets reports name host code, and with `checks` has its accesses checked.
+    ///
+    /// # Errors
+    /// If the C++ compiler does not start.
+    pub fn host_flags(&self, checks: bool) -> Result<String, Error> {
         let mut all = vec!["-g1"];
-        let has_sanitizer = flags.iter().any(|flag| flag.to_string_lossy().contains("-fsanitize="));
-        if source.extension().is_some_and(|extension| extension == "cu") && !has_sanitizer {
+        if checks {
             let version = self.run(Command::new(&self.program).arg("--version"), &mut String::new())?;
             all.extend(if String::from_utf8_lossy(&version).contains("clang") { CLANG_HOOKS } else { GCC_HOOKS });
         }
-        Ok(vec![format!("-Xcompiler={}", all.join(","))])
+        Ok(format!("-Xcompiler={}", all.join(",")))
     }
 
-    /// Makes an object that nvcc compiled with [`NVCC_FLAGS`] run on the simulator. `kept` is its `--keep-dir`, which
-    /// holds no other source's files. Reports shorten the paths under `here`.
+    /// Makes an object that nvcc compiled with [`NVCC_FLAGS`] run on the simulator. `ptx` is the file that nvcc kept, if
+    /// the source was CUDA. Reports shorten the paths under `here`.
     ///
     /// # Errors
     /// If the PTX is malformed or exceeds a GPU's limits, or the C++ compiler or objcopy fails.
-    pub fn add_device_code(&self, nvcc: &Nvcc, kept: &Path, object: &Path, here: Option<&Path>) -> Result<(), Error> {
-        let files = fs::read_dir(kept).map_err(|cause| Error::File(kept.into(), cause))?.flatten();
-        let ptx = files.map(|file| file.path()).find(|path| path.extension().is_some_and(|it| it == "ptx"));
+    pub fn add_device_code(
+        &self,
+        nvcc: &Nvcc,
+        ptx: Option<&Path>,
+        object: &Path,
+        here: Option<&Path>,
+    ) -> Result<(), Error> {
         let symbols = self.run(Command::new(self.tool("nm")?).args(["-u", "-P"]).arg(object), &mut String::new())?;
         let symbols = String::from_utf8_lossy(&symbols);
         let undefined: Vec<_> = symbols.lines().filter_map(|line| line.split(' ').next()).collect();
@@ -98,7 +112,7 @@ impl Compiler {
         let linked = undefined.iter().find(|name| name.starts_with("__cudaRegisterLinkedBinary"));
         let mut cpp = preamble(linked.is_some());
         if let Some(ptx) = ptx {
-            cpp += &device_code(nvcc, &ptx, here, linked.is_some())?;
+            cpp += &device_code(nvcc, ptx, here, linked.is_some())?;
             let (name, register) = (linked.unwrap_or(&"__cudaRegisterFatBinary"), "ptx::cudaSimRegisterModule");
             cpp += &match linked {
                 Some(_) => {
@@ -111,7 +125,8 @@ impl Compiler {
         if wrapped.is_empty() {
             return Ok(());
         }
-        let [device, both] = ["cuda-sim-device.o", "cuda-sim-both.o"].map(|name| kept.join(name));
+        let scratch = Scratch::new().map_err(Error::Source)?;
+        let [device, both] = ["device.o", "both.o"].map(|name| scratch.0.join(name));
         self.compile_translation(&(cpp + &wrappers), &device)?;
 
         // Only nvcc's object is redirected to the wrappers, which are then hidden from other objects.
@@ -123,6 +138,18 @@ impl Compiler {
         let mut hide = Command::new(&objcopy);
         hide.args(wrapped.iter().map(|name| format!("--localize-symbol=__wrap_{name}"))).args([&both, object]);
         [redirect, merge, hide].iter_mut().try_for_each(|step| self.run(step, &mut String::new()).map(drop))
+    }
+
+    /// Compiles the text of a PTX module into `object`, whose function [`MODULE_GETTER`] gives the runtime's `Module`.
+    ///
+    /// # Errors
+    /// If the PTX is malformed or exceeds a GPU's limits, or the C++ compiler fails.
+    pub fn compile_module(&self, ptx: &str, object: &Path) -> Result<(), Error> {
+        let module = parse(ptx)?;
+        let is_library = |path: &Path| path.components().any(|part| part.as_os_str() == "include");
+        let cpp = translate(&module, Files::new(&module, "PTX", None, is_library), false)?;
+        let getter = format!("extern \"C\" const void* {MODULE_GETTER}() {{ return &{MODULE}; }}\n");
+        self.compile_translation(&(preamble(false) + &cpp + &getter), object)
     }
 
     fn compile_translation(&self, cpp: &str, object: &Path) -> Result<(), Error> {

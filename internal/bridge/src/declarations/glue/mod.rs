@@ -22,6 +22,8 @@ pub const PROBE: &str = "cuda_safe_probe_";
 pub enum Compiler {
     /// nvcc.
     Nvcc,
+    /// nvcc, for the simulator's PTX front end.
+    NvccForSimulator,
     /// NVRTC, which has no host code.
     Nvrtc,
     /// The host's compiler, for the simulator.
@@ -128,7 +130,7 @@ impl Writer<'_> {
         if self.glue.addresses.insert(fingerprint, address.into()).is_some() {
             return false;
         }
-        let is_left_out = item.gpu_only && self.compiler == Compiler::Simulator;
+        let is_left_out = item.gpu_only && matches!(self.compiler, Compiler::Simulator | Compiler::NvccForSimulator);
         if is_left_out {
             self.getter(fingerprint, "return nullptr;");
         }
@@ -144,7 +146,7 @@ impl Writer<'_> {
     /// Advice for a name that nvcc cannot find because only its device pass sees it.
     fn arch_hint(&self) -> &'static str {
         match self.compiler {
-            Compiler::Nvcc => {
+            Compiler::Nvcc | Compiler::NvccForSimulator => {
                 "\nIf it is inside an `#if` on `__CUDA_ARCH__`, the host's side of the file lacks it. Define it for every \
                  target, and move the `#if` into the kernel's body."
             }

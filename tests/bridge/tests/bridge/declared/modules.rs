@@ -122,11 +122,19 @@ fn the_checker_names_the_line_of_the_text() {
 
 #[test]
 #[cfg(cuda_sim)]
-fn the_simulator_refuses_compiled_code_by_name() -> Result<()> {
-    // SAFETY: nothing is loaded.
-    let error =
-        says(unsafe { Stepper::load(stream()?.device(), b".version 8.0") }, &["cannot run PTX, a cubin or a fatbin"]);
-    assert_eq!(error.kind(), ErrorKind::Unsupported);
+fn the_simulator_runs_ptx_and_refuses_machine_code() -> Result<()> {
+    let (stream, ptx) = (stream()?, include_str!("../../../kernels/module.ptx"));
+    // SAFETY: each is the compiled text, or is refused.
+    let load = |image: &str| unsafe { Stepper::load(stream.device(), image.as_bytes()) };
+    for image in [ptx, &format!("\u{feff}{}", ptx.replace('\n', "\r\n"))] {
+        exercise(&stream, &load(image)?)?;
+    }
+    assert_eq!(says(load("\x7fELF"), &["cannot run a cubin or a fatbin"]).kind(), ErrorKind::Unsupported);
+    says(load(TEXT), &["it is not PTX, a cubin or a fatbin"]);
+    says(load(&ptx.replace(".address_size 64", ".address_size wide")), &["line 5 of the PTX"]);
+    says(load(&ptx.replace("reverse", "turn")), &["no one kernel `reverse`", "\"turn\""]);
+    says(load(&ptx.replace("offset", "shift")), &["no variable `offset`"]);
+    says(load(&ptx.replace(".param .u32 reverse", ".param .u64 reverse")), &["take [8, 4] bytes in Rust, but [8, 8]"]);
     Ok(())
 }
 
