@@ -29,7 +29,7 @@ FAMILY(Floats,
     ALL_FLOATS(ONE, "abs") ALL_FLOATS(ONE, "neg") EXTREMES("min") EXTREMES("max")
     TWO("copysign.f32", F, F) TWO("copysign.f64", D, D))
 
-FAMILY(Fusing, FUSED(".f32", ".b32", F) FUSED(".f16", ".b16", H) FUSED(".f16x2", ".b32", HP) FUSED(".bf16", ".b16", B))
+FAMILY(Fusing, FUSED(".f32", ".b32", F) FUSED(".f64", ".b64", D) FUSED(".f16", ".b16", H) FUSED(".f16x2", ".b32", HP) FUSED(".bf16", ".b16", B))
 
 FAMILY(FloatTests,
     FLOAT_TESTS("setp.eq") FLOAT_TESTS("setp.ne") FLOAT_TESTS("setp.lt") FLOAT_TESTS("setp.le") FLOAT_TESTS("setp.gt")

@@ -5,6 +5,7 @@
 #include "harness.h"
 #include "integers.h"
 #include "floats.h"
+#include "memory.h"
 #include "warps.h"
 
 static bool is_verbose;
@@ -71,5 +72,5 @@ int main(int count, char**) {
     }
     run<Integers>(exact), run<Bits>(exact), run<Lanes>(exact), run<Floats>(exact), run<Fusing>(exact);
     run<FloatTests>(exact), run<Conversions>(exact), run<Approximations>(approximate), run<Warps>(exact);
-    run<Atomics>(exact), run<Matrices>(exact);
+    run<Atomics>(exact), run<Matrices>(exact), run<Memory>(exact), run<Control>(exact);
 }

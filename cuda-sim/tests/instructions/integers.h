@@ -81,4 +81,5 @@ FAMILY(Bits,
 FAMILY(Lanes,
     LANES("vadd") LANES("vsub") LANES("vavrg") LANES("vabsdiff") LANES("vmin") LANES("vmax")
     LANES_WITH("vadd", ".sat") LANES_WITH("vsub", ".sat") LANES_WITH("vabsdiff", ".sat") LANES_WITH("vabsdiff", ".add")
-    LANE_TEST(".eq") LANE_TEST(".ne") LANE_TEST(".lt") LANE_TEST(".le") LANE_TEST(".gt") LANE_TEST(".ge"))
+    LANE_TEST(".eq") LANE_TEST(".ne") LANE_TEST(".lt") LANE_TEST(".le") LANE_TEST(".gt") LANE_TEST(".ge")
+    WORD("vshr.u32.u32.u32.clamp.add") WORD("vshl.u32.u32.u32.clamp.add"))

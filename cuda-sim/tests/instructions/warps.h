@@ -104,6 +104,7 @@ FAMILY(Matrices,
     MMA(".m16n8k8.row.col.f32.tf32.tf32.f32", D4, A4_B2, FT, FT) MMA(".m16n8k4.row.col.f32.tf32.tf32.f32", D4, A2_B1, F, F)
     MMA(".m8n8k16.row.col.s32.s8.u8.s32", D2, A1_B1, I32, I32) MMA(".m16n8k16.row.col.s32.u8.s8.s32", D4, A2_B1, I32, I32)
     MMA(".m16n8k32.row.col.satfinite.s32.s8.s8.s32", D4, A4_B2, I32, I32) MMA(".m16n8k64.row.col.s32.s4.u4.s32", D4, A4_B2, I32, I32)
+    MMA(".m8n8k32.row.col.s32.u4.s4.s32", D2, A1_B1, I32, I32) MMA(".m16n8k16.row.col.f32.f16.f16.f32", D4, A4_B2, F, HP)
     MMA_OF(uint64_t, "l", ".m8n8k4.row.col.f64.f64.f64.f64", D2, A1_B1, DT, DT)
     LOAD_MATRIX(".x1", "{%0}") LOAD_MATRIX(".x2.trans", D2) LOAD_MATRIX(".x4", D4) LOAD_MATRIX(".x4.trans", D4)
     WMMA(16, 16, 16, half, half, float, row, col, row, HT, FT) WMMA(16, 16, 16, half, half, half, col, row, col, HT, HT)
