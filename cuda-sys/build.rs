@@ -21,7 +21,7 @@ fn main() {
     let scratch = folder("OUT_DIR").join("absent-toolkits");
     match backend {
         Backend::Simulator => {
-            let for_ptx = search.engine_for_crates().unwrap_or_else(|error| fail(error));
+            let for_ptx = search.simulator_engine().unwrap_or_else(|error| fail(error));
             search.watch(for_ptx.as_ref(), &scratch);
             if let Some(toolkit) = for_ptx {
                 publish("ptx_version", toolkit.version);

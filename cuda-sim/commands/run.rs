@@ -1,5 +1,7 @@
 //! The `cuda-sim` command: compiles a CUDA C++ program and runs it on the simulator.
 
+extern crate cuda_sim_libraries;
+
 use cuda_sim::modules::open;
 use cuda_sim_compile::{Compiler, NVIDIA_LIBRARIES, Nvcc, Scratch, xcompiler};
 use cuda_toolkit::{Search, Toolkit};

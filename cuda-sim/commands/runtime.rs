@@ -5,3 +5,4 @@
 #![no_main]
 
 extern crate cuda_sim;
+extern crate cuda_sim_libraries;

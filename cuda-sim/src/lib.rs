@@ -14,7 +14,7 @@
 //! | `check` | the checker: races, bounds and unset reads, and its reports |
 //! | `device` | kernel execution: worker threads, blocks, fibers, and the hooks that compiled kernels call |
 //! | `host` | the runtime's state: streams and their queues, events, capture, memory pools |
-//! | `api` | the runtime's C functions, the checker and modules for `cuda-safe`, and work for `cuda-libs` |
+//! | `api` | the runtime's C functions, the checker and modules for `cuda-safe`, and work for `cuda-sim-libraries` |
 //!
 //! Two callbacks lead from a lower layer to a higher one. Shadow memory shows conflicts to the checker through the
 //! trait `Judge`, and a worker tells the streams that work has ended through `Task::on_finish`.
@@ -36,4 +36,4 @@ mod host;
 mod memory;
 
 #[doc(hidden)]
-pub use api::{checker, libraries, modules};
+pub use api::{checker, modules};

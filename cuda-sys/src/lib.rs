@@ -16,7 +16,7 @@ pub mod compat;
 
 #[cfg(cuda_sim)]
 #[doc(hidden)]
-pub use cuda_sim::{libraries as simulated_libraries, modules as simulated_modules};
+pub use cuda_sim::modules as simulated_modules;
 
 /// Stand-ins for the simulator's modules, which a build for a GPU never calls.
 #[cfg(not(cuda_sim))]

@@ -129,7 +129,7 @@ impl Drop for Handles {
 fn library() -> Result<&'static Cublas> {
     static LOADED: OnceLock<Cublas> = OnceLock::new();
     #[cfg(cuda_sim)]
-    LOADED.get_or_init(crate::simulated::cublas::table);
+    LOADED.get_or_init(crate::simulated::cublas);
     // SAFETY: the library is NVIDIA's.
     crate::sys::load(&LOADED, ["libcublas.so.12", "libcublas.so.13"], |path| unsafe { Cublas::new(path) })
 }

@@ -138,7 +138,7 @@ impl Drop for RawPlan {
 fn library() -> Result<&'static Cufft> {
     static LOADED: OnceLock<Cufft> = OnceLock::new();
     #[cfg(cuda_sim)]
-    LOADED.get_or_init(crate::simulated::cufft::table);
+    LOADED.get_or_init(crate::simulated::cufft);
     // SAFETY: the library is NVIDIA's.
     crate::sys::load(&LOADED, ["libcufft.so.11", "libcufft.so.12"], |path| unsafe { Cufft::new(path) })
 }

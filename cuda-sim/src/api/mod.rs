@@ -24,7 +24,7 @@ mod graph_nodes;
 mod graphs;
 mod ipc;
 mod launches;
-pub mod libraries;
+mod libraries;
 mod memory;
 pub mod modules;
 mod pools;

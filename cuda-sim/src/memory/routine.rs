@@ -5,8 +5,9 @@ use crate::base::{Result, Status, require};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Rows of bytes.
+/// Rows of bytes. `cuda-sim-libraries` declares the same type.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Operand {
     /// Where the first row starts.
     pub address: usize,
@@ -23,11 +24,17 @@ pub struct Operand {
 }
 
 impl Operand {
-    pub(crate) fn span(&self) -> Range<usize> {
+    /// Whether its end has an address, as the other methods need.
+    pub fn is_addressable(&self) -> bool {
+        let size = self.pitch as u128 * self.height as u128;
+        size.saturating_add(self.address as u128 + self.width as u128) <= usize::MAX as u128
+    }
+
+    pub fn span(&self) -> Range<usize> {
         self.address..self.rows().next_back().filter(|_| self.width > 0).map_or(self.address, |last| last.end)
     }
 
-    pub(crate) fn rows(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = Range<usize>> {
         (0..self.height).map(|row| self.address + row * self.pitch).map(|start| start..start + self.width)
     }
 }

@@ -117,13 +117,16 @@ void run(Report report) {
     Rows rows = {nullptr, nullptr, &names, 0};
     Family::run(rows);
     uint64_t* inputs;
-    cudaMallocManaged(&inputs, KINDS * 3 * CASES * 8);
-    cudaMallocManaged(&rows.results, names.size() * CASES * 8);
+    const auto check = [&](cudaError_t error) {
+        if (error) printf("%s: %s\n", names[0].c_str(), cudaGetErrorName(error)), exit(1);
+    };
+    check(cudaMallocManaged(&inputs, KINDS * 3 * CASES * 8));
+    check(cudaMallocManaged(&rows.results, names.size() * CASES * 8));
     memset(rows.results, 0xa5, names.size() * CASES * 8);
     for (int n = 0; n < KINDS * 3 * CASES; ++n) inputs[n] = make_input(Kind(n / CASES / 3), n / CASES % 3, n % CASES);
     rows.inputs = inputs;
     run_family<Family><<<CASES / 32, 32>>>(rows);
-    if (cudaError_t error = cudaDeviceSynchronize()) printf("%s: %s\n", names[0].c_str(), cudaGetErrorName(error)), exit(1);
+    check(cudaGetLastError()), check(cudaDeviceSynchronize());
     for (size_t row = 0; row < names.size(); ++row) report(names[row], inputs, rows.results + row * CASES);
 }
 

@@ -76,4 +76,10 @@ fn atomics_tensor_cores_and_asynchronous_copies_run_and_their_races_are_found() 
     check_planted_bugs(Engine::Ptx, "programs/newer_features.cu", include_str!("../programs/newer_features.cu"));
 }
 
-through_both!(bad_accesses_are_reported, races_and_divergent_barriers_are_reported,);
+#[test]
+#[ignore = "needs a CUDA toolkit with cuBLAS and cuFFT"]
+fn nvidias_libraries_run_and_their_races_are_found() {
+    check_planted_bugs(Engine::Ptx, "programs/libraries.cu", include_str!("../programs/libraries.cu"));
+}
+
+through_both!(bad_accesses_are_reported, races_and_divergent_barriers_are_reported);

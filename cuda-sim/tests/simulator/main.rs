@@ -79,7 +79,8 @@ fn run(command: &mut Command) -> Run {
 
 /// Runs cases of a program that includes `cases.h`.
 fn run_cases(engine: Engine, program: &str, cases: &[impl AsRef<str>]) -> Vec<Run> {
-    let all = run(cuda_sim(engine).args([program, "--"]).args(cases.iter().map(AsRef::as_ref)));
+    let libraries = ["-lcublas", "-lcufft"].into_iter().filter(|_| program.ends_with("libraries.cu"));
+    let all = run(cuda_sim(engine).args(libraries).args([program, "--"]).args(cases.iter().map(AsRef::as_ref)));
     assert_eq!(all.status, 0, "{}", all.output);
     let mut rest = all.output.as_str();
     let next = |_| {

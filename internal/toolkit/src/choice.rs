@@ -66,15 +66,6 @@ impl Search {
         }
     }
 
-    /// As [`simulator_engine`](Self::simulator_engine), for a Rust crate's kernels. They go through PTX only on request.
-    ///
-    /// # Errors
-    ///
-    /// The same.
-    pub fn engine_for_crates(&mut self) -> Result<Option<Toolkit>, Error> {
-        self.text("CUDA_SIM_ENGINE").map_or(Ok(None), |_| self.simulator_engine())
-    }
-
     /// The toolkit, which the simulator's PTX front end cannot do without.
     ///
     /// # Errors

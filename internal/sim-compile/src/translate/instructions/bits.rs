@@ -42,6 +42,13 @@ fn limited(op: &mut Operation, count: &str) -> Option<String> {
     })
 }
 
+/// The one form of `vshl` and `vshr` that CUB uses.
+pub(super) fn shift_and_add(op: &mut Operation) -> Option<String> {
+    let [a, count, c] = op.inputs([U32; 3]).filter(|_| ["u32", "u32", "u32", "add"].iter().all(|it| op.has(it)))?;
+    let (operator, count) = (if op.opcode == "vshl" { "<<" } else { ">>" }, limited(op, &count)?);
+    op.write(&format!("(u64({a}) {operator} {count}) + {c}"))
+}
+
 pub(super) fn fields(op: &mut Operation) -> Option<String> {
     let ty = op.ty().filter(|ty| ty.is_integer())?;
     let value = match op.opcode {

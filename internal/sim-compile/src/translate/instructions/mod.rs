@@ -28,6 +28,7 @@ pub(super) fn translate(op: &mut Operation) -> Option<String> {
         "dp4a" | "dp2a" => integers::dot(op),
         "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => integers::video(op, 16),
         "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => integers::video(op, 8),
+        "vshl" | "vshr" => bits::shift_and_add(op),
         "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "lop3" | "prmt" => bits::logic(op),
         "popc" | "clz" | "brev" | "bfind" | "fns" | "bfe" | "bfi" | "bmsk" | "szext" => bits::fields(op),
         "mov" => bits::mov(op),
