@@ -45,6 +45,8 @@ impl SyncTimes {
 /// nothing in this one.
 pub struct Checker {
     pub op: Arc<Op>,
+    /// Whether the access at hand may read unset memory.
+    pub allows_unset: bool,
     block: u32,
     cluster_size: u32,
     /// By scope: the last barrier at least that wide.
@@ -159,6 +161,7 @@ impl Checker {
         report::attribute_to(Some(op.origin));
         Self {
             op,
+            allows_unset: false,
             block: 0,
             cluster_size: geometry.cluster.volume() as u32,
             barriers: [0; 3],
@@ -235,6 +238,7 @@ impl Checker {
         // An atomic update reads too, but a volatile store or an exchange need not care what was there.
         let is_unset = !matches!(class, Class::Write | Class::SyncStore)
             && !shadow.any_set(bytes.clone())
+            && !self.allows_unset
             && poison::is_intact(region, bytes.clone());
         if class.writes() {
             shadow.mark(bytes.clone(), true);

@@ -113,6 +113,9 @@ impl Block {
     /// Takes the running thread out of everything that could wait for it.
     pub fn exit(&self) {
         let (thread, waits) = (self.thread.get(), &mut *self.waits.borrow_mut());
+        if let Some(mut checker) = self.checker() {
+            checker.end_thread(thread);
+        }
         waits.live -= 1;
         if self.reached_end.take() {
             waits.finisher.get_or_insert(thread);

@@ -39,6 +39,8 @@ pub struct Block {
     pub async_copies: RefCell<Vec<AsyncCopies>>,
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
+    /// Whether this block's reserved shared memory has been zeroed.
+    pub has_reserved_shared: Cell<bool>,
     checker: Option<RefCell<Checker>>,
     order: Cell<Shuffle>,
     started: Cell<usize>,
@@ -71,6 +73,7 @@ impl Block {
             partial_barriers: RefCell::default(),
             async_copies: RefCell::default(),
             reached_end: false.into(),
+            has_reserved_shared: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
             order: Cell::default(),
             started: 0.into(),
@@ -100,6 +103,7 @@ impl Block {
         self.order.set(Shuffle::of_threads(self.size, number));
         self.started.set(0);
         self.waits.borrow_mut().reset();
+        self.has_reserved_shared.set(false);
         self.partial_barriers.take();
         self.async_copies.borrow_mut().clear();
         if let Some(mut checker) = self.checker() {
@@ -141,6 +145,7 @@ impl Block {
                     fibers.parked[self.thread.get()] = Some(fiber);
                     fibers.yielded.push_back(self.thread.get());
                 }
+                Stop::Exited => drop(fiber),
                 Stop::Faulted => return,
             }
         }
@@ -217,9 +222,6 @@ fn run_threads(switch: &Switch) -> Stop {
             block.enter(thread);
             // SAFETY: the arguments were copied by this very signature.
             unsafe { (launch.kernel.signature.invoke)(launch.kernel.address, launch.arguments.pointers.as_ptr()) };
-            if let Some(mut checker) = block.checker() {
-                checker.end_thread(thread);
-            }
             block.exit();
         }
         block.stop(Stop::Idle);

@@ -58,6 +58,8 @@ pub enum Stop {
     Blocked,
     /// Its thread can go on, after the others have had a turn.
     Yielded,
+    /// Its thread has ended inside a call, so the fiber cannot go on.
+    Exited,
     /// The kernel has faulted.
     Faulted,
 }

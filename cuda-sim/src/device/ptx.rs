@@ -1,6 +1,7 @@
 //! The hooks that only translated PTX calls, for its accesses and its special registers.
 
 use super::block::{Block, current};
+use super::fibers::Stop;
 use super::shared;
 use crate::base::limits::PROCESSORS;
 use crate::base::{Line, Status};
@@ -51,6 +52,16 @@ extern "C" fn cudaSimSharedAccess(address: u32, size: usize, class: Class, line:
     address
 }
 
+/// As [`cudaSimSharedAccess`], for a read whose value may be unset, because the code then drops it.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimSharedReadAhead(address: u32, size: usize, line: Line) -> usize {
+    let allow_unset = |allows| current().and_then(Block::checker).map(|mut checker| checker.allows_unset = allows);
+    allow_unset(true);
+    let address = cudaSimSharedAccess(address, size, Class::Read, line);
+    allow_unset(false);
+    address
+}
+
 /// Runs before each load and store of a `.cu` file's host code.
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimHostAccess(address: usize, class: Class, line: Line) {
@@ -88,5 +99,14 @@ extern "C" fn cudaSimGridWorkspace() -> usize {
 extern "C" fn cudaSimDivisionByZero(line: Line) {
     if let Some(block) = current() {
         block.divided_by_zero(line);
+    }
+}
+
+/// Ends the running thread from inside a device function.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimExit() {
+    if let Some(block) = current() {
+        block.exit();
+        block.stop(Stop::Exited);
     }
 }

@@ -20,6 +20,7 @@ const SLOT_MARGIN: usize = SLOT / 4;
 thread_local! {
     static VARIABLES: RefCell<Vec<Arc<Region>>> = const { RefCell::new(Vec::new()) };
     static DYNAMIC: OnceCell<Arc<Region>> = const { OnceCell::new() };
+    static RESERVED: OnceCell<usize> = const { OnceCell::new() };
 }
 
 fn add(name: Option<Arc<str>>, size: usize) -> Arc<Region> {
@@ -83,4 +84,16 @@ extern "C" fn cudaSimFromShared(address: u32) -> usize {
 unsafe extern "C" fn cudaSimSharedVariable(size: usize, name: *const c_char) -> u32 {
     // SAFETY: a translation passes a string literal.
     cudaSimToShared(if name.is_null() { cudaSimDynamicShared() } else { unsafe { cudaSimShared(size, name) } })
+}
+
+/// The shared address of the memory that a GPU sets aside in each block. Cooperative groups count on its being zeros.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimReservedShared() -> u32 {
+    const SIZE: usize = 1024;
+    let start = RESERVED.with(|reserved| *reserved.get_or_init(|| add(Some("reserved".into()), SIZE).start));
+    if current().is_some_and(|block| !block.has_reserved_shared.replace(true)) {
+        // SAFETY: the variable is this worker's, and has this size.
+        unsafe { (start as *mut u8).write_bytes(0, SIZE) };
+    }
+    cudaSimToShared(start)
 }

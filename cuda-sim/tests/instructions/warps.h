@@ -37,6 +37,10 @@ FAMILY(Atomics,
     BOUNDS(".max") MASKS(".and") MASKS(".or") MASKS(".xor") MASKS(".exch") SWAP(".b16", I16) SWAP(".b32", I32) SWAP(".b64", I64)
     ATOMIC(".add.f32", F) ATOMIC(".add.f64", D) ATOMIC(".add.noftz.f16", H) ATOMIC(".add.noftz.f16x2", HP)
     ATOMIC(".add.noftz.bf16", B) ATOMIC(".add.noftz.bf16x2", BP)
+    ROW("atom.add.v2.f32", uint64_t* at = rows.results + rows.test, old, first = *at = rows.input(F, 0) | rows.input(F, 2) << 32;
+        asm volatile("{.reg .f32 a, b; atom.global.add.v2.f32 {a, b}, [%1], {%2, %2}; mov.b64 %0, {a, b};}"
+                     : "=l"(old) : "l"(__cvta_generic_to_global(at)), "r"(uint32_t(rows.input(F, 1))) : "memory");
+        rows.store(*at + (old != first));)
     ATOMIC_AT(" in shared memory", [] { __shared__ uint32_t words[32]; return words + threadIdx.x; }(), ".add.f32", F, ""))
 
 // One of a lane's many operands for a matrix.
@@ -65,6 +69,15 @@ __device__ inline uint64_t element(const Rows& rows, Kind kind, int n) {
         asm volatile("ldmatrix.sync.aligned.m8n8" name ".shared.b16 " results ", [%4];" \
                      : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3]) \
                      : "r"(uint32_t(__cvta_generic_to_shared(tile[threadIdx.x * 7 % 32]))) : "memory");)
+
+#define STORE_MATRIX(name, values) \
+    FOUR_ROWS("stmatrix" name, __shared__ alignas(16) uint32_t tile[32][4]; uint32_t d[4]; \
+        for (int n = 0; n < 4; ++n) d[n] = element(rows, HT, n), tile[threadIdx.x][n] = 0; \
+        __syncwarp(); \
+        asm volatile("stmatrix.sync.aligned.m8n8" name ".shared.b16 [%4], " values ";" :: "r"(d[0]), "r"(d[1]), "r"(d[2]), "r"(d[3]), \
+                     "r"(uint32_t(__cvta_generic_to_shared(tile[threadIdx.x * 7 % 32]))) : "memory"); \
+        __syncwarp(); \
+        for (int n = 0; n < 4; ++n) d[n] = tile[threadIdx.x][n];)
 
 __shared__ alignas(32) uint32_t memory[3][1024];
 
@@ -107,7 +120,8 @@ FAMILY(Matrices,
     MMA(".m8n8k32.row.col.s32.u4.s4.s32", D2, A1_B1, I32, I32) MMA(".m16n8k16.row.col.f32.f16.f16.f32", D4, A4_B2, F, HP)
     MMA_OF(uint64_t, "l", ".m8n8k4.row.col.f64.f64.f64.f64", D2, A1_B1, DT, DT)
     LOAD_MATRIX(".x1", "{%0}") LOAD_MATRIX(".x2.trans", D2) LOAD_MATRIX(".x4", D4) LOAD_MATRIX(".x4.trans", D4)
+    STORE_MATRIX(".x1", "{%0}") STORE_MATRIX(".x2.trans", D2) STORE_MATRIX(".x4", D4)
     WMMA(16, 16, 16, half, half, float, row, col, row, HT, FT) WMMA(16, 16, 16, half, half, half, col, row, col, HT, HT)
     WMMA(32, 8, 16, half, half, float, row, row, col, HT, FT) WMMA(8, 32, 16, nv_bfloat16, nv_bfloat16, float, col, col, row, BT, FT)
     WMMA(16, 16, 8, precision::tf32, float, float, row, col, row, FT, FT) WMMA(16, 16, 16, signed char, signed char, int, row, row, row, I32, I32)
-    WMMA(8, 8, 4, double, double, double, row, col, row, DT, DT))
+    WMMA(8, 8, 4, double, double, double, row, col, row, DT, DT) WMMA(8, 8, 32, experimental::precision::s4, int, int, row, col, row, I32, I32))

@@ -2,8 +2,10 @@
 #include <thrust/device_vector.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
+#include <thrust/unique.h>
 
 #include <algorithm>
+#include <cub/block/block_merge_sort.cuh>
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
@@ -33,13 +35,18 @@ struct CountOdd {
 };
 
 CASE(thrust_functor) {
-    std::vector<unsigned> expected = random_numbers(COUNT), got(COUNT);
+    std::vector<unsigned> expected = random_numbers(COUNT);
+    for (unsigned& number : expected) number %= COUNT;
     thrust::device_vector<unsigned> numbers(expected.begin(), expected.end()), odd(1);
     thrust::sort(numbers.begin(), numbers.end());
+    // This works in place, so one block overwrites what an earlier one has read.
+    numbers.erase(thrust::unique(numbers.begin(), numbers.end()), numbers.end());
     thrust::inclusive_scan(numbers.begin(), numbers.end(), numbers.begin());
     thrust::for_each(numbers.begin(), numbers.end(), CountOdd{odd.data().get(), !bug});
+    std::vector<unsigned> got(numbers.size());
     thrust::copy(numbers.begin(), numbers.end(), got.begin());
     std::sort(expected.begin(), expected.end());
+    expected.erase(std::unique(expected.begin(), expected.end()), expected.end());
     std::partial_sum(expected.begin(), expected.end(), expected.begin());
     CHECK(got == expected, true);
     if (!bug) CHECK(unsigned(odd[0]), std::count_if(expected.begin(), expected.end(), [](unsigned x) { return x % 2; }));
@@ -72,6 +79,26 @@ CASE(cub_block) {
     std::sort(expected.begin(), expected.end());
     std::partial_sum(expected.begin(), expected.end(), expected.begin());
     expected.push_back(expected.back());
+    if (!bug) CHECK(data.read() == expected, true);
+}
+
+// A merge reads one key past those that it has stored, and drops it. Its workspace is free only after a barrier.
+__global__ void sort_and_reuse(unsigned* data, bool waits) {
+    using Sort = cub::BlockMergeSort<unsigned, 64, 2>;
+    __shared__ union { Sort::TempStorage sort; unsigned words[128]; } workspace;
+    unsigned own[2] = {data[2 * threadIdx.x], data[2 * threadIdx.x + 1]};
+    Sort(workspace.sort).Sort(own, thrust::less<unsigned>());  // cub_workspace: shared-memory race
+    if (waits) __syncthreads();
+    *(volatile unsigned*)&workspace.words[threadIdx.x] = 0;  // cub_workspace: shared-memory race
+    data[2 * threadIdx.x] = own[0], data[2 * threadIdx.x + 1] = own[1];
+}
+
+CASE(cub_workspace) {
+    std::vector<unsigned> expected = random_numbers(128);
+    Buffer<unsigned> data(128);
+    OK(cudaMemcpy(data, expected.data(), 512, cudaMemcpyHostToDevice));
+    sort_and_reuse<<<1, 64>>>(data, !bug);
+    std::sort(expected.begin(), expected.end());
     if (!bug) CHECK(data.read() == expected, true);
 }
 

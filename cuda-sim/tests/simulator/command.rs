@@ -102,8 +102,10 @@ fn what_is_not_modelled_is_named_and_can_be_marked_gpu_only() {
         ("__global__ void k(int n) { if (n) k<<<1, 1>>>(n - 1); }", "dynamic parallelism"),
         ("__global__ void k() {}\n__device__ void spawn() { k<<<1, 1>>>(); }", "dynamic parallelism"),
     ];
-    for (code, feature) in features {
-        fails_with(&run_source(code), 1, &["does not model", feature, "#ifndef __CUDA_SIM__", "a.cu:"]);
+    for (index, (code, feature)) in features.into_iter().enumerate() {
+        let (run, is_in_ptx) = (run_source(code), index < 3);
+        fails_with(&run, 1, &["does not model", feature, "#ifndef __CUDA_SIM__", "a.cu:"]);
+        assert_eq!(run.output.contains("cargo xtask toolkit"), is_in_ptx, "{}", run.output);
     }
     let marked = format!(
         "#ifndef __CUDA_SIM__\n{ptx}\n#endif\ninline __device__ void unused() {{ asm(\"exit;\"); }}\nint main() {{ asm(\"nop\"); }}"
@@ -149,7 +151,7 @@ fn a_destructor_that_would_run_in_every_thread_is_refused() {
 #[test]
 fn an_unknown_name_may_be_the_simulators_lack() {
     let code = "__global__ void k(int* p) { *p = __vimax3_s32(1, 2, 3); }";
-    fails_with(&run_source(code), 1, &["simulator, which may lack", "#ifndef __CUDA_SIM__"]);
+    fails_with(&run_source(code), 1, &["source front end may lack", "cargo xtask toolkit", "#ifndef __CUDA_SIM__"]);
 }
 
 fn only_a_cu_file_is_cuda(engine: Engine) {

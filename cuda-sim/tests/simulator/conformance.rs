@@ -71,6 +71,12 @@ fn graphs_are_built_node_by_node_and_volumes_are_copied() {
     passes(Engine::Ptx, "nodes_and_volumes.cu", &[CHECKED]);
 }
 
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn wide_tiles_alloca_and_exits_from_calls_run() {
+    passes(Engine::Ptx, "beyond_the_source.cu", &[CHECKED]);
+}
+
 through_both!(
     threads_cooperate_as_on_a_gpu_and_get_no_report,
     groups_are_partitioned_as_on_a_gpu,

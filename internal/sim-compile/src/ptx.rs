@@ -146,8 +146,8 @@ impl Compiler {
     /// If the PTX is malformed or exceeds a GPU's limits, or the C++ compiler fails.
     pub fn compile_module(&self, ptx: &str, object: &Path) -> Result<(), Error> {
         let module = parse(ptx)?;
-        let is_library = |path: &Path| path.components().any(|part| part.as_os_str() == "include");
-        let cpp = translate(&module, Files::new(&module, "PTX", None, is_library), false)?;
+        let is_system = |path: &Path| path.components().any(|part| part.as_os_str() == "include");
+        let cpp = translate(&module, Files::new(&module, "PTX", None, is_system), false)?;
         let getter = format!("extern \"C\" const void* {MODULE_GETTER}() {{ return &{MODULE}; }}\n");
         self.compile_translation(&(preamble(false) + &cpp + &getter), object)
     }
@@ -156,7 +156,9 @@ impl Compiler {
         let source = object.with_extension("cpp");
         write(&source, cpp.as_bytes())?;
         let mut compile = Command::new(&self.program);
-        compile.arg("-I").arg(headers::write(&self.work_dir)?).args(CODE_FLAGS).args(has_fma().then_some("-mfma"));
+        let target = self.run(Command::new(&self.program).arg("-dumpmachine"), &mut String::new())?;
+        compile.arg("-I").arg(headers::write(&self.work_dir)?).args(CODE_FLAGS);
+        compile.args((has_fma() && target.starts_with(b"x86_64")).then_some("-mfma"));
         self.run(compile.arg("-c").arg(&source).arg("-o").arg(object), &mut String::new()).map(drop)
     }
 
@@ -171,14 +173,12 @@ impl Compiler {
 fn device_code(nvcc: &Nvcc, ptx: &Path, here: Option<&Path>, is_relocatable: bool) -> Result<String, Error> {
     let text = fs::read(ptx).map_err(|cause| Error::File(ptx.into(), cause))?;
     let include = nvcc.include.canonicalize().unwrap_or(nvcc.include.clone());
-    let is_library = |path: &Path| {
+    let is_system = |path: &Path| {
         path.canonicalize().is_ok_and(|path| path.starts_with(&include) || path.starts_with("/usr/include"))
-            || path.components().any(|part| ["cub", "thrust", "libcudacxx"].iter().any(|it| part.as_os_str() == *it))
-                && path.extension().is_none_or(|it| it != "cu")
     };
     let name = ptx.file_name().unwrap_or_default().to_string_lossy();
     let module = parse(&String::from_utf8_lossy(&text))?;
-    translate(&module, Files::new(&module, &name, here, is_library), is_relocatable)
+    translate(&module, Files::new(&module, &name, here, is_system), is_relocatable)
 }
 
 fn parse(ptx: &str) -> Result<cuda_ptx::Module, Error> {

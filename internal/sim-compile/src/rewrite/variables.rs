@@ -58,7 +58,7 @@ impl Rewriter<'_> {
         } else if after_last_star.contains(&"const") || words.contains(&"constexpr") {
             // A constant is the same on every device, and may be needed in constant expressions.
         } else if is_template {
-            return Err(tokens.error(index, &unsupported::refusal("device variable templates")));
+            return Err(tokens.error(index, &unsupported::needs_ptx("device variable templates")));
         } else {
             self.global(&declaration, &words, is_definition);
         }

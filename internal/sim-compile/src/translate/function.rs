@@ -32,13 +32,15 @@ pub(super) struct Body<'a> {
     scopes: Vec<HashMap<&'a str, Binding<'a>>>,
     /// Makes names differ.
     pub serial: u32,
-    lines: Lines,
+    pub lines: Lines,
     /// The C++ type of each register that is used.
     pub registers: BTreeMap<String, &'static str>,
     declarations: String,
     code: String,
     /// The C++ names of the local variables.
     pub frames: Vec<String>,
+    /// Whether it has local memory from `alloca` too.
+    pub allocates: bool,
     /// How often the function reads each register: so far, and in all. A first pass finds the second.
     pub reads: HashMap<String, u32>,
     pub all_reads: HashMap<String, u32>,
@@ -59,6 +61,14 @@ pub(super) fn translate<'a>(function: &'a Function, globals: &'a Globals<'a>) ->
     Translated { text, ..result }
 }
 
+fn has_alloca(statements: &[Statement]) -> bool {
+    statements.iter().any(|statement| match statement {
+        Statement::Instruction(instruction) => instruction.opcode == "alloca",
+        Statement::Block(inner) => has_alloca(inner),
+        _ => false,
+    })
+}
+
 impl<'a> Body<'a> {
     fn walk(function: &'a Function, globals: &'a Globals<'a>, all_reads: HashMap<String, u32>) -> Self {
         let result = Translated { text: String::new(), callees: BTreeSet::new(), shared: BTreeSet::new() };
@@ -74,6 +84,7 @@ impl<'a> Body<'a> {
             declarations,
             code,
             frames,
+            allocates: function.body.as_deref().is_some_and(has_alloca),
             reads,
             all_reads,
             products,

@@ -15,6 +15,11 @@ PTX_INLINE u64 local(u8 (&frame)[FrameSize], u64 address, u64 size, Class how, L
     return is_inside && address % size == 0 ? address : global(address, size, how, at);
 }
 
+PTX_INLINE u64 stack_bytes(u64 size, Line at) {
+    if (size > 512 << 10) cudaSimRefuse("`alloca` asks for more than the 512 KiB of local memory that a thread may have", at);
+    return size;
+}
+
 template <class T, int N>
 struct Values { T at[N]; };
 
@@ -42,6 +47,12 @@ PTX_INLINE T atomic(u64 address, Update update, Line at, Next next) {
 PTX_OUTLINE u32 atomic_sum(u64 address, u32 a, u32 b) {
     const u32 exact = add<f32, rn>(a, b), flushed = add<f32, ftz>(a, b);
     return exact == flushed || cudaSimIsShared(address) ? exact : flushed;
+}
+
+PTX_OUTLINE u32 add_in_vector(u64 start, u32 index, u32 count, u32 term, Line at) {
+    // This faults, as misaligned.
+    if (start % (4 * count)) global(start, 4 * count, Class::write, at);
+    return atomic<u32>(start + 4 * index, Update::combine, at, [=](u32 old) { return atomic_sum(start, old, term); });
 }
 
 // The word of an `mbarrier`. Its layout is the simulator's own.

@@ -58,6 +58,7 @@ extern "C" {
 void* cudaSimRegisterModule(const Module*) noexcept;
 u64 cudaSimVariable(const void* image, u64 size, const char* name, bool is_managed) noexcept;
 u32 cudaSimSharedVariable(u64 size, const char* name) noexcept;
+u32 cudaSimReservedShared() noexcept;
 u64 cudaSimFromShared(u32) noexcept;
 u32 cudaSimToShared(u64) noexcept;
 bool cudaSimIsShared(u64) noexcept;
@@ -65,6 +66,7 @@ bool cudaSimIsLocal(u64) noexcept;
 u32 cudaSimDynamicSharedSize() noexcept;
 void cudaSimAccess(u64 address, u64 size, Class, Line) noexcept;
 u64 cudaSimSharedAccess(u32 address, u64 size, Class, Line) noexcept;
+u64 cudaSimSharedReadAhead(u32 address, u64 size, Line) noexcept;
 [[noreturn]] void cudaSimOverrun(u64, u64, u64, u64, Line) noexcept;
 void cudaSimCopyAsync(u32 to, u64 from, u32 size, u32 bytes_read, Line) noexcept;
 void cudaSimCommitCopies() noexcept;
@@ -85,6 +87,7 @@ u64 cudaSimGridWorkspace() noexcept;
 u64 cudaSimClock() noexcept;
 void cudaSimSleep(u32 nanoseconds) noexcept;
 void cudaSimDivisionByZero(Line) noexcept;
+[[noreturn]] void cudaSimExit() noexcept;
 [[noreturn]] void cudaSimTrap() noexcept;
 // It returns only to host code.
 [[noreturn]] void cudaSimRefuse(const char* reason, Line) noexcept;
@@ -95,8 +98,8 @@ void cudaSimRelease(u64 address, u64, u64, void (*on_host)(u64, u64), Line) noex
 
 // The runtime writes this before it runs or resumes a thread. Files that are linked together share it.
 PTX_SHARED_BY_FILES __thread Indices cuda_sim_ptx_indices;
-// The shared addresses of a block's dynamic memory, and of the memory that cooperative groups take as theirs.
-PTX_SHARED_BY_FILES __thread u32 cuda_sim_ptx_dynamic, cuda_sim_ptx_reserved;
+// The shared address of a block's dynamic memory.
+PTX_SHARED_BY_FILES __thread u32 cuda_sim_ptx_dynamic;
 }
 
 static Indices* indices() { return &cuda_sim_ptx_indices; }

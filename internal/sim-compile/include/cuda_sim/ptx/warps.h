@@ -45,6 +45,19 @@ PTX_OUTLINE void load_matrices(u32* out, u32 count, bool transposes, u64 address
     });
 }
 
+// `stmatrix`. Each of the first lanes gathers a row, and stores it.
+PTX_OUTLINE void store_matrices(Values<u32, 4> own, u32 count, bool transposes, u64 address, Line at) {
+    with_all_lanes(own, at, [&](const Values<u32, 4>* const* all, u32 self) {
+        if (self >= 8 * count) return;
+        Row gathered;
+        for (u32 n = 0; n < 8; ++n) {
+            const u32 row = transposes ? n : self % 8, column = transposes ? self % 8 : n;
+            gathered.at[n] = part<u16>(all[row * 4 + column / 2]->at[self / 8], column % 2);
+        }
+        store(global(address, 16, Class::write, at), gathered);
+    });
+}
+
 PTX_OUTLINE u32 transpose_matrix(u32 own, Line at) {
     u32 result = 0;
     with_all_lanes(own, at, [&](const u32* const* all, u32 self) {

@@ -3,7 +3,7 @@
 
 use super::floats::apply;
 use super::memory::{generic_address, ignore_hints, space};
-use crate::translate::operation::{Operation, operand_type};
+use crate::translate::operation::{Operation, operand_type, parts};
 use cuda_ptx::Type;
 
 /// What a volatile or atomic access publishes.
@@ -21,7 +21,9 @@ fn scope(op: &mut Operation) -> &'static str {
 pub(super) fn order(op: &mut Operation) -> Option<Order> {
     op.ignore(&["mmio"]);
     let (order, scope) = (op.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]), scope(op));
-    order.map(|order| Order { releases: matches!(order, "release" | "acq_rel"), scope })
+    // CUB publishes a tile's total with no fence. On a GPU that still follows the reads that the total came from.
+    let is_total = op.opcode == "st" && op.body.lines.is_in_cub;
+    order.map(|order| Order { releases: is_total || matches!(order, "release" | "acq_rel"), scope })
 }
 
 /// The fence that comes before an access.
@@ -34,7 +36,11 @@ pub(super) fn atomic(op: &mut Operation) -> Option<String> {
     op.ignore(&["noftz"]);
     let (ty, fence, space) = (op.ty().filter(|ty| ty.size() <= 8)?, release(order(op)), space(op));
     let first = usize::from(op.opcode == "atom");
-    let (address, b) = (generic_address(op, first, space)?, op.read(first + 1, ty)?);
+    let address = generic_address(op, first, space)?;
+    if op.one_of(&["v2", "v4"]).is_some() {
+        return Some(fence + &add_floats(op, &address, first).filter(|_| ty == Type::F32 && op.has("add"))?);
+    }
+    let b = op.read(first + 1, ty)?;
     let name = op.one_of(&["add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"])?;
     let (update, next) = match name {
         "add" if ty == Type::F32 => ("combine", "atomic_sum(address, old, b)".into()),
@@ -58,6 +64,24 @@ pub(super) fn atomic(op: &mut Operation) -> Option<String> {
     );
     // The checker lets a thread that uses the result act on it.
     Some(if first == 1 && op.uses_of_result() > 0 { code + &op.write("cudaSimAtomicResult(old)")? } else { code })
+}
+
+/// An atomic sum of a vector, which is atomic only in each element. The address is the operand `first`.
+fn add_floats(op: &mut Operation, address: &str, first: usize) -> Option<String> {
+    let (terms, results) = (parts(op.operands.get(first + 1)?), parts(op.operands.first()?));
+    let mut code = format!("u64 start = {address}; ");
+    for (n, term) in terms.iter().enumerate() {
+        code += &format!(
+            "u32 old{n} = add_in_vector(start, {n}, {}, {}, {}); ",
+            terms.len(),
+            op.value(term, Type::F32)?,
+            op.line
+        );
+    }
+    for (n, result) in results.iter().enumerate().filter(|_| first == 1) {
+        code += &op.assign(result, &format!("old{n}")).filter(|_| n < terms.len())?;
+    }
+    Some(code)
 }
 
 pub(super) fn fence(op: &mut Operation) -> Option<String> {

@@ -17,6 +17,7 @@ pub(super) fn other(op: &mut Operation) -> Option<String> {
         }
         ("ret", []) => "return;".into(),
         ("exit", []) if op.body.function.is_kernel => "return;".into(),
+        ("exit", []) => "cudaSimExit();".into(),
         ("trap" | "brkpt", []) => "cudaSimTrap();".into(),
         ("nanosleep", [_]) if op.has("u32") => format!("cudaSimSleep({});", op.read(0, Type::U32)?),
         // A launch waits for the whole of the one before it, which is all that these can ask for.

@@ -91,6 +91,14 @@ pub(super) fn matrix(op: &mut Operation) -> Option<String> {
             let (transposes, address) = (op.has("trans"), generic_address(op, 1, space)?);
             scatter(op, Type::B32, &format!("load_matrices(d, {count}, {transposes}, {address}, {line});"))
         }
+        "stmatrix" => {
+            let values =
+                parts(op.operands.get(1)?).iter().map(|part| op.value(part, Type::B32)).collect::<Option<Vec<_>>>()?;
+            let count = Some(values.len()).filter(|&count| count <= 4)?;
+            let space = (op.has("m8n8") && op.has("b16") && op.has(&format!("x{count}"))).then(|| space(op))?;
+            let (transposes, address) = (op.has("trans"), generic_address(op, 0, space)?);
+            Some(format!("store_matrices({{{{{}}}}}, {count}, {transposes}, {address}, {line});", values.join(", ")))
+        }
         "movmatrix" => {
             let [a] = op.inputs([Type::B32]).filter(|_| op.has("m8n8") && op.has("b16") && op.has("trans"))?;
             op.write(&format!("transpose_matrix({a}, {line})"))
@@ -105,8 +113,11 @@ pub(super) fn matrix(op: &mut Operation) -> Option<String> {
 }
 
 fn transfer(op: &mut Operation, is_store: bool) -> Option<String> {
-    let (role, sizes, space) = (op.one_of(&["a", "b", "c", "d"])?, op.take(shape)?, space(op));
-    let (is_row_major, element) = (op.one_of(&["row", "col"])? == "row", element(op).filter(|it| it.1 >= 8)?);
+    let (role, [m, n, k], space) = (op.one_of(&["a", "b", "c", "d"])?, op.take(shape)?, space(op));
+    let (is_row_major, (name, bits)) = (op.one_of(&["row", "col"])? == "row", element(op)?);
+    // Elements of 4 bits are neighbours along `k`, so each two move as a byte.
+    let per_byte = (8 / bits).max(1);
+    let (sizes, element) = ([m, n, k / per_byte], (name, bits * per_byte));
     let fragment = Fragment::new(op, usize::from(is_store), role, sizes, element)?;
     let address = generic_address(op, usize::from(!is_store), space)?;
     let ([m, n, k], has_stride) = (sizes, op.operands.len() > 2);
@@ -117,8 +128,11 @@ fn transfer(op: &mut Operation, is_store: bool) -> Option<String> {
     } else {
         (m, n)
     };
-    let stride =
-        if has_stride { op.read(2, Type::U32)? } else { (if is_row_major { columns } else { rows }).to_string() };
+    let stride = if has_stride {
+        format!("{} / {per_byte}", op.read(2, Type::U32)?)
+    } else {
+        (if is_row_major { columns } else { rows }).to_string()
+    };
     let (layout, is_by_rows) = (&fragment.layout, is_row_major != (role == "b"));
     let call = format!(
         "transfer_fragment<{layout}, {is_store}>(d, sizeof d, {address}, {stride}, {is_by_rows}, {});",

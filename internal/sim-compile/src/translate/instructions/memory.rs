@@ -42,8 +42,14 @@ fn checked(op: &mut Operation, index: usize, size: u64, class: &str) -> Option<S
     let access = format!("{address}, {size}, Class::{class}, {}", op.line);
     Some(match (space, &op.body.frames[..]) {
         (Some(Space::Param), _) => address,
+        // CUB's merges and partial tiles read past what they have stored.
+        (Some(Space::Shared), _) if class == "read" && op.body.lines.is_in_cub => {
+            format!("cudaSimSharedReadAhead({address}, {size}, {})", op.line)
+        }
         (Some(Space::Shared), _) => format!("shared({access})"),
-        (Some(Space::Local), [frame]) => format!("local<{}>({frame}, {access})", op.body.function.is_kernel),
+        (Some(Space::Local), [frame]) if !op.body.allocates => {
+            format!("local<{}>({frame}, {access})", op.body.function.is_kernel)
+        }
         _ => format!("global({access})"),
     })
 }
@@ -71,6 +77,13 @@ pub(super) fn store(op: &mut Operation) -> Option<String> {
     let address = checked(op, 0, size, class)?;
     let values = sources.iter().map(|source| op.value(source, ty)).collect::<Option<Vec<_>>>()?;
     Some(format!("{}{store}({address}, {whole}{{{{{}}}}});", release(order), values.join(", ")))
+}
+
+/// `alloca`.
+pub(super) fn allocate(op: &mut Operation) -> Option<String> {
+    let alignment = if let Some(&Operand::Integer(bytes)) = op.operands.get(2) { bytes } else { 8 };
+    let size = op.read(1, Type::U64).filter(|_| op.has("u64") && (1..=16).contains(&alignment))?;
+    op.write(&format!("u64(__builtin_alloca(stack_bytes({size}, {})))", op.line))
 }
 
 /// `cvta` and `isspacep`.

@@ -39,6 +39,7 @@ pub(super) fn translate(op: &mut Operation) -> Option<String> {
         "ld" | "ldu" => memory::load(op),
         "st" => memory::store(op),
         "cvta" | "isspacep" => memory::spaces(op),
+        "alloca" => memory::allocate(op),
         "cp" => memory::copy(op),
         "prefetch" | "prefetchu" | "createpolicy" | "applypriority" | "discard" => memory::hint(op),
         "atom" | "red" => atomics::atomic(op),
@@ -46,7 +47,7 @@ pub(super) fn translate(op: &mut Operation) -> Option<String> {
         "mbarrier" => atomics::barrier(op),
         "bar" | "barrier" => threads::barrier(op),
         "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => threads::warp(op),
-        "mma" | "wmma" | "ldmatrix" | "movmatrix" => matrices::matrix(op),
+        "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrices::matrix(op),
         "call" => control::call(op),
         "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" => {
             op.lacks(format!("textures and surfaces (the PTX instruction `{}`)", op.opcode))

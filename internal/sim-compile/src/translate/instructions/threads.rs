@@ -37,7 +37,7 @@ pub(in crate::translate) fn special_register(name: &str) -> Option<String> {
         // Cooperative groups find the driver's memory through these three.
         "%envreg1" => "cudaSimGridWorkspace() >> 32",
         "%envreg2" => "cudaSimGridWorkspace()",
-        "%reserved_smem_offset_1" => "shared_variable(cuda_sim_ptx_reserved, 1024, \"reserved\")",
+        "%reserved_smem_offset_1" => "cudaSimReservedShared()",
         _ => return None,
     };
     Some(value.into())
