@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 CARGO_TARGET_DIR=$(mktemp -d)
 trap 'rm -rf "$CARGO_TARGET_DIR"' EXIT
-export CARGO_TARGET_DIR CUDA_SAFE_BACKEND=sim
+export CARGO_TARGET_DIR CUDA_SAFE_BACKEND=sim CUDA_SIM_ENGINE=${CUDA_SIM_ENGINE:-source}
 
 # measure LABEL COMMAND...
 measure() {

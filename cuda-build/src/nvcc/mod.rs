@@ -202,7 +202,9 @@ impl Nvcc {
 
     /// Returns the warnings.
     fn run(&self, command: &mut Command) -> Result<String> {
-        let printed = run(command).map_err(|error| explain::explain(error, self.toolkit.version, &self.host))?;
+        let advice = if self.translator.is_some() { translator::ADVICE } else { "" };
+        let explain = |error| Error(explain::explain(error, self.toolkit.version, &self.host).0 + advice);
+        let printed = run(command).map_err(explain)?;
         Ok(printed.stdout + &printed.stderr)
     }
 

@@ -1,6 +1,6 @@
 //! Copies and memsets.
 
-use super::volumes::{Copy3d, End, Extent, Pitched, Size3d};
+use super::volumes::{Copy3d, End, Extent, PeerCopy3d, Pitched, Size3d};
 use super::{Out, call};
 use crate::base::{Handle, Result, Status, require};
 use crate::host::guard::RuntimeGuard;
@@ -206,6 +206,11 @@ twin_calls! {
     fn cudaMemcpy3D, cudaMemcpy3DAsync(parameters: Option<&Copy3d>) {
         let (to, from, extent, kind) = parameters.ok_or(Status::INVALID_VALUE)?.parts()?;
         copy(runtime, to, from, extent, kind, stream)
+    }
+
+    fn cudaMemcpy3DPeer, cudaMemcpy3DPeerAsync(parameters: Option<&PeerCopy3d>) {
+        let (to, from, extent) = parameters.ok_or(Status::INVALID_VALUE)?.parts()?;
+        copy(runtime, to, from, extent, DEVICE_TO_DEVICE, stream)
     }
 
     fn cudaMemset3D, cudaMemset3DAsync(to: Pitched, value: i32, size: Size3d) {

@@ -65,20 +65,40 @@ fn transfer(planned: Option<Transfer>) -> Result<Vec<Work>> {
     Ok(vec![Work::Transfer(Arc::new(planned.ok_or(Status::INVALID_VALUE)?))])
 }
 
-fn replace_kernel(node: &mut Node, work: Vec<Work>) -> Result {
-    require(node.kind == NodeKind::Kernel, Status::INVALID_VALUE).map(|()| node.work = work)
-}
-
-/// Defines functions that add a node. Each also takes a graph and the node's dependencies, and its body gives the work.
+/// For each kind of node, defines the functions that add one, that change one, and that change one in an executable graph.
+/// The body gives the node's work.
 macro_rules! node_calls {
-    ($runtime:ident; $(fn $name:ident($($parameter:ident: $type:ty),*) -> $kind:ident $body:block)*) => {
-        runtime_calls!($(
-            fn $name($runtime: _, out: Out<Handle>, graph: Handle, after: Handles, count: usize $(, $parameter: $type)*) {
+    ($runtime:ident; $(fn $add:ident $(, $set:ident, $set_exec:ident)? [$kind:ident] $parameters:tt $body:block)*) => {$(
+        node_calls!(@add $runtime $add $kind $parameters $body);
+        node_calls!(@set $runtime $kind $parameters $body $($set $set_exec)?);
+    )*};
+    (@add $runtime:ident $add:ident $kind:ident ($($parameter:ident: $type:ty),*) $body:block) => {
+        runtime_calls!(
+            fn $add($runtime: _, out: Out<Handle>, graph: Handle, after: Handles, count: usize $(, $parameter: $type)*) {
                 let work = $body?;
                 out.with(|| add($runtime, graph, after.read(count)?, NodeKind::$kind, work))
             }
-        )*);
+        );
     };
+    (@set $runtime:ident $kind:ident $parameters:tt $body:block) => {};
+    (@set $runtime:ident $kind:ident ($($parameter:ident: $type:ty),*) $body:block $set:ident $set_exec:ident) => {
+        runtime_calls!(
+            fn $set($runtime: _, node: Handle $(, $parameter: $type)*) {
+                let work = $body?;
+                replace($runtime.node(node)?, NodeKind::$kind, work)
+            }
+
+            fn $set_exec($runtime: _, executable: Handle, node: Handle $(, $parameter: $type)*) {
+                let work = $body?;
+                let executable = $runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
+                replace(executable.node(node)?, NodeKind::$kind, work)
+            }
+        );
+    };
+}
+
+fn replace(node: &mut Node, kind: NodeKind, work: Vec<Work>) -> Result {
+    require(node.kind == kind, Status::INVALID_VALUE).map(|()| node.work = work)
 }
 
 fn add(
@@ -97,35 +117,45 @@ fn add(
 node_calls! {
     runtime;
 
-    fn cudaGraphAddKernelNode(parameters: Option<&KernelParameters>) -> Kernel {
+    fn cudaGraphAddKernelNode, cudaGraphKernelNodeSetParams, cudaGraphExecKernelNodeSetParams
+        [Kernel] (parameters: Option<&KernelParameters>)
+    {
         kernel(runtime, parameters)
     }
 
-    fn cudaGraphAddMemcpyNode(parameters: Option<&Copy3d>) -> Copy {
+    fn cudaGraphAddMemcpyNode, cudaGraphMemcpyNodeSetParams, cudaGraphExecMemcpyNodeSetParams
+        [Copy] (parameters: Option<&Copy3d>)
+    {
         let (to, from, extent, kind) = parameters.ok_or(Status::INVALID_VALUE)?.parts()?;
         transfer(plan_copy(runtime, to, from, extent, kind)?)
     }
 
-    fn cudaGraphAddMemcpyNode1D(to: usize, from: usize, size: usize, kind: u32) -> Copy {
+    fn cudaGraphAddMemcpyNode1D, cudaGraphMemcpyNodeSetParams1D, cudaGraphExecMemcpyNodeSetParams1D
+        [Copy] (to: usize, from: usize, size: usize, kind: u32)
+    {
         transfer(plan_copy(runtime, (to, size, 0), (from, size, 0), (size, 1, 1), kind)?)
     }
 
-    fn cudaGraphAddMemsetNode(parameters: Option<&MemsetParameters>) -> Memset {
+    fn cudaGraphAddMemsetNode, cudaGraphMemsetNodeSetParams, cudaGraphExecMemsetNodeSetParams
+        [Memset] (parameters: Option<&MemsetParameters>)
+    {
         let it = parameters.filter(|it| matches!(it.element_size, 1 | 2 | 4)).ok_or(Status::INVALID_VALUE)?;
         let size = it.element_size as usize;
         let bytes = std::array::from_fn(|at| it.value.to_le_bytes()[at % size]);
         transfer(plan_fill(runtime, (it.to, it.pitch, 0), bytes, (it.width.saturating_mul(size), it.height, 1))?)
     }
 
-    fn cudaGraphAddHostNode(parameters: Option<&HostParameters>) -> Host {
+    fn cudaGraphAddHostNode, cudaGraphHostNodeSetParams, cudaGraphExecHostNodeSetParams
+        [Host] (parameters: Option<&HostParameters>)
+    {
         parameters.and_then(|it| Some(vec![Work::host_function(it.function?, it.data)])).ok_or(Status::INVALID_VALUE)
     }
 
-    fn cudaGraphAddChildGraphNode(child: Handle) -> Graph {
+    fn cudaGraphAddChildGraphNode [Graph] (child: Handle) {
         runtime.graph(child)?.sorted().map(|child| child.work())
     }
 
-    fn cudaGraphAddEmptyNode() -> Empty {
+    fn cudaGraphAddEmptyNode [Empty] () {
         Result::Ok(Vec::new())
     }
 }
@@ -175,20 +205,5 @@ runtime_calls!(
 
     fn cudaGraphNodeGetType(runtime: _, node: Handle, out: Out<NodeKind>) {
         out.with(|| Ok(runtime.node(node)?.kind))
-    }
-
-    fn cudaGraphKernelNodeSetParams(runtime: _, node: Handle, parameters: Option<&KernelParameters>) {
-        let work = kernel(runtime, parameters)?;
-        replace_kernel(runtime.node(node)?, work)
-    }
-
-    fn cudaGraphExecKernelNodeSetParams(
-        runtime: _,
-        executable: Handle,
-        node: Handle,
-        parameters: Option<&KernelParameters>,
-    ) {
-        let work = kernel(runtime, parameters)?;
-        replace_kernel(runtime.executables.get_mut(&executable).ok_or(Status::INVALID_VALUE)?.node(node)?, work)
     }
 );

@@ -1,6 +1,7 @@
 //! The structures that describe three-dimensional memory.
 
 use crate::base::{Result, Status, require};
+use crate::host::ordinal;
 
 /// An address, the bytes from one row to the next, and those from one slice to the next.
 pub type End = (usize, usize, usize);
@@ -51,6 +52,13 @@ struct Place {
     memory: Pitched,
 }
 
+impl Place {
+    fn end(&self, size: Size3d) -> Result<End> {
+        // No function of the simulator's makes an array.
+        require(self.array == 0, Status::INVALID_VALUE).and(self.memory.at(self.position, size))
+    }
+}
+
 /// `cudaMemcpy3DParms`.
 #[repr(C)]
 pub struct Copy3d {
@@ -63,10 +71,24 @@ pub struct Copy3d {
 impl Copy3d {
     /// The target, the source, the extent and the direction.
     pub fn parts(&self) -> Result<(End, End, Extent, u32)> {
-        let end = |place: &Place| {
-            // No function of the simulator's makes an array.
-            require(place.array == 0, Status::INVALID_VALUE).and(place.memory.at(place.position, self.size))
-        };
-        Ok((end(&self.to)?, end(&self.from)?, self.size.extent(), self.kind))
+        Ok((self.to.end(self.size)?, self.from.end(self.size)?, self.size.extent(), self.kind))
+    }
+}
+
+/// `cudaMemcpy3DPeerParms`.
+#[repr(C)]
+pub struct PeerCopy3d {
+    from: Place,
+    from_device: i32,
+    to: Place,
+    to_device: i32,
+    size: Size3d,
+}
+
+impl PeerCopy3d {
+    /// The target, the source and the extent.
+    pub fn parts(&self) -> Result<(End, End, Extent)> {
+        ordinal(self.from_device).and(ordinal(self.to_device))?;
+        Ok((self.to.end(self.size)?, self.from.end(self.size)?, self.size.extent()))
     }
 }

@@ -99,7 +99,7 @@ void check_memory() {
 }
 
 void check_launches() {
-#if CUDART_VERSION >= 13000
+#if CUDART_VERSION >= 13000 || defined(__CUDA_SIM__)
     const cudaError_t bad_shape = cudaErrorInvalidValue;
 #else
     const cudaError_t bad_shape = cudaErrorInvalidConfiguration;

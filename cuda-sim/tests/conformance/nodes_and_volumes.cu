@@ -70,6 +70,15 @@ void check_nodes() {
     cudaGraphExecUpdateResultInfo outcome;
     OK(cudaGraphExecUpdate(executable, graph, &outcome));
     CHECK(result_of(executable), before_second + 9);
+    const cudaMemsetParams other_fill = {data, 0, 0x0304, 2, 64, 1};
+    const cudaHostNodeParams other_look = {[](void* out) { *(int*)out = -host[31]; }, &seen};
+    OK(cudaGraphExecMemsetNodeSetParams(executable, set, &other_fill));
+    OK(cudaGraphExecHostNodeSetParams(executable, last, &other_look));
+    CHECK(result_of(executable), -(0x03040304 * 2 + 5 + 9));
+    Buffer<int> zeros(32, 0);
+    OK(cudaGraphExecMemcpyNodeSetParams1D(executable, copy, host, zeros, 32 * sizeof(int), cudaMemcpyDeviceToHost));
+    CHECK(result_of(executable), 0);
+    FAILS(cudaGraphMemsetNodeSetParams(second, &fill), cudaErrorInvalidValue);
     OK(cudaGraphInstantiate(&cloned, clone, 0));
     CHECK(result_of(cloned), before_second * 3 + 1);
 
@@ -104,6 +113,12 @@ void check_volumes() {
     };
     OK(cudaMemcpy3D(&out));
     check_result();
+
+    cudaMemcpy3DPeerParms across = {};
+    across.srcPtr = volume, across.extent = out.extent;
+    OK(cudaMalloc3D(&across.dstPtr, across.extent));
+    OK(cudaMemcpy3DPeer(&across));
+    out.srcPtr = across.dstPtr;
 
     cudaGraph_t graph;
     cudaGraphNode_t node;

@@ -178,6 +178,7 @@ CASE(written_for_cuda_12) {
     OK(cudaMemAdvise(data, 128, cudaMemAdviseSetAccessedBy, cudaCpuDeviceId));
     OK(cudaMemPrefetchAsync(data, 128, 1));
     FAILS(cudaMemPrefetchAsync(data, 128, 2), cudaErrorInvalidDevice);
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     OK(cudaThreadSynchronize());
     OK(cudaGetDeviceProperties(&properties, 0));
     CHECK(properties.clockRate + properties.deviceOverlap, 1000001);

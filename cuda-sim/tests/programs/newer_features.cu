@@ -2,6 +2,9 @@
 #include <cuda_pipeline.h>
 #include <mma.h>
 
+// CUDA 12.0's <cuda/barrier> needs this first.
+#include <new>
+
 #include <cuda/atomic>
 #include <cuda/barrier>
 

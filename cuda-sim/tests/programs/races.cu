@@ -66,7 +66,7 @@ CASE(block_barrier_for_grid) {
     Buffer<int> data(4);
     bool whole_grid = !bug;
     void* arguments[] = {&data.data, &whole_grid};
-    cudaLaunchCooperativeKernel(shift, 4, 1, arguments);
+    cudaLaunchCooperativeKernel((void*)shift, 4, 1, arguments);
 }
 
 __global__ void hand_over(int* words, bool fences) {

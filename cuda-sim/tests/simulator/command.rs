@@ -160,7 +160,7 @@ fn only_a_cu_file_is_cuda(engine: Engine) {
         int threadIdx = 10, max = 20; void go(float*); extern \"C\" int from_c();
         __host__ __device__ float sum(float2 v) { return v.x + v.y; }
         int main() { float* p; cudaMallocManaged(&p, 4); go(p); cudaDeviceSynchronize();
-                     return sum(make_float2(*p, __half(3))) + threadIdx + max + from_c(); }";
+                     return sum(make_float2(*p, __half(3.f))) + threadIdx + max + from_c(); }";
     let files =
         [("k.cu", &cuda[..]), ("main.cpp", cpp.as_bytes()), ("c.c", b"int from_c(void) { int new = 1; return new; }")];
     assert_eq!(

@@ -21,6 +21,8 @@ fn scope(op: &mut Operation) -> &'static str {
 pub(super) fn order(op: &mut Operation) -> Option<Order> {
     op.ignore(&["mmio"]);
     let (order, scope) = (op.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"]), scope(op));
+    // In CUDA 12.0's CUB, blocks poll each other with accesses that only bypass the first cache.
+    let order = order.or_else(|| if op.body.lines.is_in_cub { op.one_of(&["cg"]) } else { None });
     // CUB publishes a tile's total with no fence. On a GPU that still follows the reads that the total came from.
     let is_total = op.opcode == "st" && op.body.lines.is_in_cub;
     order.map(|order| Order { releases: is_total || matches!(order, "release" | "acq_rel"), scope })

@@ -63,7 +63,7 @@ fn shape(op: &mut Operation, data: &[Operand]) -> Option<(Type, String, u64)> {
 
 pub(super) fn load(op: &mut Operation) -> Option<String> {
     let targets = parts(op.operands.first()?);
-    let ((_, whole, size), is_sync) = (shape(op, targets)?, order(op).is_some());
+    let (is_sync, (_, whole, size)) = (order(op).is_some(), shape(op, targets)?);
     let (load, class) = if is_sync { ("load_at_once", "sync_read") } else { ("load", "read") };
     let address = checked(op, 1, size, class)?;
     let stores = targets.iter().enumerate().map(|(n, target)| op.assign(target, &format!("it.at[{n}]")));
@@ -72,7 +72,7 @@ pub(super) fn load(op: &mut Operation) -> Option<String> {
 
 pub(super) fn store(op: &mut Operation) -> Option<String> {
     let sources = parts(op.operands.get(1)?);
-    let ((ty, whole, size), order) = (shape(op, sources)?, order(op));
+    let (order, (ty, whole, size)) = (order(op), shape(op, sources)?);
     let (store, class) = if order.is_some() { ("store_at_once", "sync_store") } else { ("store", "write") };
     let address = checked(op, 0, size, class)?;
     let values = sources.iter().map(|source| op.value(source, ty)).collect::<Option<Vec<_>>>()?;
