@@ -12,6 +12,8 @@ use crate::{Result, shell};
 struct Pass {
     name: &'static str,
     backend: &'static str,
+    /// The simulator's front end.
+    engine: &'static str,
     checking: bool,
     /// Whether it builds cuda-libs, over which nvcc takes a minute for each GPU target.
     libraries: bool,
@@ -25,6 +27,8 @@ struct Pass {
 
 struct Machine {
     toolkit: bool,
+    /// Whether the simulator would use its PTX front end.
+    ptx: bool,
     /// Whether the toolkit has cuBLAS and cuFFT.
     libraries: bool,
     driver: bool,
@@ -35,8 +39,9 @@ struct Machine {
 
 impl Machine {
     fn examine() -> Result<Self> {
-        let toolkit =
-            if env::var("CUDA_SAFE_BACKEND").as_deref() == Ok("sim") { None } else { shell::search().toolkit()? };
+        let only = env::var("CUDA_SAFE_BACKEND").ok().filter(|backend| !backend.is_empty());
+        let for_ptx = shell::search().simulator_engine()?;
+        let toolkit = if only.as_deref() == Some("sim") { for_ptx.clone() } else { shell::search().toolkit()? };
         let has = |header| toolkit.as_ref().is_some_and(|toolkit| toolkit.include.join(header).exists());
         let listed = shell::probe("nvidia-smi", &["-L"]);
         let library =
@@ -47,14 +52,15 @@ impl Machine {
         });
         Ok(Self {
             toolkit: toolkit.is_some(),
+            ptx: for_ptx.is_some(),
             libraries: has("cublas_v2.h") && has("cufft.h"),
             driver: listed.is_some() || library || device,
             gpus: listed.map_or((device && library).into(), |list| list.matches("UUID: GPU-").count()).min(allowed),
-            only: env::var("CUDA_SAFE_BACKEND").ok().filter(|backend| !backend.is_empty()),
+            only,
         })
     }
 
-    fn passes(&self) -> [Pass; 7] {
+    fn passes(&self) -> [Pass; 11] {
         let no_simulator = (self.only.as_deref() == Some("gpu")).then_some("CUDA_SAFE_BACKEND is gpu");
         let no_cuda = match self.only.as_deref() {
             Some("sim") => Some("CUDA_SAFE_BACKEND is sim"),
@@ -63,9 +69,18 @@ impl Machine {
         let no_gpu =
             (self.gpus == 0).then_some("no GPU is visible; `cargo xtask bundle` packs the tests for a node with one");
         let no_libraries = (!self.libraries).then_some("`cargo xtask toolkit --libraries` installs them");
+        let no_ptx =
+            no_simulator.or((!self.ptx).then_some("it needs a CUDA toolkit, and CUDA_SIM_ENGINE other than source"));
+        let no_cmake = ["make", "cmake"].iter().any(|tool| shell::probe(tool, &["--version"]).is_none());
+        let unchecked = if self.ptx {
+            "the suite through PTX, without checking"
+        } else {
+            "the suite from source, without checking"
+        };
         let pass = |name, backend, obstacle| Pass {
             name,
             backend,
+            engine: if self.ptx { "ptx" } else { "source" },
             checking: false,
             libraries: backend == "sim",
             targets: &[],
@@ -74,12 +89,42 @@ impl Machine {
             obstacle,
         };
         [
-            Pass { checking: true, ..pass("all tests on the simulator, with checking", "sim", no_simulator) },
+            Pass {
+                engine: "source",
+                checking: true,
+                ..pass("all tests on the simulator, from source, with checking", "sim", no_simulator)
+            },
             Pass {
                 // The other tests run no kernel, or choose for themselves whether to check.
                 targets: &["--test=suite", "--test=alone", "--test=bridge", "--test=numerics"],
                 options: &["--skip=injection::", "--skip=end_in_faults", "--skip=checking::"],
-                ..pass("the suite on the simulator, without checking", "sim", no_simulator)
+                ..pass(unchecked, "sim", no_simulator)
+            },
+            Pass {
+                checking: true,
+                targets: &["--test=suite", "--test=bridge"],
+                // These are slow, and test the host's side.
+                options: &["--skip=injection::", "--skip=model::", "--skip=soak"],
+                ..pass("the suite through PTX, with checking", "sim", no_ptx)
+            },
+            Pass {
+                targets: &["--test=simulator"],
+                options: &["--ignored", "--skip=builds_unchanged", "--skip=nvidias_libraries"],
+                ..pass("C++ programs through PTX", "sim", no_ptx)
+            },
+            Pass {
+                targets: &["--test=simulator"],
+                filter: &["--ignored", "builds_unchanged"],
+                ..pass(
+                    "projects for make and CMake",
+                    "sim",
+                    no_ptx.or(no_cmake.then_some("one of the two is not installed")),
+                )
+            },
+            Pass {
+                targets: &["--test=simulator"],
+                filter: &["--ignored", "nvidias_libraries"],
+                ..pass("cuBLAS and cuFFT from C++, on the simulator", "sim", no_ptx.or(no_libraries))
             },
             Pass {
                 targets: &["--test=layouts", "--test=mistakes", "--test=compiling"],
@@ -115,6 +160,7 @@ impl Pass {
         let cargo = |command| {
             let mut cargo = shell::cargo();
             cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
+            cargo.env("CUDA_SIM_ENGINE", self.engine);
             cargo.env("CUDA_SAFE_CACHE", shell::root().join("target/module-cache"));
             cargo.args([command, "--workspace", "--features=cuda-kernels/nvml"]);
             cargo.args(self.libraries.then_some("--features=libraries"));

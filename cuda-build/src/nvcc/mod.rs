@@ -132,13 +132,14 @@ impl Nvcc {
             let rule = object.with_extension("d");
             let compile = |phase: &str, output: &Path| {
                 let mut command = self.command(kept, output);
+                command.args(&self.compiling);
                 if has_launchers {
                     command.args(["-Xcompiler=-g2", "-Xcompiler=-gdwarf-4"]);
                     // These would merge two functions, or split one, and its names would be lost.
                     let whole = ["-Xcompiler=-fno-ipa-icf", "-Xcompiler=-fno-reorder-blocks-and-partition"];
                     command.args(whole.iter().filter(|_| !self.host.is_clang()));
                 }
-                command.args(&self.compiling).args([phase, "-MD", "-MT", "object", "-MF"]);
+                command.args([phase, "-MD", "-MT", "object", "-MF"]);
                 self.run(command.arg(self.relative(&rule)).arg(self.relative(source)))
             };
             let warnings = compile("-c", object)?;

@@ -72,7 +72,9 @@ fn a_changed_header_is_compiled_again() {
 /// The script of a build for a GPU, whose compiler for directives is a shell script with this body.
 fn with_mock(package: &Package, body: &str) -> std::process::Command {
     // The simulator's headers stand in for a toolkit's.
-    passes(package.script().arg("openmp=k.cpp").env("DEP_CUDA_SAFE_BACKEND", "sim"));
+    passes(
+        package.script().arg("openmp=k.cpp").env("DEP_CUDA_SAFE_BACKEND", "sim").env_remove("DEP_CUDA_SAFE_PTX_NVCC"),
+    );
     let library = fs::read_dir(package.path("out")).unwrap().next().unwrap().unwrap().path();
     let mut script = package.script();
     script.arg("openmp=k.cpp").env("CUDA_SAFE_OFFLOAD_CXX", package.program("mock", body));

@@ -36,7 +36,10 @@ fn build(name: &str, files: &[&str], settings: &[&str]) -> (Package, PathBuf) {
 fn exported(archive: &Path) -> BTreeSet<String> {
     let listed = passes(Command::new("nm").args(["-P", "--extern-only", "--defined-only"]).arg(archive));
     // What every object defines for the linker to merge: the unwinder's pointer, and the simulator's `threadIdx` and kin.
-    let is_index = |name: &str| name.starts_with("cuda_sim_") && (name.ends_with("_idx") || name.ends_with("_dim"));
+    let is_index = |name: &str| {
+        name.starts_with("cuda_sim_")
+            && ["_idx", "_dim", "_ptx_indices", "_ptx_dynamic"].iter().any(|end| name.ends_with(end))
+    };
     let is_common = |name: &str| name.starts_with("DW.ref.") || is_index(name);
     let names = listed.lines().filter(|line| !line.ends_with(':')).filter_map(|line| line.split(' ').next());
     names.filter(|name| !is_common(name)).map(String::from).collect()
