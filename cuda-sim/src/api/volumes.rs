@@ -34,7 +34,7 @@ impl Pitched {
     /// The end of a transfer of `size` that starts at `position`.
     pub fn at(self, Size3d([x, y, z]): Size3d, Size3d([_, rows, slices]): Size3d) -> Result<End> {
         let is_flat = z == 0 && slices <= 1;
-        require(is_flat || y.saturating_add(rows) <= self.height, Status::INVALID_VALUE)?;
+        require(is_flat || y.saturating_add(rows) <= self.height, Status::INVALID_PITCH_VALUE)?;
         let end = || {
             let slice_pitch = self.pitch.checked_mul(self.height)?;
             let offset = slice_pitch.checked_mul(z)?.checked_add(self.pitch.checked_mul(y)?)?.checked_add(x)?;

@@ -133,7 +133,7 @@ void check_volumes() {
     out.extent.width = X + 1;
     FAILS(cudaMemcpy3D(&out), cudaErrorInvalidPitchValue);
     out.extent = make_cudaExtent(X, Y + 1, 2);
-    FAILS(cudaMemcpy3D(&out), cudaErrorInvalidValue);
+    FAILS(cudaMemcpy3D(&out), cudaErrorInvalidPitchValue);
     OK(cudaFree(volume.ptr));
 }
 

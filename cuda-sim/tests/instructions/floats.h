@@ -27,9 +27,19 @@ FAMILY(Floats,
     NARROW(TWO, "add.rn") NARROW(TWO, "sub.rn") NARROW(TWO, "mul.rn") NARROW(THREE, "fma.rn") NARROW(THREE, "fma.rn.relu")
     HALVES(TWO, "add.rn.sat") HALVES(TWO, "mul.rn.ftz") HALVES(THREE, "fma.rn.ftz.sat")
     ALL_FLOATS(ONE, "abs") ALL_FLOATS(ONE, "neg") EXTREMES("min") EXTREMES("max")
-    TWO("copysign.f32", F, F) TWO("copysign.f64", D, D))
+    THREE("fma.rp.ftz.f32", F, F) TWO("copysign.f32", F, F) TWO("copysign.f64", D, D))
 
-FAMILY(Fusing, FUSED(".f32", ".b32", F) FUSED(".f64", ".b64", D) FUSED(".f16", ".b16", H) FUSED(".f16x2", ".b32", HP) FUSED(".bf16", ".b16", B))
+// `v` gives each row a product of its own.
+#define FUSING(name, bit, text) MIXED(name, ".reg .b32 t, u, v; xor.b32 v, %1, " #bit "; mul.f32 t, v, %2;" text, I64, F, F, F)
+
+// Which of two NaNs a fused double keeps is the assembler's choice, so those operands are finite.
+FAMILY(Fusing,
+    FUSING("two products", 1, "mul.f32 u, v, %3; sub.f32 v, t, u; cvt.u64.u32 %0, v")
+    FUSING("two sums", 2, "add.f32 u, t, %3; sub.f32 v, %1, t; mov.b64 %0, {u, v}")
+    FUSING("a sum and the product", 4, "add.f32 u, t, %3; mov.b64 %0, {u, t}")
+    FUSING("mul, neg, add", 8, "neg.f32 u, t; add.f32 v, u, %3; cvt.u64.u32 %0, v")
+    FUSING("mul, mov, add", 16, "mov.b32 u, t; add.f32 v, u, %3; cvt.u64.u32 %0, v")
+    FUSED(".f32", ".b32", F) FUSED(".f64", ".b64", DT) FUSED(".f16", ".b16", H) FUSED(".f16x2", ".b32", HP) FUSED(".bf16", ".b16", B))
 
 FAMILY(FloatTests,
     FLOAT_TESTS("setp.eq") FLOAT_TESTS("setp.ne") FLOAT_TESTS("setp.lt") FLOAT_TESTS("setp.le") FLOAT_TESTS("setp.gt")

@@ -14,7 +14,7 @@ constexpr int EDGES = 32, CASES = 2048;
 
 #define EACH_WIDTH(define) \
     define(I16, uint16_t) define(H, uint16_t) define(B, uint16_t) define(I32, uint32_t) define(HP, uint32_t) \
-    define(BP, uint32_t) define(F, uint32_t) define(I64, uint64_t) define(D, uint64_t)
+    define(BP, uint32_t) define(F, uint32_t) define(I64, uint64_t) define(D, uint64_t) define(DT, uint64_t)
 #define BITS_OF(kind, type) using Bits##kind = type;
 EACH_WIDTH(BITS_OF)
 #define LETTER_I16 "h"
@@ -26,6 +26,7 @@ EACH_WIDTH(BITS_OF)
 #define LETTER_F "r"
 #define LETTER_I64 "l"
 #define LETTER_D "l"
+#define LETTER_DT "l"
 
 // What a family of instructions gets. The device stores a row of results for each, and the host collects their names.
 struct Rows {

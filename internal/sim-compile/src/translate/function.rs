@@ -3,6 +3,7 @@
 //! Every declaration moves to the top of the C++ function under a name of its own, since `goto` may not cross one.
 
 use super::Globals;
+use super::instructions::Uses;
 use super::lines::Lines;
 use super::names::{identifier, literal};
 use super::operation::{Operation, register_type};
@@ -41,17 +42,17 @@ pub(super) struct Body<'a> {
     pub frames: Vec<String>,
     /// Whether it has local memory from `alloca` too.
     pub allocates: bool,
-    /// How often the function reads each register: so far, and in all. A first pass finds the second.
-    pub reads: HashMap<String, u32>,
-    pub all_reads: HashMap<String, u32>,
-    /// The registers that hold a product which an addition may fuse with, and the `fma` that would do it.
+    /// What the function does with each register: so far, and in all. A first pass finds the second.
+    pub uses: HashMap<String, Uses>,
+    pub all_uses: HashMap<String, Uses>,
+    /// The registers that hold a product which an addition may fuse with, each with its type and modifiers.
     pub products: HashMap<String, (Type, String)>,
     pub result: Translated,
 }
 
 pub(super) fn translate<'a>(function: &'a Function, globals: &'a Globals<'a>) -> Translated {
-    let all_reads = Body::walk(function, globals, HashMap::new()).reads;
-    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, all_reads);
+    let all_uses = Body::walk(function, globals, HashMap::new()).uses;
+    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, all_uses);
     let registers: String = registers.iter().map(|(name, ty)| format!("{ty} {name} = 0;\n")).collect();
     let text = format!(
         "void {}(u64, void* const* arguments) {{\nconst Indices& in = cuda_sim_ptx_indices;\nbool carry = false;\n\
@@ -70,9 +71,9 @@ fn has_alloca(statements: &[Statement]) -> bool {
 }
 
 impl<'a> Body<'a> {
-    fn walk(function: &'a Function, globals: &'a Globals<'a>, all_reads: HashMap<String, u32>) -> Self {
+    fn walk(function: &'a Function, globals: &'a Globals<'a>, all_uses: HashMap<String, Uses>) -> Self {
         let result = Translated { text: String::new(), callees: BTreeSet::new(), shared: BTreeSet::new() };
-        let (serial, lines, registers, declarations, code, frames, reads, products) = Default::default();
+        let (serial, lines, registers, declarations, code, frames, uses, products) = Default::default();
         let scopes = vec![HashMap::new()];
         let mut body = Self {
             function,
@@ -85,8 +86,8 @@ impl<'a> Body<'a> {
             code,
             frames,
             allocates: function.body.as_deref().is_some_and(has_alloca),
-            reads,
-            all_reads,
+            uses,
+            all_uses,
             products,
             result,
         };

@@ -102,7 +102,7 @@ impl<'a, 'b> Operation<'a, 'b> {
 
     fn named(&mut self, name: &str) -> Option<String> {
         if let Some((register, _)) = self.body.register(name) {
-            *self.body.reads.entry(register.clone()).or_default() += 1;
+            self.body.uses.entry(register.clone()).or_default().reads += 1;
             return Some(register);
         }
         let value = self.body.address_of(name).map(|found| found.0).or_else(|| special_register(name));
@@ -133,6 +133,7 @@ impl<'a, 'b> Operation<'a, 'b> {
             return Some(format!("(void)({value});"));
         }
         let (register, _) = self.body.register(name).or_else(|| self.lacks(format!("`{name}` in PTX")))?;
+        self.body.uses.entry(register.clone()).or_default().writes += 1;
         self.body.products.remove(&register);
         Some(format!("{register} = {value};"))
     }
@@ -155,8 +156,8 @@ impl<'a, 'b> Operation<'a, 'b> {
         Some(self.body.register(name)?.0)
     }
 
-    /// How often the function reads the register that gets the result.
-    pub fn uses_of_result(&mut self) -> u32 {
-        self.register(0).and_then(|register| self.body.all_reads.get(&register).copied()).unwrap_or(0)
+    /// Whether the function reads the register that gets the result.
+    pub fn is_result_used(&mut self) -> bool {
+        self.register(0).and_then(|register| self.body.all_uses.get(&register)).is_some_and(|uses| uses.reads > 0)
     }
 }

@@ -26,12 +26,21 @@ PTX_OUTLINE u64 double_nan(u64 first, u64 second, u64 third) {
     return chosen | f64::infinity | f64::unit / 2;
 }
 
-template <class F, u32 Mode, class Operation>
+enum class Kind { sum, product, quotient, unary };
+
+template <class F, u32 Mode, Kind Of, class Operation>
 PTX_INLINE typename F::Bits compute(u64 a, u64 b, u64 c, Operation operation) {
     const auto x = value<F, Mode>(a), y = value<F, Mode>(b), z = value<F, Mode>(c);
     const auto answer = (Mode & rounding) == rn ? operation(x, y, z) : directed(Mode & rounding, x, y, z, operation);
-    if (sizeof(typename F::Bits) == 8 && answer != answer) return double_nan(b, c, a);
-    return result<F, Mode>(answer);
+    if (sizeof(typename F::Bits) == 8 && answer != answer) return Of == Kind::quotient ? double_nan(a, b, 0) : double_nan(b, c, a);
+    const auto bits = result<F, Mode>(answer);
+    // `ftz` also flushes what reaches the least normal number only by a subnormal's coarser rounding. Its double shows that.
+    if constexpr (Mode & ftz && (Of == Kind::product || Of == Kind::quotient)) {
+        if (magnitude<F>(bits) != F::unit) return bits;
+        const auto twice = (Mode & rounding) == rn ? operation(2 * x, y, 2 * z) : directed(Mode & rounding, 2 * x, y, 2 * z, operation);
+        if (magnitude<F>(result<F, Mode>(twice)) < 2 * F::unit) return bits & F::sign;
+    }
+    return bits;
 }
 
 // `a + b`, with its last bit set if it is inexact. Rounding that to a narrow format is as good as rounding once.
@@ -42,20 +51,20 @@ PTX_OUTLINE double sum_to_odd(double a, double b) {
     return bit_cast<double>((error > 0) == (sum > 0) ? bits + 1 : bits - 1);
 }
 
-#define PTX_EXACT(name, expression) \
+#define PTX_EXACT(name, kind, expression) \
     template <class F, u32 Mode> \
     PTX_INLINE typename F::Bits name(u64 x, u64 y = 0, u64 z = 0) { \
         using T = typename F::Value; \
-        return compute<F, Mode>(x, y, z, [](T a, T b, T c) __attribute__((always_inline)) -> T { return expression; }); \
+        return compute<F, Mode, Kind::kind>(x, y, z, [](T a, T b, T c) __attribute__((always_inline)) -> T { return expression; }); \
     }
-PTX_EXACT(add, a + b)
-PTX_EXACT(sub, a - b)
-PTX_EXACT(mul, a * b)
-PTX_EXACT(div, a / b)
-PTX_EXACT(rcp, 1 / a)
-PTX_EXACT(sqrt, root(a))
+PTX_EXACT(add, sum, a + b)
+PTX_EXACT(sub, sum, a - b)
+PTX_EXACT(mul, product, a * b)
+PTX_EXACT(div, quotient, a / b)
+PTX_EXACT(rcp, unary, 1 / a)
+PTX_EXACT(sqrt, unary, root(a))
 // The product of two narrow values is exact in a double.
-PTX_EXACT(fma, F::is_native ? fused(a, b, c) : sum_to_odd(a * b, c))
+PTX_EXACT(fma, product, F::is_native ? fused(a, b, c) : sum_to_odd(a * b, c))
 
 // Where the manual bounds only the absolute error, a small result has no more bits than this leaves.
 PTX_INLINE double coarse(double x) { return __builtin_rint(x * 0x1p22) * 0x1p-22; }

@@ -101,6 +101,9 @@ template <class F, u32 Mode> constexpr u32 for_side = F::fraction == 23 ? Mode :
 
 template <class To, class From, u32 Mode, bool IsWhole>
 PTX_INLINE typename To::Bits convert(typename From::Bits bits) {
+    // A bfloat16 is a float's upper half, NaNs included.
+    if constexpr (From::fraction == 7 && To::fraction == 23 && Mode == rn) return u32(bits) << 16;
+    if (for_side<From, Mode> & ftz && is_nan<From>(bits)) bits = From::nan;
     const double x = value<From, for_side<From, Mode>>(bits);
     // A NaN keeps what fits of its payload on its way to or from a double.
     if constexpr (sizeof(typename To::Bits) == 8 || sizeof bits == 8) {

@@ -49,6 +49,12 @@ PTX_OUTLINE u32 atomic_sum(u64 address, u32 a, u32 b) {
     return exact == flushed || cudaSimIsShared(address) ? exact : flushed;
 }
 
+// In global memory, a double's NaN is passed on as it is.
+PTX_OUTLINE u64 atomic_sum(u64 address, u64 a, u64 b) {
+    if (!(is_nan<f64>(a) || is_nan<f64>(b)) || cudaSimIsShared(address)) return add<f64, rn>(a, b);
+    return is_nan<f64>(b) ? b : a;
+}
+
 PTX_OUTLINE u32 add_in_vector(u64 start, u32 index, u32 count, u32 term, Line at) {
     // This faults, as misaligned.
     if (start % (4 * count)) global(start, 4 * count, Class::write, at);

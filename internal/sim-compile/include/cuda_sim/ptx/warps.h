@@ -161,6 +161,15 @@ struct FloatSum {
     }
 };
 
+// `wmma` adds its products of tf32 values in two steps.
+template <class Sum>
+struct InTwoSteps {
+    template <u32 K>
+    static u64 of(const u64* a, const u64* b, u64 c) {
+        return Sum::template of<K / 2>(a + K / 2, b + K / 2, Sum::template of<K / 2>(a, b, c));
+    }
+};
+
 // `mma` and `wmma.mma`.
 template <class Sum, class D, class A, class B, class C>
 PTX_OUTLINE void multiply_fragments(void* d, const void* a, const void* b, const void* c, Line at) {

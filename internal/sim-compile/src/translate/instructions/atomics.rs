@@ -45,7 +45,7 @@ pub(super) fn atomic(op: &mut Operation) -> Option<String> {
     let b = op.read(first + 1, ty)?;
     let name = op.one_of(&["add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"])?;
     let (update, next) = match name {
-        "add" if ty == Type::F32 => ("combine", "atomic_sum(address, old, b)".into()),
+        "add" if matches!(ty, Type::F32 | Type::F64) => ("combine", "atomic_sum(address, old, b)".into()),
         "add" if !ty.is_integer() => ("combine", apply("add", ty, "rn", &["old".into(), "b".into()])?),
         _ if !ty.is_integer() => return None,
         "add" => ("combine", "u64(old) + b".into()),
@@ -65,7 +65,7 @@ pub(super) fn atomic(op: &mut Operation) -> Option<String> {
          auto old = atomic<{ty}>(address, Update::{update}, {line}, [&]({ty} old) {{ return {next}; }}); "
     );
     // The checker lets a thread that uses the result act on it.
-    Some(if first == 1 && op.uses_of_result() > 0 { code + &op.write("cudaSimAtomicResult(old)")? } else { code })
+    Some(if first == 1 && op.is_result_used() { code + &op.write("cudaSimAtomicResult(old)")? } else { code })
 }
 
 /// An atomic sum of a vector, which is atomic only in each element. The address is the operand `first`.

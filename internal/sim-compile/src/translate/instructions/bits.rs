@@ -90,6 +90,6 @@ pub(super) fn mov(op: &mut Operation) -> Option<String> {
             let packed = (0..).zip(sources).map(pack).collect::<Option<Vec<_>>>()?;
             op.write(&packed.join(" | "))
         }
-        _ => op.value(source, ty).and_then(|value| op.write(&value)),
+        _ => op.value(source, ty).and_then(|value| super::fusing::copy(op, &value, false)),
     }
 }

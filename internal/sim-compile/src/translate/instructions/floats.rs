@@ -1,6 +1,7 @@
 //! Floating-point arithmetic.
 
-use crate::translate::operation::{Operation, register_type};
+use super::fusing;
+use crate::translate::operation::Operation;
 use cuda_ptx::Type;
 
 /// The C++ format of a floating-point type, and whether the type is a pair.
@@ -54,36 +55,11 @@ pub(super) fn arithmetic(op: &mut Operation) -> Option<String> {
     let name = if is_approximate { &format!("{name}_approx") } else { name };
     let value = apply(name, ty, &mode, &inputs)?;
     match op.opcode {
-        "mul" if rounding.is_none() => product(op, ty, &mode, &inputs, &value),
+        "mul" if rounding.is_none() => fusing::product(op, ty, &mode, &inputs, &value),
         "add" | "sub" if rounding.is_none() => {
-            fused(op, ty, &mode, &inputs).or(Some(value)).and_then(|it| op.write(&it))
+            fusing::sum(op, ty, &mode, &inputs).or(Some(value)).and_then(|it| op.write(&it))
         }
+        "neg" => fusing::copy(op, &value, true),
         _ => op.write(&value),
     }
-}
-
-/// A GPU's assembler fuses a multiplication and an addition that name no rounding, if nothing else needs the product.
-/// So such a multiplication keeps its factors.
-fn product(op: &mut Operation, ty: Type, mode: &str, factors: &[String], value: &str) -> Option<String> {
-    let store = op.write(value)?;
-    let Some(register) = op.register(0).filter(|_| !op.is_guarded && !mode.contains("sat") && op.uses_of_result() == 1)
-    else {
-        return Some(store);
-    };
-    op.body.registers.extend(["a", "b"].map(|factor| (format!("{register}{factor}"), register_type(ty))));
-    op.body.products.insert(register.clone(), (ty, mode.into()));
-    Some(format!("{register}a = {}; {register}b = {}; {store}", factors[0], factors[1]))
-}
-
-/// The sum or difference as one `fma`, if an operand is a product that was kept.
-fn fused(op: &mut Operation, ty: Type, mode: &str, inputs: &[String]) -> Option<String> {
-    let kept = (ty, mode.replace(" | sat", ""));
-    let (index, product) = (0..2).find_map(|index| {
-        Some((index, op.register(index + 1).filter(|it| op.body.products.get(it) == Some(&kept))?))
-    })?;
-    let sign = if format(ty)?.1 { 0x8000_8000 } else { 1u64 << (8 * ty.size() - 1) };
-    let signed =
-        |value: &str, at: usize| format!("({value} ^ {}ul)", if op.opcode == "sub" && at == 1 { sign } else { 0 });
-    let terms = [signed(&format!("{product}a"), index), format!("{product}b"), signed(&inputs[1 - index], 1 - index)];
-    apply("fma", ty, mode, &terms)
 }

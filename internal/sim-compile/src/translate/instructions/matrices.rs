@@ -150,6 +150,7 @@ fn multiply(op: &mut Operation) -> Option<String> {
     };
     let sum = match (a.0, c.0, d.0) {
         ("f64", "f64", "f64") if a == b => format!("DoubleSum<{}>", rounding(op).unwrap_or("rn")),
+        ("tf32", "f32", "f32") if a == b && op.opcode == "wmma" => "InTwoSteps<FloatSum<tf32, f32, f32>>".into(),
         ("f16" | "bf16" | "tf32", "f16" | "f32", "f16" | "f32") if a == b => {
             format!("FloatSum<{}, {}, {}>", a.0, c.0, d.0)
         }

@@ -6,11 +6,13 @@ mod comparisons;
 mod control;
 mod conversions;
 mod floats;
+mod fusing;
 mod integers;
 mod matrices;
 mod memory;
 mod threads;
 
+pub(super) use fusing::Uses;
 pub(super) use threads::special_register;
 
 use super::operation::Operation;
