@@ -56,6 +56,7 @@ pub struct Arguments {
     pub language: Option<OsString>,
     /// The value of `-ccbin`.
     pub host_compiler: Option<PathBuf>,
+    pub is_verbose: bool,
 }
 
 /// The words of an options file, where quotes and backslashes keep spaces.
@@ -112,6 +113,7 @@ impl Arguments {
                 _ if is_in(WITH_VALUE) && attached.is_none() => self.words.extend([word, value()?].map(Word::Option)),
                 _ if text.starts_with('-') => {
                     self.ask_for(phase_of(name));
+                    self.is_verbose |= matches!(name, "-v" | "--verbose");
                     self.words.push(Word::Option(word));
                 }
                 _ if is_compiled(&text) => self.words.push(Word::Compiled(word.into())),

@@ -2,6 +2,8 @@
 //!
 //! The real nvcc compiles each file. Its object then gets the translation of its PTX, and a link gets the simulator
 //! as its runtime. The host's linker joins device code too, so a device link has nothing to do.
+//!
+//! Its one option of its own is `--print-library-path`, for a build that links with another program than nvcc.
 
 mod arguments;
 mod stand_in;
@@ -11,6 +13,7 @@ use cuda_sim_compile::{Compiler, NVCC_FLAGS, Nvcc, Scratch};
 use cuda_toolkit::{Search, Toolkit};
 use std::error::Error;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 use std::{env, fs};
@@ -96,7 +99,7 @@ impl Build {
             Phase::Link => {
                 let folder = stand_in::folder(&self.compiler, &self.toolkit)?;
                 // CMake takes the first such line for the toolkit's folder, and looks for the libraries there.
-                if self.arguments.options().any(|option| option == "-v" || option == "--verbose") {
+                if self.arguments.is_verbose {
                     eprintln!("#$ TOP={}", folder.display());
                 }
                 command.args(["-cudart=static", "--no-device-link", "-L"]).arg(folder.join("lib"))
@@ -134,7 +137,12 @@ fn run() -> Result<i32> {
     if arguments.phase == Phase::Other {
         return Ok(Command::new(&toolkit.nvcc).args(words).status()?.code().unwrap_or(1));
     }
-    Build::new(arguments, toolkit)?.run()
+    let build = Build::new(arguments, toolkit)?;
+    if words.iter().any(|word| word == "--print-library-path") {
+        let folder = stand_in::folder(&build.compiler, &build.toolkit)?;
+        return Ok(writeln!(io::stdout(), "{}", folder.join("lib").display()).map(|()| 0)?);
+    }
+    build.run()
 }
 
 fn main() {

@@ -40,6 +40,17 @@ fn a_cmake_project_builds_unchanged() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn the_hosts_compiler_links_from_the_printed_folder() {
+    let folder = project();
+    succeeds(command(NVCC).current_dir(&folder).args(["-dc", "main.cpp", "squares.cu", "term.cu"]));
+    let libraries = run(command(NVCC).arg("--print-library-path")).output;
+    let link = ["main.o", "squares.o", "term.o", "-lcudart", "-lcuda"];
+    succeeds(command("c++").current_dir(&folder).env("LIBRARY_PATH", libraries.trim_end()).args(link));
+    runs_and_is_checked(&folder.path().join("a.out"));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn the_default_stream_is_the_one_that_the_flags_choose() {
     let folder = tempfile::tempdir().unwrap();
     let code = "__global__ void k(int* p) { ++*p; }

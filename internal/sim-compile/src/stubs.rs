@@ -9,7 +9,8 @@ use std::path::Path;
 use std::process::Command;
 
 /// The libraries that get stand-ins, by the names that `-l` takes.
-pub const NVIDIA_LIBRARIES: [&str; 7] = ["cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse"];
+pub const NVIDIA_LIBRARIES: [&str; 8] =
+    ["cuda", "cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse"];
 
 impl Compiler {
     /// Makes `object` define each function of the toolkit's `library` that the program or library `runtime` does not

@@ -5,6 +5,8 @@
 //! is not known becomes a call that ends the kernel and names it, so the module's other kernels still run.
 
 mod function;
+#[cfg(test)]
+mod fuzz;
 mod instructions;
 mod lines;
 mod names;
