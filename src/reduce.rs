@@ -79,7 +79,8 @@ reducibles!(
     i64 from MIN to MAX => reduce_i64
 );
 
-/// Reduces `input` to one value, and waits for it. It fails if the work before it faulted.
+/// Reduces `input` to one value, and waits for it. It fails if the work before it faulted. A graph's capture cannot wait,
+/// so there use [`reduce_into`].
 ///
 /// The order of a sum depends only on the length, so the same elements give the same bits on every run and every device.
 pub fn reduce<'a, T: Reducible>(stream: &Stream, how: Reduction, input: impl Into<View<'a, T>>) -> Result<T> {
@@ -95,7 +96,7 @@ pub fn reduce_into<'a, 'b, T: Reducible>(
     input: impl Into<View<'a, T>>,
     output: impl Into<ViewMut<'b, T>>,
 ) -> Result<()> {
-    let (input, output) = (input.into().unpadded()?, output.into());
+    let (input, output) = (input.into().unpadded()?, output.into().unpadded()?);
     if output.len() != 1 {
         let operation = format!("reduce {} elements into {}", input.len(), output.len());
         return Err(Error::new(

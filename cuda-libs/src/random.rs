@@ -108,7 +108,7 @@ impl Generator {
     /// Fills `out` with Philox's own output, so that every value is equally likely.
     #[doc(alias = "curandGenerate")]
     pub fn bits<'a, T: Integer>(&mut self, stream: &Stream, out: impl Into<ViewMut<'a, T>>) -> Result<()> {
-        random_bits::<T::Unsigned>(stream, self.seed, &mut self.counter, out.into().cast()?)
+        random_bits::<T::Unsigned>(stream, self.seed, &mut self.counter, out.into().unpadded()?.cast()?)
     }
 
     /// Fills `out` with equally likely integers of `range`. An empty range is an error.
@@ -122,7 +122,7 @@ impl Generator {
             return invalid(format!("draw integers from {range:?}"), "the range is empty");
         }
         let (low, span) = (cast(range.start), range.end.distance(range.start));
-        random_integers(stream, self.seed, &mut self.counter, out.into().cast()?, low, span)
+        random_integers(stream, self.seed, &mut self.counter, out.into().unpadded()?.cast()?, low, span)
     }
 
     /// Fills `out` with floats that are spread evenly over `range`, without its end. It is an error if the range is empty, or
@@ -137,7 +137,7 @@ impl Generator {
         if range.is_empty() || !(range.end - range.start).into().is_finite() {
             return invalid(format!("draw floats from {range:?}"), "the range must run forwards, with a finite width");
         }
-        random_uniform(stream, self.seed, &mut self.counter, out.into(), range.start, range.end)
+        random_uniform(stream, self.seed, &mut self.counter, out.into().unpadded()?, range.start, range.end)
     }
 
     /// Fills `out` with normally distributed floats. It is an error if either number is not finite, or the standard deviation
@@ -154,6 +154,6 @@ impl Generator {
             let operation = format!("draw floats with a mean of {mean:?} and a deviation of {deviation:?}");
             return invalid(operation, "both must be finite, and the deviation at least 0");
         }
-        random_normal(stream, self.seed, &mut self.counter, out.into(), mean, deviation)
+        random_normal(stream, self.seed, &mut self.counter, out.into().unpadded()?, mean, deviation)
     }
 }

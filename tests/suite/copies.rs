@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use cuda_kernels::{Reduction, add, reduce};
+use cuda_kernels::{Reduction, add, reduce, reduce_into};
 use cuda_safe::{
     DeviceBuffer, ErrorKind, ManagedBuffer, Output, PinnedBuffer, Pipeline, PitchedBuffer, Pod, Rectangle, Stream,
 };
@@ -250,9 +250,11 @@ fn calls_that_would_lose_a_column_or_count_padding_are_refused() {
         DeviceBuffer::from_view(&stream, &five).map(drop),
         add(&stream, &five, &same, &mut flat),
         add(&stream, &flat, &five, &mut same),
+        reduce_into(&stream, Reduction::Sum, &flat, five.slice_mut(5..6).unwrap()),
     ] {
         assert_says(outcome.unwrap_err(), &["padding", "width 5", "copy_2d"]);
     }
+    assert_says(five.view().cast::<u64>().unwrap().unpadded().unwrap_err(), &["width 20", "in bytes"]);
     let rows = Rectangle { width: 5, height: 3, from_pitch: 64, to_pitch: 64 };
     assert_says(stream.copy_2d(&five, &mut four, rows).unwrap_err(), &["3 runs of 5", "width 4"]);
     assert_says(

@@ -90,7 +90,7 @@ pub fn select<'i, 'o, 'c, T: Pod>(
     output: impl Into<ViewMut<'o, T>>,
     count: impl Into<ViewMut<'c, u32>>,
 ) -> Result<()> {
-    let (items, output, mut count) = (items.into().unpadded()?, output.into().unpadded()?, count.into());
+    let (items, output, mut count) = (items.into().unpadded()?, output.into().unpadded()?, count.into().unpadded()?);
     has_len("select", "the buffer of flags", flags.len(), items.len())?;
     check_selection("select", items.len(), output.len(), count.len())?;
     if items.is_empty() {
@@ -112,7 +112,8 @@ pub fn unique<'i, 'o, 'c, T: Number>(
     output: impl Into<ViewMut<'o, T>>,
     count: impl Into<ViewMut<'c, u32>>,
 ) -> Result<()> {
-    let (input, mut output, mut count) = (input.into().unpadded()?, output.into().unpadded()?, count.into());
+    let (input, mut output, mut count) =
+        (input.into().unpadded()?, output.into().unpadded()?, count.into().unpadded()?);
     check_selection("select unique elements", input.len(), output.len(), count.len())?;
     if input.is_empty() {
         return stream.fill(count, 0);

@@ -87,7 +87,8 @@ impl Layout {
         let one = reach(lines, leading, line as u128);
         let all = reach(count, stride, one);
         if all > len as u128 {
-            return refuse(format!("with a leading dimension of {leading} and a stride of {stride}, it needs {all}"));
+            let stride = if count > 1 { format!(" and a stride of {stride}") } else { String::new() };
+            return refuse(format!("with a leading dimension of {leading}{stride}, it needs {all}"));
         }
         let is_side_by_side = stride >= line && reach(count, stride, line as u128) <= leading as u128;
         if is_written && count > 1 && (stride as u128) < one && !is_side_by_side {

@@ -79,8 +79,8 @@ pub fn axpy<'x, 'y, T: Scalar>(
     y: impl Into<VectorMut<'y, T>>,
 ) -> Result<()> {
     let (x, y, alpha, operation) = (x.into(), y.into(), Aligned(alpha), "add a multiple of a vector");
-    has_len(operation, "`y`", y.len(), x.len())?;
     let ((n, incx), (_, incy)) = (x.sizes(operation)?, y.vector().sizes(operation)?);
+    has_len(operation, "`y`", y.len(), x.len())?;
     if n == 0 {
         return stream.fill(y.view, T::zeroed());
     }
@@ -139,9 +139,9 @@ fn inner_product<T: Scalar>(
     result: ViewMut<'_, T>,
 ) -> Result<()> {
     let operation = "take a dot product";
-    has_len(operation, "`y`", y.len(), x.len())?;
-    has_len(operation, "the result", result.len(), 1)?;
     let ((n, incx), (_, incy)) = (x.sizes(operation)?, y.sizes(operation)?);
+    has_len(operation, "`y`", y.len(), x.len())?;
+    has_len(operation, "the result", result.view().unpadded()?.len(), 1)?;
     if n == 0 {
         return stream.fill(result, T::zeroed());
     }
@@ -163,7 +163,7 @@ pub fn nrm2<'x, 'r, T: Scalar>(
     x: impl Into<Vector<'x, T>>,
     result: impl Into<ViewMut<'r, T::Real>>,
 ) -> Result<()> {
-    let (x, result, operation) = (x.into(), result.into(), "take a norm");
+    let (x, result, operation) = (x.into(), result.into().unpadded()?, "take a norm");
     has_len(operation, "the result", result.len(), 1)?;
     let ((n, incx), px, out) = (x.sizes(operation)?, address(x.view)?, address(result.view())?);
     if n == 0 {

@@ -67,7 +67,7 @@ pub fn forward_real<'i, 'o, T: Float>(
     input: impl Into<View<'i, T>>,
     spectrum: impl Into<ViewMut<'o, Complex<T>>>,
 ) -> Result<()> {
-    let (input, spectrum, [real, complex]) = (input.into(), spectrum.into(), T::TYPES);
+    let (input, spectrum, [real, complex]) = (input.into().unpadded()?, spectrum.into().unpadded()?, T::TYPES);
     let problem = real_problem(shape.as_ref(), [real, complex], input.len(), spectrum.len())?;
     run::<T>(stream, "fft_real", &problem, CUFFT_FORWARD, Source::Read(input), spectrum.cast()?)
 }
@@ -83,7 +83,7 @@ pub fn backward_real<'i, 'o, T: Float>(
     spectrum: impl Into<ViewMut<'i, Complex<T>>>,
     output: impl Into<ViewMut<'o, T>>,
 ) -> Result<()> {
-    let (spectrum, output, [real, complex]) = (spectrum.into(), output.into(), T::TYPES);
+    let (spectrum, output, [real, complex]) = (spectrum.into().unpadded()?, output.into().unpadded()?, T::TYPES);
     let problem = real_problem(shape.as_ref(), [complex, real], output.len(), spectrum.len())?;
     run(stream, "fft_backward_real", &problem, CUFFT_INVERSE as i32, Source::Overwritten(spectrum.cast()?), output)
 }
@@ -104,6 +104,7 @@ fn complex<T: Float>(
     input: Option<View<'_, Complex<T>>>,
     output: ViewMut<'_, Complex<T>>,
 ) -> Result<()> {
+    let (input, output) = (input.map(View::unpadded).transpose()?, output.unpadded()?);
     let problem = problem(shape, [T::TYPES[1]; 2], input.map_or(output.len(), |input| input.len()))?;
     let source = match input {
         Some(input) => {
@@ -160,7 +161,6 @@ fn run<T: Float>(
         Source::Overwritten(view) => view.view(),
         Source::Output => output.view(),
     };
-    input.unpadded().and(output.view().unpadded())?;
     if output.is_empty() {
         stream.fill(output, T::zeroed())
     } else if is_odd(input) {

@@ -109,6 +109,7 @@ fn no_function_takes_a_pitched_buffers_padding_for_data() -> Result<()> {
         (PitchedBuffer::<f32>::zeros(stream, 32, 2)?, DeviceBuffer::<f32>::zeros(stream, 128)?);
     let (mut words, mut spectrum) = (DeviceBuffer::<u32>::zeros(stream, 129)?, DeviceBuffer::zeros(stream, 68)?);
     let ((mut one, mut indices), flags) = (words.split_at_mut(1)?, BoolBuffer::from_slice(stream, &[true; 128])?);
+    let mut generator = Generator::new(stream, 1)?;
     let outcomes = [
         algorithms::sort(stream, &mut padded),
         algorithms::sort_by_key(stream, &mut flat, &mut padded),
@@ -130,6 +131,23 @@ fn no_function_takes_a_pitched_buffers_padding_for_data() -> Result<()> {
         Matrix::new(&padded, blas::Layout::row_major(2, 8).leading(16).batched(2, 12)).map(drop),
         MatrixMut::row_major(&mut padded, 2, 64).map(drop),
         algorithms::reduce_segments(stream, Reduction::Sum, &padded, indices.slice(..2)?, flat.slice_mut(..1)?),
+        generator.uniform(stream, padded.slice_mut(..64)?, 0.0..1.0),
+        generator.normal(stream, &mut padded, 0.0, 1.0),
+        generator.bits(stream, padded.view_mut().cast::<u32>()?),
+        generator.integers(stream, padded.view_mut().cast::<u32>()?, 0..2),
+        // The lengths are wrong as well, because of the padding.
+        fft::forward_real(stream, [2, 32], &padded, spectrum.slice_mut(..34)?),
+        blas::axpy(stream, 1.0, flat.slice(..64)?, &mut padded),
+        // One element in the padding is no place for a result.
+        blas::dot(stream, &flat, &flat, padded.slice_mut(32..33)?),
+        blas::nrm2(stream, &flat, padded.slice_mut(32..33)?),
+        algorithms::unique(
+            stream,
+            flat.slice(..1)?,
+            spectrum.slice_mut(..1)?.cast()?,
+            padded.slice_mut(32..33)?.cast()?,
+        ),
+        algorithms::select(stream, &flat, &flags, indices.view_mut().cast()?, padded.slice_mut(32..33)?.cast()?),
     ];
     outcomes.into_iter().for_each(|outcome| crate::says(outcome, &["padding of a PitchedBuffer"]));
     Matrix::new(&padded, blas::Layout::row_major(2, 32).leading(padded.pitch())).map(drop)

@@ -47,7 +47,7 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// A buffer with a copy of another buffer or of a part of one, on any device or on the host. It does not block. It
-    /// fails as [`Self::zeros`] does.
+    /// fails as [`Self::zeros`] does, or if `from` takes in a pitched buffer's padding.
     #[doc(alias = "clone", alias = "try_clone")]
     pub fn from_view<'a>(stream: &Stream, from: impl Into<View<'a, T>>) -> Result<Self> {
         let from = from.into();

@@ -85,7 +85,8 @@ impl Stream {
     }
 
     /// This stream's value of type `T`, which `make` creates on first use: a library's handle and its workspace, say. Clones
-    /// share it, and the last one drops it, so it must not hold a clone itself. It fails if `make` does.
+    /// share it, and the last one drops it, so it must not hold a clone itself. A capture's stream has values of its own. If
+    /// two threads are first together, each runs `make`, and one value is kept. It fails if `make` does.
     #[inline]
     pub fn value<T: Any + Send + Sync, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         let value = match self.values.get(TypeId::of::<T>()) {

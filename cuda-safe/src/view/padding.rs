@@ -1,5 +1,7 @@
 //! A view of a pitched buffer is flat, and takes in the padding. These checks keep that from being taken for data.
 
+use std::any::type_name;
+
 use bytemuck::Pod;
 
 use super::{View, ViewMut};
@@ -24,8 +26,12 @@ impl Rows {
     }
 
     fn describe<T>(self) -> String {
-        let [width, pitch, start] = [self.width, self.pitch, self.start].map(|bytes| bytes / size_of::<T>());
-        format!("a PitchedBuffer of width {width} and pitch {pitch} (from column {start})")
+        // A cast can leave a row with no whole number of elements.
+        let sizes = [self.width, self.pitch, self.start];
+        let is_whole = sizes.iter().all(|bytes| bytes.is_multiple_of(size_of::<T>()));
+        let (size, unit) = if is_whole { (size_of::<T>(), type_name::<T>()) } else { (1, "bytes") };
+        let [width, pitch, start] = sizes.map(|bytes| bytes / size);
+        format!("a PitchedBuffer of width {width} and pitch {pitch} (from column {start}, in {unit})")
     }
 }
 
@@ -93,8 +99,14 @@ impl<T: Pod> ViewMut<'_, T> {
 #[cold]
 fn in_padding<T>(rows: Rows, len: usize, count: usize, step: usize) -> Error {
     let (runs, fix) = match count {
-        1 => (format!("{len} elements"), "Use its own upload or download, copy_2d, or a slice of one row"),
-        _ => (format!("{count} runs of {len} elements, {step} apart,"), "Keep within its width, and step by its pitch"),
+        1 => (
+            format!("{len} elements"),
+            "Element x of row y is at y * pitch + x. Use its own upload or download, copy_2d, or a slice of one row",
+        ),
+        _ => (
+            format!("{count} runs of {len} elements, {step} apart,"),
+            "Keep within its width, and step by its pitch, as a matrix's leading dimension does",
+        ),
     };
     let text = format!("{runs} take in the padding of {}. {fix}", rows.describe::<T>());
     Cause::new(ErrorKind::InvalidInput, text).during("use a view as data")
