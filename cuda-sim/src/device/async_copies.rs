@@ -53,7 +53,9 @@ extern "C" fn cudaSimCopyAsync(to: u32, from: usize, size: u32, bytes_read: u32,
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimCommitCopies() {
-    current().map(|block| block.with_copies(|copies| copies.committed += 1));
+    if let Some(block) = current() {
+        block.with_copies(|copies| copies.committed += 1);
+    }
 }
 
 /// Finishes all of the thread's committed groups but the latest `groups_left`. -1 also finishes what it has not committed.

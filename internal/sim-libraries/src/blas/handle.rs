@@ -59,12 +59,11 @@ impl State {
     ///
     /// A host address is valid for a read.
     pub(super) unsafe fn factor(&self, place: Numbers) -> Result<Factor> {
+        if self.has_device_scalars {
+            return Ok(Factor::OnDevice(place));
+        }
         // SAFETY: the caller's promise.
-        Ok(if self.has_device_scalars {
-            Factor::OnDevice(place)
-        } else {
-            Factor::Known(unsafe { on_host(place)?.get(0) })
-        })
+        Ok(Factor::Known(unsafe { on_host(place)?.get(0) }))
     }
 
     pub(super) fn queue(
