@@ -61,7 +61,10 @@ impl Options {
         flags.extend((self.files.iter().filter(|file| is_cuda(file)).count() > 1).then(|| "-rdc=true".into()));
         let compiler = std::env::var_os("CXX").filter(|name| !name.is_empty());
         flags.extend(compiler.into_iter().flat_map(|compiler| ["-ccbin".into(), compiler]));
-        for flag in self.flags.iter().map(|flag| flag.to_string_lossy()) {
+        // nvcc would take the host compiler's default, which may be too old for its own headers.
+        let has_standard = self.flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
+        let standard = (!has_standard).then(|| "-std=c++17".into());
+        for flag in self.flags.iter().map(|flag| flag.to_string_lossy()).chain(standard) {
             match flag.strip_prefix("-std=") {
                 Some(_) if !is_cuda(file) && file.extension().is_some_and(|extension| extension == "c") => {}
                 Some(standard) => flags.push(format!("-std={}", standard.replace("gnu", "c")).into()),
