@@ -55,15 +55,21 @@ fn a_pipeline_reports_a_fault_that_comes_after_a_chunks_last_use() {
 #[test]
 fn a_device_wait_during_a_capture_reports_a_fault_with_no_stream_left() {
     in_child(&[UNCHECKED], || {
+        // This turns a hang into a failure, which shows what was printed.
+        // SAFETY: the call has no preconditions.
+        unsafe { libc::alarm(60) };
         let mut waited = Ok(());
-        let _ = Graph::capture(device(), |_| {
+        let captured = Graph::capture(device(), |_| {
             let stream = stream();
             crash(&stream, one_thread(), &mut zeros(&stream, 1), 0)?;
-            let _ = stream.synchronize();
+            eprintln!("launched");
+            eprintln!("the stream's wait: {:?}", stream.synchronize());
             drop(stream);
             waited = device().synchronize();
+            eprintln!("the device's wait: {waited:?}");
             Result::<()>::Ok(())
         });
+        eprintln!("the capture: {:?}", captured.err());
         assert_fault(waited);
     });
 }

@@ -157,6 +157,8 @@ for_each_scalar! {
     f64_agrees_with_plain_loops: f64, complex32_agrees_with_plain_loops: Complex32, complex64_agrees_with_plain_loops: Complex64
 }
 
+/// Not under initcheck: it reports cuBLAS's own split-K kernel, for reading the partial sums in its workspace.
+/// Not under racecheck: it reports cuBLAS's own kernel for those sums.
 #[test]
 fn sums_keep_f32s_precision_unless_tf32_is_asked_for() -> Result<()> {
     let (stream, size) = (stream()?, 128);

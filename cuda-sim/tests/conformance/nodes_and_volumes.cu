@@ -84,6 +84,7 @@ void check_nodes() {
 
     OK(add_edge(graph, last, set));
     FAILS(cudaGraphInstantiate(&cloned, graph, 0), cudaErrorInvalidValue);
+    OK(cudaFreeHost(host));
 }
 
 void check_volumes() {
@@ -135,6 +136,7 @@ void check_volumes() {
     out.extent = make_cudaExtent(X, Y + 1, 2);
     FAILS(cudaMemcpy3D(&out), cudaErrorInvalidPitchValue);
     OK(cudaFree(volume.ptr));
+    OK(cudaFree(across.dstPtr.ptr));
 }
 
 // These have another form in CUDA 12, or are only in NVIDIA's headers.
@@ -170,6 +172,7 @@ void check_other_calls() {
     OK(cudaStreamGetId(stream, ids));
     OK(cudaStreamGetId(0, ids + 1));
     CHECK(ids[0] != ids[1], true);
+    OK(cudaFree(managed));
 }
 
 int main() {
