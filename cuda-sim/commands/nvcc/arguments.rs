@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const WITH_VALUE: &str = "-I --include-path -isystem --system-include -include --pre-include -D --define-macro -U \
     --undefine-macro -L --library-path -l --library -Xcompiler --compiler-options -Xlinker --linker-options -Xarchive \
     --archive-options -Xptxas --ptxas-options -Xnvlink --nvlink-options -Xcudafe -Xcicc -Xfatbin -std --std -O --optimize \
-    -MF --dependency-output -MT --dependency-target-name -maxrregcount --maxrregcount -t --threads -Werror --Werror \
+    -MF --dependency-output -MT --dependency-target-name -t --threads -Werror --Werror \
     -default-stream --default-stream -ftz --ftz -prec-div --prec-div -prec-sqrt --prec-sqrt -fmad --fmad -m --machine \
     -rdc --relocatable-device-code -diag-suppress --diag-suppress -diag-error --diag-error -diag-warn --diag-warn \
     -run-args --run-args -split-compile --split-compile -ftemplate-depth --ftemplate-depth -target-dir --target-directory \
@@ -17,7 +17,7 @@ const WITH_VALUE: &str = "-I --include-path -isystem --system-include -include -
 
 /// Options with a value that the simulator chooses itself.
 const REPLACED: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code -cudart --cudart -cudadevrt \
-    --cudadevrt -keep-dir --keep-dir";
+    --cudadevrt -keep-dir --keep-dir -maxrregcount --maxrregcount";
 
 /// Flags that would leave an object without PTX, or take its lines away.
 const DROPPED: &str = "-dlto --dlink-time-opt -lto --lto -G --device-debug -lineinfo --generate-line-info -keep --keep \

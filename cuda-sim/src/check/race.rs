@@ -25,7 +25,7 @@ impl Race {
         self.sides.sort_by_key(|side| side.op.id);
         let [first, second] = &self.sides;
         let kind = match &self.region.kind {
-            Kind::Shared(_) => "shared-memory race",
+            Kind::Shared(_) => report::SHARED_RACE,
             _ if first.op.id == second.op.id => "global-memory race",
             _ if first.op.is_copy() || second.op.is_copy() => "race between a stream and a copy",
             _ => "race between streams",

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 pub const FREED: &str = "access to freed memory";
 pub const OUT_OF_BOUNDS: &str = "out-of-bounds access";
 pub const READ_ONLY: &str = "write to read-only memory";
+pub const SHARED_RACE: &str = "shared-memory race";
 pub const UNSET: &str = "read of unset memory";
 
 const MAX_PRINTED: usize = 20;

@@ -84,6 +84,9 @@ impl Block {
         let window = addresses.windows[slot].get();
         if window.is_region && self.grid.task.op.is_some() {
             self.check(slot, address, size, class, line);
+            if window.is_shared && class == Class::Read {
+                self.check_arrival(address, size, line);
+            }
         }
         window.is_shared
     }

@@ -5,8 +5,10 @@
 
 use super::block::{Block, current};
 use crate::base::Line;
+use crate::check::report;
 use crate::memory::shadow::Class;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 struct Copy {
     to: usize,
@@ -30,6 +32,25 @@ impl Block {
         all.resize_with(self.size, AsyncCopies::default);
         body(&mut all[self.thread.get()])
     }
+
+    /// Reports a read of shared memory that a copy has yet to write. That copy's thread may never wait for it.
+    pub fn check_arrival(&self, address: usize, size: usize, line: Line) {
+        let awaited = self.awaited_words.borrow();
+        if !awaited.is_empty()
+            && let Some(&(thread, start)) = words(address, size).find_map(|word| awaited.get(&word))
+        {
+            report::error(report::SHARED_RACE, [Some(start), Some(line)], || {
+                let [copier, reader] = [thread, self.thread.get()].map(|thread| self.describe(thread));
+                format!(
+                    ", with no wait for a copy\n  asynchronous copy at {start} by {copier}\n  read at {line} by {reader}"
+                )
+            });
+        }
+    }
+}
+
+fn words(address: usize, size: usize) -> Range<usize> {
+    address / 4..(address + size).div_ceil(4)
 }
 
 /// Reads `bytes_read` bytes, and fills the rest of `size` with zeros.
@@ -48,6 +69,9 @@ extern "C" fn cudaSimCopyAsync(to: u32, from: usize, size: u32, bytes_read: u32,
         unsafe { bytes.as_mut_ptr().copy_from(from as *const u8, bytes_read) };
     }
     block.aligned_access(to, size, Class::Write, line);
+    if block.checker().is_some() {
+        block.awaited_words.borrow_mut().extend(words(to, size).map(|word| (word, (block.thread.get(), line))));
+    }
     block.with_copies(|copies| copies.pending.push_back(Copy { to, bytes, size, group: copies.committed, line }));
 }
 
@@ -67,6 +91,7 @@ extern "C" fn cudaSimAwaitCopies(groups_left: i32) {
         if is_due { copies.pending.pop_front() } else { None }
     };
     while let Some(Copy { to, bytes, size, line, .. }) = block.with_copies(next) {
+        words(to, size).for_each(|word| _ = block.awaited_words.borrow_mut().remove(&word));
         block.access(to, size, Class::Write, line);
         // SAFETY: the target has just been checked, and `size` is at most the length of `bytes`.
         unsafe { (to as *mut u8).copy_from(bytes.as_ptr(), size) };

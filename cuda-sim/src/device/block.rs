@@ -10,6 +10,7 @@ use super::partial_barriers::{BARRIERS, PartialBarrier};
 use super::shuffle::Shuffle;
 use crate::base::{Geometry, Line, Status};
 use crate::check::{kernel::Checker, report};
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::ptr;
@@ -37,6 +38,8 @@ pub struct Block {
     pub partial_barriers: RefCell<[PartialBarrier; BARRIERS]>,
     /// By thread. Made on first use, since most kernels need none.
     pub async_copies: RefCell<Vec<AsyncCopies>>,
+    /// With checking, the words of shared memory that such a copy has yet to write, each with the copy's thread and line.
+    pub awaited_words: RefCell<FxHashMap<usize, (usize, Line)>>,
     /// Whether the running thread has come to the end of the kernel's body, as opposed to a `return`.
     pub reached_end: Cell<bool>,
     /// Whether this block's reserved shared memory has been zeroed.
@@ -72,6 +75,7 @@ impl Block {
             waits: RefCell::new(Waits::new(size)),
             partial_barriers: RefCell::default(),
             async_copies: RefCell::default(),
+            awaited_words: RefCell::default(),
             reached_end: false.into(),
             has_reserved_shared: false.into(),
             checker: grid.task.op.as_ref().map(|op| RefCell::new(Checker::new(op.clone(), &launch.geometry))),
@@ -106,6 +110,7 @@ impl Block {
         self.has_reserved_shared.set(false);
         self.partial_barriers.take();
         self.async_copies.borrow_mut().clear();
+        self.awaited_words.borrow_mut().clear();
         if let Some(mut checker) = self.checker() {
             checker.begin_block(number);
         }

@@ -19,6 +19,7 @@ impl Block {
         match class {
             Class::Read => drop(self.access(address, size, Class::Read, line)),
             Class::Write => drop(self.access(address, size, Class::Write, line)),
+            Class::Probe => drop(self.access(address, size, Class::Probe, line)),
             _ => self.volatile_access(address, size, class, line),
         }
     }

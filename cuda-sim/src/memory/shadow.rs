@@ -19,7 +19,7 @@ pub struct Access {
     pub line: u16,
 }
 
-/// A kind of access. `ptx/thread.h` passes the first four.
+/// A kind of access. `ptx/thread.h` passes the first five.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u32)]
 pub enum Class {
@@ -29,12 +29,12 @@ pub enum Class {
     SyncRead,
     /// A volatile or atomic store, or an exchange.
     SyncStore,
+    /// Not an access: only checks that the address is valid.
+    Probe,
     /// An atomic update.
     SyncWrite,
     /// An atomic update that is usually tried after a plain read of the same word, such as compare-and-swap.
     Retry,
-    /// Not an access: only checks that the address is valid.
-    Probe,
 }
 
 impl Class {

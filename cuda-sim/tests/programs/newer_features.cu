@@ -89,6 +89,20 @@ CASE(barrier_before_wait) {
     for (int n = 0; n < 64 && !bug; ++n) CHECK(got[63 - n], element(n) + element(n + 64) + element(n + 128) + element(n + 192));
 }
 
+__global__ void fetch_backwards(const int* in, int* out, bool waits) {
+    __shared__ int tile[64];
+    __pipeline_memcpy_async(tile + threadIdx.x, in + threadIdx.x, 4);  // no_wait: shared-memory race
+    __pipeline_commit();
+    if (waits) __pipeline_wait_prior(0);
+    __syncthreads();
+    out[threadIdx.x] = tile[63 - threadIdx.x];  // no_wait: shared-memory race
+}
+CASE(no_wait) {
+    Buffer<int> out(64);
+    fetch_backwards<<<1, 64>>>(Numbers(64), out, !bug);
+    if (!bug) CHECK(out.read()[0], element(63));
+}
+
 #pragma nv_diag_suppress static_var_with_dynamic_init
 __global__ void reverse(const int* in, int* out, bool waits) {
     __shared__ cuda::barrier<cuda::thread_scope_block> barrier;

@@ -294,3 +294,38 @@ static void free_after_use(bool bug, int delay) {
 }
 CASE(early_free) { free_after_use(bug, 0); }
 CASE(freed_first) { free_after_use(bug, slow); }
+
+// nvcc loads all four fields here, and leaves the last unused.
+template <bool ReadsAll>
+__global__ void attract(float4* bodies, int count) {
+    float sum = 0;
+    for (int n = 0; n < count; ++n)
+        sum += bodies[n].x + bodies[n].y + bodies[n].z + (ReadsAll ? bodies[n].w : 0);  // fourth_field: global-memory race
+    bodies[threadIdx.x].w = sum;  // fourth_field: global-memory race
+}
+CASE(fourth_field) {
+    Buffer<float> bodies(4 * 64);
+    OK(cudaMemcpy(bodies, std::vector<float>(4 * 64, 1).data(), 64 * sizeof(float4), cudaMemcpyHostToDevice));
+    (bug ? attract<true> : attract<false>)<<<1, 64>>>((float4*)bodies.data, 64);
+    if (!bug) CHECK(bodies.read()[3], 192);
+}
+
+// nvcc reads the whole tile, unset part and all, and then selects.
+__global__ void sum_first(int* out, int count, bool waits) {
+    __shared__ int tile[32], best;
+    tile[threadIdx.x % count] = 1;
+    if (threadIdx.x == 0) best = 0;
+    __syncthreads();
+    if (threadIdx.x == 1) best = 100;  // unguarded_read: shared-memory race
+    int sum = 0;
+#pragma unroll
+    for (int n = 0; n < 32; ++n)
+        if (n < count) sum += tile[n];
+    if (waits) __syncthreads();
+    out[threadIdx.x] = sum + best;  // unguarded_read: shared-memory race
+}
+CASE(unguarded_read) {
+    Buffer<int> out(32);
+    sum_first<<<1, 32>>>(out, 10, !bug);
+    if (!bug) CHECK(out.read()[0], 110);
+}

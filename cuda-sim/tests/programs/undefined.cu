@@ -93,6 +93,11 @@ __global__ void cut(unsigned size) {
 CASE(tile_of_3) { run(cut, bug ? 3 : 4); }
 CASE(tile_of_64) { run(cut, bug ? 64 : 32); }
 
+__global__ void meet(bool whole_grid) {
+    if (whole_grid) cooperative_groups::this_grid().sync();  // ordinary_launch: a grid's barrier needs a cooperative launch
+}
+CASE(ordinary_launch) { run(meet, bug); }
+
 #ifndef __NVCC__  // nvcc refuses this.
 __host__ __device__ void start() {
     shift<<<1, 1>>>(0, 0);  // launch_from_either_side: dynamic parallelism

@@ -42,7 +42,8 @@ fn a_cmake_project_builds_unchanged() {
 #[ignore = "needs a CUDA toolkit"]
 fn the_hosts_compiler_links_from_the_printed_folder() {
     let folder = project();
-    succeeds(command(NVCC).current_dir(&folder).args(["-dc", "main.cpp", "squares.cu", "term.cu"]));
+    let tuning = ["-maxrregcount=64", "-Werror=all-warnings", "-Xcompiler=-flto"];
+    succeeds(command(NVCC).current_dir(&folder).args(tuning).args(["-dc", "main.cpp", "squares.cu", "term.cu"]));
     let libraries = run(command(NVCC).arg("--print-library-path")).output;
     let link = ["main.o", "squares.o", "term.o", "-lcudart", "-lcuda"];
     succeeds(command("c++").current_dir(&folder).env("LIBRARY_PATH", libraries.trim_end()).args(link));

@@ -1,6 +1,6 @@
 //! What C++ leaves undefined is reported by line, with checking or without, and a crash names its kernel.
 
-use crate::{Engine, Run, run_cases};
+use crate::{Engine, Run, fails_with, run_cases};
 
 const PROGRAM: &str = "programs/undefined.cu";
 
@@ -47,6 +47,11 @@ fn undefined_operations_are_reported_and_crashes_name_their_kernel(engine: Engin
         let crashed = format!("cuda-sim: error: kernel `{name}`, block (0,0,0), thread (0,0,0) crashed with SIGSEGV");
         let message = if kernel.is_empty() { "" } else { &crashed };
         assert_eq!(runs[0], Run { status: 0, output: String::new() }, "{case}");
+        if engine == Engine::Ptx && case == "bad_function" {
+            fails_with(&runs[1], 66, &["not a device function's", "kernel `call`"]);
+            assert!(runs[2].output.contains("not a device function's"), "{}", runs[2].output);
+            continue;
+        }
         for Run { status, output } in &runs[1..] {
             let is_right = output.starts_with(message) && output.is_empty() == message.is_empty();
             assert!(is_right && *status == -signal, "{case}: {status} {output}");

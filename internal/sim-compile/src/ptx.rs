@@ -60,7 +60,8 @@ impl Compiler {
             .args(NVCC_FLAGS)
             .arg(self.host_flags(is_cuda && !has_sanitizer)?)
             .args(flags)
-            .args(["--keep", "--keep-dir"])
+            // objcopy cannot rename the symbols of an object that is left to link-time optimisation.
+            .args(["-Xcompiler=-fno-lto", "--keep", "--keep-dir"])
             .arg(&kept);
         // nvcc leaves temporary files behind when it fails.
         let output = command.env("TMPDIR", &kept).arg("-c").arg(source).arg("-o").arg(object).output();

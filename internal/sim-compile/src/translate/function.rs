@@ -5,8 +5,9 @@
 use super::Globals;
 use super::instructions::Uses;
 use super::lines::Lines;
-use super::names::{identifier, literal};
+use super::names::{function_address, identifier, literal};
 use super::operation::{Operation, register_type};
+use super::speculation::Reads;
 use super::{instructions, variables};
 use cuda_ptx::{Function, Instruction, Space, Statement, Type, Variable};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -47,12 +48,14 @@ pub(super) struct Body<'a> {
     pub all_uses: HashMap<String, Uses>,
     /// The registers that hold a product which an addition may fuse with, each with its type and modifiers.
     pub products: HashMap<String, (Type, String)>,
+    pub reads: &'a Reads<'a>,
     pub result: Translated,
 }
 
 pub(super) fn translate<'a>(function: &'a Function, globals: &'a Globals<'a>) -> Translated {
-    let all_uses = Body::walk(function, globals, HashMap::new()).uses;
-    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, all_uses);
+    let reads = Reads::new(function.body.as_deref().unwrap_or_default());
+    let all_uses = Body::walk(function, globals, &reads, HashMap::new()).uses;
+    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, &reads, all_uses);
     let registers: String = registers.iter().map(|(name, ty)| format!("{ty} {name} = 0;\n")).collect();
     let text = format!(
         "void {}(u64, void* const* arguments) {{\nconst Indices& in = cuda_sim_ptx_indices;\nbool carry = false;\n\
@@ -71,7 +74,12 @@ fn has_alloca(statements: &[Statement]) -> bool {
 }
 
 impl<'a> Body<'a> {
-    fn walk(function: &'a Function, globals: &'a Globals<'a>, all_uses: HashMap<String, Uses>) -> Self {
+    fn walk(
+        function: &'a Function,
+        globals: &'a Globals<'a>,
+        reads: &'a Reads<'a>,
+        all_uses: HashMap<String, Uses>,
+    ) -> Self {
         let result = Translated { text: String::new(), callees: BTreeSet::new(), shared: BTreeSet::new() };
         let (serial, lines, registers, declarations, code, frames, uses, products) = Default::default();
         let scopes = vec![HashMap::new()];
@@ -89,6 +97,7 @@ impl<'a> Body<'a> {
             uses,
             all_uses,
             products,
+            reads,
             result,
         };
         let parameters = function.results.iter().chain(&function.parameters).enumerate();
@@ -186,16 +195,21 @@ impl<'a> Body<'a> {
         Some((id, variable.ty))
     }
 
+    /// The variable of this name, in the function or else in the module.
+    pub fn variable(&self, name: &str) -> Option<&'a Variable> {
+        match self.find(name) {
+            Some(Binding::Variable(variable, _)) => Some(variable),
+            _ => self.globals.variables.get(name).copied(),
+        }
+    }
+
     /// C++ for the address of a variable in its own state space, or of a function.
     pub fn address_of(&mut self, name: &str) -> Option<(String, Option<Space>)> {
         let (variable, id) = match (self.find(name), self.globals.functions.get(name)) {
             (Some(Binding::Variable(variable, id)), _) => (variable, id),
             (_, Some(function)) => {
                 self.result.callees.insert(function.name.clone());
-                return self
-                    .globals
-                    .is_defined(function)
-                    .then(|| (format!("u64({})", identifier(&function.name)), None));
+                return self.globals.is_defined(function).then(|| (function_address(function), None));
             }
             _ => (*self.globals.variables.get(name)?, identifier(name)),
         };

@@ -65,6 +65,8 @@ pub(super) struct Lines {
     current: Option<Position>,
     /// Whether the code is CUB's or Thrust's, or a system header's that they called.
     pub is_in_cub: bool,
+    /// Whether it is from the headers of cooperative groups.
+    pub is_in_groups: bool,
 }
 
 impl Lines {
@@ -75,6 +77,8 @@ impl Lines {
         let is_better =
             |&call: &Position| position.line == 0 || author != Author::User && files.author(call) == Author::User;
         let blamed = call.map(|call| call.0).filter(is_better).unwrap_or(*position);
+        self.is_in_groups =
+            files.sources.get(&position.file).is_some_and(|source| source.0.contains("cooperative_groups"));
         self.seen.insert(*position, (blamed, is_in_cub));
         if blamed.line != 0 && files.sources.contains_key(&blamed.file) {
             (self.current, self.is_in_cub) = (Some(blamed), is_in_cub);

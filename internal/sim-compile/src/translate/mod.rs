@@ -11,6 +11,7 @@ mod instructions;
 mod lines;
 mod names;
 mod operation;
+mod speculation;
 mod variables;
 
 pub(crate) use lines::Files;

@@ -61,3 +61,8 @@ fn symbols_are_read_as_their_source_names() {
         assert_eq!(readable(symbol), name);
     }
 }
+
+/// C++ for a device function's address, as a kernel sees it.
+pub(super) fn function_address(function: &cuda_ptx::Function) -> String {
+    format!("(u64({}) + device_code)", identifier(&function.name))
+}

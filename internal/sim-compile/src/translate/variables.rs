@@ -1,7 +1,7 @@
 //! Variables outside functions. As in the source front end, each has an image, of which every device gets a copy.
 
 use super::Globals;
-use super::names::{identifier, literal, readable};
+use super::names::{function_address, identifier, literal, readable};
 use super::operation::constant;
 use crate::Error;
 use cuda_ptx::{Linkage, Module, Operand, Space, Type, Variable};
@@ -68,12 +68,8 @@ fn target(operand: &Operand, globals: &Globals) -> Option<String> {
         _ => return None,
     };
     if let Some(function) = globals.functions.get(name) {
-        // A call through the address of a function that the simulator lacks crashes, and names its kernel.
-        return Some(if globals.is_defined(function) {
-            format!("u64({})", identifier(&function.name))
-        } else {
-            "0".into()
-        });
+        // A call through the address of a function that the simulator lacks is refused.
+        return Some(if globals.is_defined(function) { function_address(function) } else { "0".into() });
     }
     let variable = globals.variables.get(name).filter(|it| it.space != Space::Shared)?;
     address(variable, "", globals).map(|_| format!("u64({}.image) + {offset}ul", identifier(name)))

@@ -26,7 +26,7 @@ struct Shape { u32 x, y, z; };
 struct Indices { Shape tid, ctaid, ntid, nctaid; };
 struct Tally { u32 threads, votes; };
 enum class Scope : u32 { block, cluster, grid };
-enum class Class : u32 { read, write, sync_read, sync_store };
+enum class Class : u32 { read, write, sync_read, sync_store, probe };
 enum class Update : u32 { combine, swap, bound, exchange, mask };
 enum class Collective : u32 { sync, read, ballot, match, add, min, max, all_bits, any_bits, odd_bits };
 
@@ -100,6 +100,16 @@ void cudaSimRelease(u64 address, u64, u64, void (*on_host)(u64, u64), Line) noex
 PTX_SHARED_BY_FILES __thread Indices cuda_sim_ptx_indices;
 // The shared address of a block's dynamic memory.
 PTX_SHARED_BY_FILES __thread u32 cuda_sim_ptx_dynamic;
+}
+
+// Added to a device function's address, so that a host function's is not taken for one.
+constexpr u64 device_code = 1ul << 62;
+
+PTX_INLINE Function* callee(u64 address, Line at) {
+    if (address >> 62 != 1)
+        cudaSimRefuse("a call through a pointer that is not a device function's: take function pointers, and make "
+                      "objects with virtual functions, in device code", at);
+    return (Function*)(address - device_code);
 }
 
 static Indices* indices() { return &cuda_sim_ptx_indices; }

@@ -18,6 +18,11 @@ pub(super) fn other(op: &mut Operation) -> Option<String> {
         ("ret", []) => "return;".into(),
         ("exit", []) if op.body.function.is_kernel => "return;".into(),
         ("exit", []) => "cudaSimExit();".into(),
+        // This is all that cooperative groups do about a grid's barrier in an ordinary launch.
+        ("trap", []) if op.body.lines.is_in_groups && op.body.reads.is_read("%envreg1") => format!(
+            "if (!cudaSimGridWorkspace()) cudaSimRefuse(\"a grid's barrier needs a cooperative launch\", {}); cudaSimTrap();",
+            op.line
+        ),
         ("trap" | "brkpt", []) => "cudaSimTrap();".into(),
         ("nanosleep", [_]) if op.has("u32") => format!("cudaSimSleep({});", op.read(0, Type::U32)?),
         // A launch waits for the whole of the one before it, which is all that these can ask for.
@@ -47,7 +52,7 @@ pub(super) fn call(op: &mut Operation) -> Option<String> {
             }
             name => return op.lacks(format!("a call of `{}`, which this module does not define", readable(name))),
         },
-        _ => format!("((Function*){})(0, all)", op.value(callee, Type::U64)?),
+        _ => format!("callee({}, {})(0, all)", op.value(callee, Type::U64)?, op.line),
     };
     Some(format!("void* const all[] = {{{addresses}nullptr}}; {call};"))
 }

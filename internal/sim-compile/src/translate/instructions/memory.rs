@@ -36,12 +36,10 @@ pub(super) fn generic_address(op: &mut Operation, index: usize, space: Option<Sp
 }
 
 /// C++ that checks an access of `size` bytes, and gives the host's address.
-fn checked(op: &mut Operation, index: usize, size: u64, class: &str) -> Option<String> {
-    let space = space(op);
-    let (address, space) = address(op, index, space)?;
+fn checked(op: &Operation, (address, space): (&str, Option<Space>), size: u64, class: &str) -> String {
     let access = format!("{address}, {size}, Class::{class}, {}", op.line);
-    Some(match (space, &op.body.frames[..]) {
-        (Some(Space::Param), _) => address,
+    match (space, &op.body.frames[..]) {
+        (Some(Space::Param), _) => address.into(),
         // CUB's merges and partial tiles read past what they have stored.
         (Some(Space::Shared), _) if class == "read" && op.body.lines.is_in_cub => {
             format!("cudaSimSharedReadAhead({address}, {size}, {})", op.line)
@@ -51,7 +49,19 @@ fn checked(op: &mut Operation, index: usize, size: u64, class: &str) -> Option<S
             format!("local<{}>({frame}, {access})", op.body.function.is_kernel)
         }
         _ => format!("global({access})"),
-    })
+    }
+}
+
+/// Whether the address of a load is a fixed place in a variable, and so is known to be valid.
+fn is_in_variable(op: &Operation, size: u64) -> bool {
+    let Some(Operand::Address(inside)) = op.operands.get(1) else { return false };
+    let (name, offset) = match &inside[..] {
+        [Operand::Name(name)] => (name, 0),
+        [Operand::Offset(name, offset)] => (name, *offset as u64),
+        _ => return false,
+    };
+    let variable = op.body.variable(name).filter(|it| matches!(it.space, Space::Shared | Space::Global));
+    variable.and_then(|it| it.size()).is_some_and(|whole| offset.saturating_add(size) <= whole)
 }
 
 /// Takes the type and the vector's length, which must be that of `data`. Gives the C++ type of the whole, and its size.
@@ -63,18 +73,33 @@ fn shape(op: &mut Operation, data: &[Operand]) -> Option<(Type, String, u64)> {
 
 pub(super) fn load(op: &mut Operation) -> Option<String> {
     let targets = parts(op.operands.first()?);
-    let (is_sync, (_, whole, size)) = (order(op).is_some(), shape(op, targets)?);
+    let (is_sync, (ty, whole, size), space) = (order(op).is_some(), shape(op, targets)?, space(op));
     let (load, class) = if is_sync { ("load_at_once", "sync_read") } else { ("load", "read") };
-    let address = checked(op, 1, size, class)?;
+    let (address, space) = address(op, 1, space)?;
+    let (reads, may_be_early) = (op.body.reads, is_in_variable(op, size));
+    // Only the parts that the source must have asked for count as read.
+    let is_meant = |target: &Operand| match target {
+        Operand::Name(name) if may_be_early => reads.is_unconditional(name),
+        Operand::Name(name) if targets.len() > 1 => reads.is_read(name),
+        _ => true,
+    };
+    let address = if is_sync || space == Some(Space::Param) || targets.iter().all(is_meant) {
+        checked(op, (&address, space), size, class)
+    } else {
+        let offsets = (0..).zip(targets).filter(|(_, target)| is_meant(target)).map(|(n, _)| n * ty.size());
+        let read = |offset| checked(op, (&format!("{address} + {offset}"), space), ty.size(), "read") + ", ";
+        format!("({}{})", offsets.map(read).collect::<String>(), checked(op, (&address, space), size, "probe"))
+    };
     let stores = targets.iter().enumerate().map(|(n, target)| op.assign(target, &format!("it.at[{n}]")));
     Some(format!("auto it = {load}<{whole}>({address}); {}", stores.collect::<Option<String>>()?))
 }
 
 pub(super) fn store(op: &mut Operation) -> Option<String> {
     let sources = parts(op.operands.get(1)?);
-    let (order, (ty, whole, size)) = (order(op), shape(op, sources)?);
+    let (order, (ty, whole, size), space) = (order(op), shape(op, sources)?, space(op));
     let (store, class) = if order.is_some() { ("store_at_once", "sync_store") } else { ("store", "write") };
-    let address = checked(op, 0, size, class)?;
+    let (address, space) = address(op, 0, space)?;
+    let address = checked(op, (&address, space), size, class);
     let values = sources.iter().map(|source| op.value(source, ty)).collect::<Option<Vec<_>>>()?;
     Some(format!("{}{store}({address}, {whole}{{{{{}}}}});", release(order), values.join(", ")))
 }
