@@ -329,3 +329,19 @@ CASE(unguarded_read) {
     sum_first<<<1, 32>>>(out, 10, !bug);
     if (!bug) CHECK(out.read()[0], 110);
 }
+
+// nvcc moves the read out of the loop, where every thread makes it.
+__global__ void own_root(float* out, int count, int readers) {
+    __shared__ float scale;
+    if (threadIdx.x == 0) scale = 0;
+    __syncthreads();
+    if (threadIdx.x == 0) scale = count;  // hoisted_read: shared-memory race
+    float sum = 0;
+    for (int n = 0; n < count; ++n) sum += threadIdx.x < readers ? sqrtf(scale * n) : 1;  // hoisted_read: shared-memory race
+    out[threadIdx.x] = sum;
+}
+CASE(hoisted_read) {
+    Buffer<float> out(32);
+    own_root<<<1, 32>>>(out, 2, bug ? 32 : 1);
+    if (!bug) CHECK(out.read()[0] + out.read()[1], sqrtf(2) + 2);
+}

@@ -7,7 +7,7 @@ use super::instructions::Uses;
 use super::lines::Lines;
 use super::names::{function_address, identifier, literal};
 use super::operation::{Operation, register_type};
-use super::speculation::Reads;
+use super::speculation::Dataflow;
 use super::{instructions, variables};
 use cuda_ptx::{Function, Instruction, Space, Statement, Type, Variable};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -48,17 +48,21 @@ pub(super) struct Body<'a> {
     pub all_uses: HashMap<String, Uses>,
     /// The registers that hold a product which an addition may fuse with, each with its type and modifiers.
     pub products: HashMap<String, (Type, String)>,
-    pub reads: &'a Reads<'a>,
+    pub flow: &'a Dataflow<'a>,
+    /// How many instructions come before the one at hand.
+    pub position: usize,
+    /// By position, the checks of earlier loads that are made only once their values are needed.
+    pub late_checks: HashMap<usize, String>,
     pub result: Translated,
 }
 
 pub(super) fn translate<'a>(function: &'a Function, globals: &'a Globals<'a>) -> Translated {
-    let reads = Reads::new(function.body.as_deref().unwrap_or_default());
-    let all_uses = Body::walk(function, globals, &reads, HashMap::new()).uses;
-    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, &reads, all_uses);
+    let flow = Dataflow::new(function.body.as_deref().unwrap_or_default());
+    let all_uses = Body::walk(function, globals, &flow, HashMap::new()).uses;
+    let Body { registers, declarations, code, result, .. } = Body::walk(function, globals, &flow, all_uses);
     let registers: String = registers.iter().map(|(name, ty)| format!("{ty} {name} = 0;\n")).collect();
     let text = format!(
-        "void {}(u64, void* const* arguments) {{\nconst Indices& in = cuda_sim_ptx_indices;\nbool carry = false;\n\
+        "void {}(u64, void* const* arguments) {{\nconst Indices& in = cuda_sim_ptx_indices;\nbool carry = false;\nu64 epoch = 1;\n\
          {registers}{declarations}{code}}}\n",
         identifier(&function.name)
     );
@@ -77,7 +81,7 @@ impl<'a> Body<'a> {
     fn walk(
         function: &'a Function,
         globals: &'a Globals<'a>,
-        reads: &'a Reads<'a>,
+        flow: &'a Dataflow<'a>,
         all_uses: HashMap<String, Uses>,
     ) -> Self {
         let result = Translated { text: String::new(), callees: BTreeSet::new(), shared: BTreeSet::new() };
@@ -97,7 +101,9 @@ impl<'a> Body<'a> {
             uses,
             all_uses,
             products,
-            reads,
+            flow,
+            position: 0,
+            late_checks: HashMap::new(),
             result,
         };
         let parameters = function.results.iter().chain(&function.parameters).enumerate();
@@ -161,10 +167,14 @@ impl<'a> Body<'a> {
             let what = operation.lack.unwrap_or_else(|| format!("the PTX instruction `{}`", instruction.name()));
             format!("cudaSimRefuse({}, {line});", literal(format!("the simulator does not model {what}")))
         });
+        self.code.extend(self.late_checks.remove(&self.position));
         self.code += &match guard.flatten() {
             Some(guard) => format!("if ({guard}) {{ {code} }}\n"),
             None => format!("{{ {code} }}\n"),
         };
+        // A late check lapses here, since it would now meet accesses that are ordered after its load.
+        self.code.extend(self.flow.synchronizes(self.position).then_some("++epoch;\n"));
+        self.position += 1;
     }
 
     /// The innermost thing of this name. A register of a set such as `%r<4>` gets its number in its C++ name.

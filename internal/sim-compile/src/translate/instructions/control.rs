@@ -19,7 +19,7 @@ pub(super) fn other(op: &mut Operation) -> Option<String> {
         ("exit", []) if op.body.function.is_kernel => "return;".into(),
         ("exit", []) => "cudaSimExit();".into(),
         // This is all that cooperative groups do about a grid's barrier in an ordinary launch.
-        ("trap", []) if op.body.lines.is_in_groups && op.body.reads.is_read("%envreg1") => format!(
+        ("trap", []) if op.body.lines.is_in_groups && op.body.flow.is_read("%envreg1") => format!(
             "if (!cudaSimGridWorkspace()) cudaSimRefuse(\"a grid's barrier needs a cooperative launch\", {}); cudaSimTrap();",
             op.line
         ),

@@ -71,24 +71,47 @@ fn shape(op: &mut Operation, data: &[Operand]) -> Option<(Type, String, u64)> {
     (data.len() as u64 == count).then(|| (ty, format!("Values<{}, {count}>", operand_type(ty)), ty.size() * count))
 }
 
+/// C++ that checks only the parts of a load that the source has asked for, each of `size` bytes and followed by a comma.
+/// It gives `None` if the source has certainly asked for all.
+fn check_parts<'a>(
+    op: &mut Operation<'a, '_>,
+    targets: &'a [Operand],
+    (address, space): (&str, Option<Space>),
+    size: u64,
+) -> Option<String> {
+    let (flow, load, may_be_early) = (op.body.flow, op.body.position, is_in_variable(op, size * targets.len() as u64));
+    let (mut checks, mut plain) = (String::new(), 0);
+    for (n, target) in (0..).zip(targets) {
+        let Operand::Name(name) = target else { return None };
+        if may_be_early && !flow.is_unconditional(name) || targets.len() > 1 && !flow.is_read(name) {
+            continue;
+        }
+        let check = checked(op, (&format!("{address} + {}", n * size), space), size, "read");
+        if let Some(uses) = may_be_early.then(|| flow.later_uses(load, name)).flatten() {
+            let loaded = format!("loaded{load}_{n}");
+            for position in uses {
+                *op.body.late_checks.entry(position).or_default() +=
+                    &format!("if ({loaded} == epoch) {loaded} = 0, {check};\n");
+            }
+            checks += &format!("{loaded} = epoch, ");
+            op.body.registers.insert(loaded, "u64");
+        } else {
+            (checks, plain) = (checks + &check + ", ", plain + 1);
+        }
+    }
+    (plain < targets.len()).then_some(checks)
+}
+
 pub(super) fn load(op: &mut Operation) -> Option<String> {
     let targets = parts(op.operands.first()?);
     let (is_sync, (ty, whole, size), space) = (order(op).is_some(), shape(op, targets)?, space(op));
     let (load, class) = if is_sync { ("load_at_once", "sync_read") } else { ("load", "read") };
     let (address, space) = address(op, 1, space)?;
-    let (reads, may_be_early) = (op.body.reads, is_in_variable(op, size));
-    // Only the parts that the source must have asked for count as read.
-    let is_meant = |target: &Operand| match target {
-        Operand::Name(name) if may_be_early => reads.is_unconditional(name),
-        Operand::Name(name) if targets.len() > 1 => reads.is_read(name),
-        _ => true,
-    };
-    let address = if is_sync || space == Some(Space::Param) || targets.iter().all(is_meant) {
-        checked(op, (&address, space), size, class)
-    } else {
-        let offsets = (0..).zip(targets).filter(|(_, target)| is_meant(target)).map(|(n, _)| n * ty.size());
-        let read = |offset| checked(op, (&format!("{address} + {offset}"), space), ty.size(), "read") + ", ";
-        format!("({}{})", offsets.map(read).collect::<String>(), checked(op, (&address, space), size, "probe"))
+    let parts =
+        (!is_sync && space != Some(Space::Param)).then(|| check_parts(op, targets, (&address, space), ty.size()));
+    let address = match parts.flatten() {
+        Some(checks) => format!("({checks}{})", checked(op, (&address, space), size, "probe")),
+        None => checked(op, (&address, space), size, class),
     };
     let stores = targets.iter().enumerate().map(|(n, target)| op.assign(target, &format!("it.at[{n}]")));
     Some(format!("auto it = {load}<{whole}>({address}); {}", stores.collect::<Option<String>>()?))
