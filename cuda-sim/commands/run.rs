@@ -3,7 +3,7 @@
 extern crate cuda_sim_libraries;
 
 use cuda_sim::modules::open;
-use cuda_sim_compile::{Compiler, NVIDIA_LIBRARIES, Nvcc, Scratch, xcompiler};
+use cuda_sim_compile::{Compiler, NVCC_ADVICE, NVIDIA_LIBRARIES, Nvcc, Scratch, xcompiler};
 use cuda_toolkit::{Search, Toolkit};
 use std::error::Error;
 use std::ffi::{CString, OsString, c_char, c_int};
@@ -177,11 +177,7 @@ fn main() {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var("CUDA_SIM_CHECK", "1") };
     }
-    let advice = if toolkit.is_some() {
-        "\nThis used nvcc. With CUDA_SIM_ENGINE=source, the simulator does without."
-    } else {
-        ""
-    };
+    let advice = if toolkit.is_some() { NVCC_ADVICE } else { "" };
     let main = load(&options, toolkit).unwrap_or_else(|problem| {
         eprintln!("cuda-sim: {problem}{advice}");
         exit(1)

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use cuda_sim_compile::xcompiler;
+use cuda_sim_compile::{NVCC_ADVICE, xcompiler};
 
 use self::options::Options;
 use self::translator::Translator;
@@ -203,7 +203,7 @@ impl Nvcc {
 
     /// Returns the warnings.
     fn run(&self, command: &mut Command) -> Result<String> {
-        let advice = if self.translator.is_some() { translator::ADVICE } else { "" };
+        let advice = if self.translator.is_some() { NVCC_ADVICE } else { "" };
         let explain = |error| Error(explain::explain(error, self.toolkit.version, &self.host).0 + advice);
         let printed = run(command).map_err(explain)?;
         Ok(printed.stdout + &printed.stderr)

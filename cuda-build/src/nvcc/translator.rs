@@ -9,9 +9,6 @@ use crate::context::{Context, Toolkit};
 use crate::host::Host;
 use crate::{Error, Result, cache};
 
-/// Follows an error of nvcc's, which a user of the simulator may not have expected to run.
-pub(super) const ADVICE: &str = "\nThe simulator used nvcc. With CUDA_SIM_ENGINE=source, it does without.";
-
 #[derive(Debug)]
 pub(super) struct Translator {
     compiler: Compiler,

@@ -31,6 +31,6 @@ mod unsupported;
 pub use compiler::{Compiled, Compiler};
 pub use error::Error;
 pub use headers::write as write_headers;
-pub use ptx::{MODULE_GETTER, NVCC_FLAGS, Nvcc, xcompiler};
+pub use ptx::{MODULE_GETTER, NVCC_ADVICE, NVCC_FLAGS, Nvcc, xcompiler};
 pub use scratch::Scratch;
 pub use stubs::NVIDIA_LIBRARIES;

@@ -12,6 +12,9 @@ use std::{env, fs};
 /// The flags with which nvcc must compile for the simulator, in place of any that choose a GPU.
 pub const NVCC_FLAGS: [&str; 3] = ["-gencode=arch=compute_90,code=compute_90", "-lineinfo", "-D__CUDA_SIM__"];
 
+/// Follows an error of nvcc's, which a user of the simulator may not have expected to run.
+pub const NVCC_ADVICE: &str = "\nThe simulator used nvcc. With CUDA_SIM_ENGINE=source, it does without.";
+
 /// The one function that [`Compiler::compile_module`] exports.
 pub const MODULE_GETTER: &str = "cuda_sim_module";
 
