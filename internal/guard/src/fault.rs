@@ -1,7 +1,4 @@
-//! The table of sites, and what a record means with it.
-//!
-//! A site is a place where a kernel can fault. The table is text, so that a build can embed it as it is. Each site has a
-//! line, with tabs between its action, size, alignment, target, target's name, permission, source line and file.
+//! What a record means, given the table of sites that `report.rs` has written.
 
 use crate::Report;
 

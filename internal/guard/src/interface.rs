@@ -43,6 +43,13 @@ pub struct Refusal {
     pub reason: String,
 }
 
+impl Refusal {
+    /// One that blames no line.
+    pub(crate) fn of_module(reason: impl ToString) -> Self {
+        Self { file: String::new(), line: 0, reason: reason.to_string() }
+    }
+}
+
 impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if !self.file.is_empty() {

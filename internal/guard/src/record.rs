@@ -9,7 +9,7 @@ pub(crate) const COMPLETE: u32 = 2;
 /// The first fault of the launches that share it. It lives in mapped pinned memory, and all zeros mean no fault.
 ///
 /// Only one device may use a record, since atomics on the host's memory are not atomic between devices. A launch that
-/// does not fault never writes it.
+/// does not fault never writes it. A fault is sure to be there once all the launches that share it have ended.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Record {

@@ -17,6 +17,7 @@ mod statements;
 mod syntax;
 mod types;
 
+pub use lexer::unescape;
 pub use syntax::*;
 pub use types::{Linkage, Space, Type};
 

@@ -198,6 +198,11 @@ impl Function {
 }
 
 impl Instruction {
+    /// Whether it has this modifier, given without its dot.
+    pub fn has(&self, modifier: &str) -> bool {
+        self.modifiers.iter().any(|it| it == modifier)
+    }
+
     /// The opcode with its modifiers, such as `ld.global.u32`.
     pub fn name(&self) -> String {
         self.modifiers.iter().fold(self.opcode.clone(), |name, modifier| name + "." + modifier)

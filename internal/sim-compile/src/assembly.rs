@@ -6,7 +6,8 @@
 use crate::Error;
 use crate::hooks::{Extra, Hook, hook};
 use crate::kernel_table::KernelTable;
-use crate::markers::{Sources, unescape};
+use crate::markers::Sources;
+use cuda_ptx::unescape;
 use std::collections::BTreeMap;
 use std::io::Write;
 

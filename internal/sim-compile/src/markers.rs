@@ -1,5 +1,6 @@
 //! The preprocessor's line markers, such as `# 12 "add.cu" 1`.
 
+use cuda_ptx::unescape;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -15,23 +16,6 @@ impl<'a> Marker<'a> {
         let (line, rest) = text.strip_prefix("# ")?.split_once(" \"")?;
         let (file, flags) = rest.rsplit_once('"')?;
         Some(Self { line: line.parse().ok()?, file: unescape(file), flags })
-    }
-}
-
-/// Undoes the escapes with which compilers write a file's name.
-pub(crate) fn unescape(quoted: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
-    loop {
-        let (byte, used) = match *rest {
-            [] => return String::from_utf8_lossy(&bytes).into_owned(),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4),
-            [b'\\', b't', ..] => (b'\t', 2),
-            [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', byte, ..] => (byte, 2),
-            [byte, ..] => (byte, 1),
-        };
-        bytes.push(byte);
-        rest = &rest[used..];
     }
 }
 

@@ -1,8 +1,7 @@
 //! Which line of the source a report names for an instruction, and whose code the instruction is.
 
 use super::names::literal;
-use crate::markers::unescape;
-use cuda_ptx::{Item, Location, Module, Position};
+use cuda_ptx::{Item, Location, Module, Position, unescape};
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
