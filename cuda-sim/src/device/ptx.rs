@@ -4,7 +4,7 @@ use super::block::{Block, current};
 use super::fibers::Stop;
 use super::shared;
 use crate::base::limits::PROCESSORS;
-use crate::base::{Line, Status};
+use crate::base::{Line, Scope, Status};
 use crate::check::host;
 use crate::check::report::{self, OUT_OF_BOUNDS};
 use crate::memory::shadow::Class;
@@ -100,6 +100,15 @@ extern "C" fn cudaSimGridWorkspace() -> usize {
 extern "C" fn cudaSimDivisionByZero(line: Line) {
     if let Some(block) = current() {
         block.divided_by_zero(line);
+    }
+}
+
+/// A guarded kernel's thread is leaving after a fault. It will miss the warp functions that would have ordered its
+/// accesses before those of other lanes, and the races that follow from that are not the source's.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimLeaveEarly() {
+    if let Some(mut checker) = current().and_then(Block::checker) {
+        checker.barrier(Scope::Block);
     }
 }
 

@@ -117,7 +117,8 @@ fn known(instruction: &Instruction) -> Option<Effect> {
 }
 
 fn space(modifier: &str) -> Option<Space> {
-    Space::named(if modifier == "shared::cta" { "shared" } else { modifier }).filter(|&it| it != Space::Reg)
+    let is_own = is_among("shared::cta param::entry param::func", modifier);
+    Space::named(if is_own { modifier.split("::").next()? } else { modifier }).filter(|&it| it != Space::Reg)
 }
 
 /// A load, a store or an atomic, whose address is at `operand`.

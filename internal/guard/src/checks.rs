@@ -12,7 +12,7 @@ use crate::report::{self, Sites};
 use crate::schedule::Access;
 use crate::trace::Trace;
 use cuda_ptx::{Operand, Type};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What a comparison needs to know of a region.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,6 +63,7 @@ impl<'a> Checker<'a> {
 
         let mut cold = std::mem::take(&mut self.cold);
         emit!(cold, "{label}:");
+        self.disguise(accesses, &mut cold);
         for (n, access) in accesses.iter().enumerate() {
             self.describe(access, &mut cold);
             if n + 1 < accesses.len() {
@@ -72,6 +73,19 @@ impl<'a> Checker<'a> {
         }
         emit!(cold, "bra {};", report::LABEL);
         self.cold = cold;
+    }
+
+    /// Mixes into each address a zero that ptxas does not know to be one. It would otherwise keep the batch's own
+    /// differences in registers for the code that follows, which costs the usual path some occupancy.
+    fn disguise(&mut self, accesses: &[Access], out: &mut Text) {
+        let ([zero, lower], [wide]) = (self.code.registers(Type::B32), self.code.registers(Type::B64));
+        emit!(out, "mov.u32 {zero}, %lanemask_eq; mov.u32 {lower}, %lanemask_lt; and.b32 {zero}, {zero}, {lower};");
+        emit!(out, "cvt.u64.u32 {wide}, {zero};");
+        let mut seen = HashSet::new();
+        for access in accesses.iter().filter(|it| seen.insert(&it.register)) {
+            let (register, width) = (&access.register, self.width(access));
+            emit!(out, "xor.b{} {register}, {register}, {};", 8 * width, if width == 4 { &zero } else { &wide });
+        }
     }
 
     fn groups<'b>(&self, accesses: &'b [Access]) -> Vec<Group<'b>> {
@@ -153,7 +167,12 @@ impl<'a> Checker<'a> {
             return [start, (size + 1).saturating_sub(span).to_string()];
         }
         let [limit] = self.code.registers(bits(width));
-        emit!(out, "sub.s{n} {limit}, {length}, {}; max.s{n} {limit}, {limit}, 0;", span - 1);
+        if span == alignment {
+            // The offset is a multiple of the span too, so this shorter form means the same.
+            emit!(out, "and.b{n} {limit}, {length}, -{span};");
+        } else {
+            emit!(out, "sub.s{n} {limit}, {length}, {}; max.s{n} {limit}, {limit}, 0;", span - 1);
+        }
         if alignment > 1 {
             let ([low], [is_aligned]) = (self.code.registers(bits(width)), self.code.registers(Type::Pred));
             emit!(out, "and.b{n} {low}, {start}, {}; setp.eq.u{n} {is_aligned}, {low}, 0;", alignment - 1);

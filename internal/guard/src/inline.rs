@@ -120,15 +120,15 @@ impl<'a> Inliner<'a> {
                 instruction(&original.name(), operands.collect::<Result<Vec<_>, _>>()?)
             }
         };
-        // `bra.uni` promises that a warp's lanes agree, and nothing proves that.
-        new.modifiers.retain(|it| original.opcode != "bra" || it != "uni");
+        // `bra.uni` promises that a warp's lanes agree, and `ld.lu` that nothing reads the bytes again.
+        new.modifiers.retain(|it| !matches!((&*original.opcode, &**it), ("bra", "uni") | ("ld", "lu")));
         // A call's parameters have become local variables.
         let is_local = new.operands.iter().any(|operand| {
             let Operand::Address(parts) = operand else { return false };
             let [Operand::Name(name) | Operand::Offset(name, _)] = &parts[..] else { return false };
             self.code.variables.get(name).map_or(frame.end.is_some(), |it| it.space == Space::Local)
         });
-        new.modifiers.iter_mut().filter(|it| is_local && *it == "param").for_each(|it| *it = "local".into());
+        new.modifiers.iter_mut().filter(|it| is_local && it.starts_with("param")).for_each(|it| *it = "local".into());
         if let Some(mask) = allowed::warp_mask(&new) {
             self.check_mask(mask.clone(), guard.clone(), line)?;
         }

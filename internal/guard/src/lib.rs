@@ -87,6 +87,9 @@ impl Rewriter {
         if ptx.contains("\\\"") {
             return Err(Refusal::of_module("a path or a pragma in the PTX has a quotation mark: remove it"));
         }
+        if module.target.iter().any(|it| it == "debug") {
+            return Err(Refusal::of_module("code for a debugger cannot be guarded: use `-lineinfo` in place of `-G`"));
+        }
         if module.address_size != Some(64) {
             return Err(Refusal::of_module("only PTX with `.address_size 64` can be guarded"));
         }

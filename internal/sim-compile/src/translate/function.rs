@@ -12,6 +12,9 @@ use super::{instructions, variables};
 use cuda_ptx::{Function, Instruction, Space, Statement, Type, Variable};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+/// The labels at which a thread of a guarded kernel leaves after a fault.
+const GUARD_EXITS: [&str; 2] = ["report$guard", "abandon$guard"];
+
 pub(super) struct Translated {
     pub text: String,
     /// The functions that it calls, or takes the address of.
@@ -132,6 +135,7 @@ impl<'a> Body<'a> {
                 Statement::Label(name) => {
                     self.products.clear();
                     self.code.extend(self.label(name).map(|label| label + ":;\n"));
+                    self.code.extend(GUARD_EXITS.contains(&&**name).then_some("cudaSimLeaveEarly();\n"));
                 }
                 Statement::Instruction(instruction) => self.instruction(instruction),
                 Statement::Block(inner) => self.block(inner),

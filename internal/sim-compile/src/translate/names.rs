@@ -25,6 +25,8 @@ pub(super) fn is_from_nvidia(name: &str) -> bool {
 
 /// The name in a C++ symbol, with its namespaces and without its types: `_ZN2ns4fillIfEEvPT_` gives `ns::fill`.
 pub(super) fn readable(symbol: &str) -> String {
+    // The guard adds this mark and a number to the names that it moves.
+    let symbol = symbol.split("$guard").next().unwrap_or(symbol);
     // With `-rdc=true`, nvcc puts its file's name before a private symbol.
     let start = if symbol.starts_with("__nv_static_") { symbol.find("__Z").map_or(0, |at| at + 1) } else { 0 };
     let Some(mut rest) = symbol[start..].strip_prefix("_Z") else { return symbol.into() };
@@ -56,6 +58,7 @@ fn symbols_are_read_as_their_source_names() {
         ("_ZL8wait_forPVi", "wait_for"),
         ("_ZN2ns12_GLOBAL__N_14fillIfEEvPT_", "ns::fill"),
         ("_ZZ4haloILi3EEvPiE4tile_0", "tile"),
+        ("_ZZ4haloPiE4tile$guard_7", "tile"),
         ("_Z99", "_Z99"),
     ] {
         assert_eq!(readable(symbol), name);

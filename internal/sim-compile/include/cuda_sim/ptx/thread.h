@@ -87,6 +87,7 @@ u64 cudaSimGridWorkspace() noexcept;
 u64 cudaSimClock() noexcept;
 void cudaSimSleep(u32 nanoseconds) noexcept;
 void cudaSimDivisionByZero(Line) noexcept;
+void cudaSimLeaveEarly() noexcept;
 [[noreturn]] void cudaSimExit() noexcept;
 [[noreturn]] void cudaSimTrap() noexcept;
 // It returns only to host code.
