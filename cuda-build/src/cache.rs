@@ -17,6 +17,8 @@ pub(crate) struct Record {
     pub names: Names,
     /// The symbols of its kernels, and of the functions that only a GPU has.
     pub device_symbols: Vec<String>,
+    /// The fingerprints of the declarations that were guarded.
+    pub guarded: Vec<String>,
     pub warnings: String,
 }
 
@@ -41,7 +43,7 @@ pub(crate) fn reuse_or(
         let names = record.names.iter().map(|(symbol, names)| format!("{symbol} {}\n", names.join(" "))).collect();
         let stamp = stamp(key, &record.inputs, search);
         let text =
-            [stamp, inputs.join("\n"), names, record.device_symbols.join("\n"), record.warnings.clone()].join("\0");
+            [stamp, inputs.join("\n"), names, record.device_symbols.join("\n"), record.guarded.join("\n"), record.warnings.clone()].join("\0");
         fs::write(&saved, text).map_err(Error::file(&saved))?;
     }
     Ok(record)
@@ -49,7 +51,7 @@ pub(crate) fn reuse_or(
 
 fn load(saved: &Path, key: &str, search: &SearchPath) -> Option<Record> {
     let text = fs::read_to_string(saved).ok()?;
-    let [recorded, inputs, names, symbols, warnings] = text.splitn(5, '\0').collect::<Vec<_>>()[..] else {
+    let [recorded, inputs, names, symbols, guarded, warnings] = text.splitn(6, '\0').collect::<Vec<_>>()[..] else {
         return None;
     };
     let words = |list: &str| list.split_whitespace().map(String::from).collect::<Vec<_>>();
@@ -58,6 +60,7 @@ fn load(saved: &Path, key: &str, search: &SearchPath) -> Option<Record> {
         inputs: inputs.lines().map(PathBuf::from).collect(),
         names: entries.map(|(symbol, list)| (symbol.into(), words(list))).collect(),
         device_symbols: words(symbols),
+        guarded: words(guarded),
         warnings: warnings.to_owned(),
     };
     (recorded == stamp(key, &record.inputs, search)).then_some(record)

@@ -87,6 +87,7 @@ impl Compiler {
                     names: dwarf::read(readelf, object)?,
                     device_symbols: compiled.device_symbols,
                     warnings: compiled.warnings,
+                    ..Record::default()
                 })
             }
         }

@@ -22,6 +22,7 @@ mod compiler;
 mod context;
 mod directives;
 mod error;
+mod guard;
 mod headers;
 mod host;
 mod isolate;

@@ -12,6 +12,7 @@ use crate::cache::{self, Record};
 use crate::compiler::Compiler;
 use crate::context::{self, Context};
 use crate::directives::Model;
+use crate::guard::Plan;
 use crate::headers::SearchPath;
 use crate::host::Host;
 use crate::isolate::{self, Object};
@@ -28,6 +29,8 @@ pub(crate) fn make(build: &Build) -> Result<()> {
     fs::create_dir_all(&folder).map_err(Error::file(&folder))?;
     let units = unit::gather(build, scan::blocks(&context, &build.bridges)?, &context, &library, &folder)?;
     let mut links = vec![format!("static={library}")];
+    // With nothing compiled, what was to be guarded counts as that.
+    let mut guarded: Vec<_> = units.iter().flat_map(|unit| &unit.plan).flat_map(Plan::fingerprints).collect();
 
     if context::variable("DOCS_RS").is_some() {
         // Nothing is compiled for documentation, and rustc looks for a `dylib` only when it links.
@@ -36,7 +39,9 @@ pub(crate) fn make(build: &Build) -> Result<()> {
         let models: BTreeSet<_> = units.iter().map(|unit| unit.model).collect();
         let compilers = models.into_iter().map(|model| Ok((model, Compiler::new(model, build, &context, &folder)?)));
         let compilers: Compilers = compilers.collect::<Result<_>>()?;
-        let objects = objects(&context, &compilers, &units, &library)?;
+        let records = compile(&context, &compilers, &units)?;
+        guarded = records.iter().flat_map(|record| record.guarded.clone()).collect();
+        let objects = objects(&context, &compilers, &units, &records, &library)?;
         let mut archiver = cc::Build::new();
         archiver.objects(objects).out_dir(&folder).cargo_metadata(false).cargo_warnings(false);
         archiver.try_compile(&library).map_err(|error| Error(format!("cannot archive the kernels: {error}")))?;
@@ -51,7 +56,7 @@ pub(crate) fn make(build: &Build) -> Result<()> {
         println!("cargo::rustc-link-search=native={}", folder.display());
         links.iter().for_each(|link| println!("cargo::rustc-link-lib={link}"));
     }
-    announce(&units, &links.join(","))
+    announce(&context, &units, &guarded, &links.join(","))
 }
 
 /// A name that no other build has, in this package or in any other of the same program.
@@ -64,7 +69,7 @@ fn unique_name(context: &Context) -> String {
     format!("kernels_{digest:012x}_{}", BUILDS.fetch_add(1, Ordering::Relaxed))
 }
 
-fn objects(context: &Context, compilers: &Compilers, units: &[Unit], library: &str) -> Result<Vec<PathBuf>> {
+fn compile(context: &Context, compilers: &Compilers, units: &[Unit]) -> Result<Vec<Record>> {
     let shorten = |text: &str| text.replace(&format!("{}/", context.package.display()), "");
     // Any file of the build may define a launcher that another declares.
     let has_launchers = units.iter().flat_map(|unit| &unit.glue.declarations).any(|declared| declared.is_host);
@@ -81,10 +86,13 @@ fn objects(context: &Context, compilers: &Compilers, units: &[Unit], library: &s
     let watched = units.iter().zip(&records).flat_map(|(unit, record)| unit.search.watched(&record.inputs, context));
     watched.collect::<BTreeSet<_>>().into_iter().for_each(|path| context.watch(path));
     records.iter().for_each(|record| cuda_toolkit::warn(&shorten(&diagnose::distinct(&record.warnings))));
+    Ok(records)
+}
 
+fn objects(context: &Context, compilers: &Compilers, units: &[Unit], records: &[Record], library: &str) -> Result<Vec<PathBuf>> {
     let mut all = Vec::new();
     for (model, compiler) in compilers {
-        let own = units.iter().zip(&records).filter(|(unit, _)| unit.model == *model);
+        let own = units.iter().zip(records).filter(|(unit, _)| unit.model == *model);
         let object = |(unit, record): (&Unit, &Record)| Object {
             path: unit.object.clone(),
             device_symbols: record.device_symbols.clone(),
@@ -110,7 +118,7 @@ fn link_device_code(
         Ok::<_, Error>(Object { path: path.clone(), device_symbols: Vec::new() })
     };
     match compiler {
-        Compiler::Nvcc(nvcc) if nvcc.needs_device_link => {
+        Compiler::Nvcc(nvcc) if nvcc.needs_device_link() => {
             objects.push(link(&|| nvcc.device_link(&inputs, &path))?);
             // libcudadevrt registers itself with the device link that it was part of, so each library needs its own copy.
             objects.extend(isolate::unpack(&nvcc.device_runtime(), folder, &nvcc.host)?);
@@ -145,20 +153,19 @@ fn openmp(host: &Host) -> Vec<String> {
     vec![format!("dylib={}", if host.is_clang() { "omp" } else { "gomp" })]
 }
 
-/// Tells the macro which declarations were checked, and what each links to.
-fn announce(units: &[Unit], links: &str) -> Result<()> {
+/// Tells the macro which declarations were checked, which of them are guarded, and what each links to.
+fn announce(context: &Context, units: &[Unit], guarded: &[String], links: &str) -> Result<()> {
     static ANNOUNCED: Mutex<BTreeSet<Fingerprint>> = Mutex::new(BTreeSet::new());
     let mut announced = ANNOUNCED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    for unit in units {
-        for fingerprint in unit.glue.addresses.keys() {
-            if !announced.insert(*fingerprint) {
-                return Err(Error(format!(
-                    "two builds declare the same item of {}: bridge each Rust file once",
-                    unit.name
-                )));
-            }
-            println!("cargo::rustc-env={}={links}", fingerprint.variable());
+    // A `safe fn` that is also guarded is in two units, of which the guarded one comes last.
+    let all: BTreeMap<_, _> = units.iter().flat_map(|unit| unit.glue.addresses.keys().map(move |it| (*it, unit))).collect();
+    for (fingerprint, unit) in all {
+        if !announced.insert(fingerprint) {
+            return Err(Error(format!("two builds declare the same item of {}: bridge each Rust file once", unit.name)));
         }
+        let plan = unit.plan.as_ref().filter(|_| guarded.contains(&fingerprint.to_string()));
+        let guard = plan.map(|plan| format!("guard={},", if context.toolkit.is_some() { &plan.prefix } else { "" }));
+        println!("cargo::rustc-env={}={}{links}", fingerprint.variable(), guard.unwrap_or_default());
     }
     Ok(())
 }

@@ -13,9 +13,10 @@ use crate::cache::{self, Record};
 use crate::compiler::{self, Compiler};
 use crate::context::Context;
 use crate::directives::Model;
+use crate::guard::{self, Plan};
 use crate::headers::SearchPath;
 use crate::scan::Declared;
-use crate::{Build, Error, Result};
+use crate::{Build, Error, Result, nvcc};
 
 pub(crate) struct Unit {
     /// The user's file, as the package names it.
@@ -25,6 +26,8 @@ pub(crate) struct Unit {
     /// Whether it is compiled as C, and so has no glue.
     is_c: bool,
     pub glue: Glue,
+    /// Present if it has guarded kernels. With a toolkit, its object then has nothing else.
+    pub plan: Option<Plan>,
     pub object: PathBuf,
     pub search: SearchPath,
     /// The text of the file that is compiled, which includes the user's and the glue.
@@ -50,8 +53,12 @@ pub(crate) fn gather(
     for path in build.files.iter().map(|file| context.locate(file)) {
         sources.entry(identify(&path)?).or_insert((path, Vec::new()));
     }
+    let guards_all = guard::is_for_all()?;
     for declared in blocks {
-        let Origin::File(source) = &declared.block.origin else { continue };
+        let Origin::File(source) = &declared.block.origin else {
+            list_unguarded(&declared, Some("its text comes at run time").filter(|_| guards_all), false);
+            continue;
+        };
         let path = context.locate(source.value());
         File::open(&path).map_err(|error| {
             Error(format!(
@@ -68,12 +75,53 @@ pub(crate) fn gather(
         let file = identify(&context.locate(path))?;
         models.extend([(file.with_extension("h"), *model), (file, *model)]);
     }
-    let unit = |(file, (path, blocks)): (_, &(PathBuf, Vec<_>))| {
+    let obstacle = nvcc::separates(build).then_some("its build has separate compilation, and the guard must see all of a kernel's code");
+    let mut units = Vec::new();
+    for (file, (path, blocks)) in &sources {
         let model = models.get(file).copied();
         model.map_or(Ok(()), |_| check_launchers(path, blocks, context))?;
-        Unit::new(build, context, library, folder, path, blocks, model)
-    };
-    sources.iter().map(unit).collect()
+        check_variables(path, blocks, context)?;
+        let (required, others): (Vec<_>, Vec<_>) = blocks.iter().partition(|declared| declared.block.is_guarded);
+        if let (Some(Declared { file, .. }), Some(why)) = (required.first(), obstacle) {
+            return Err(Error(format!("{file}: the block of {} cannot be guarded: {why}.\n  Bridge it in a `Build` of its own.", context.short(path))));
+        }
+        others.iter().filter(|_| guards_all).for_each(|declared| list_unguarded(declared, obstacle, true));
+        let all: Vec<_> = blocks.iter().collect();
+        let guarded = if guards_all && obstacle.is_none() { &all } else { &required };
+        let plan = Some(Plan::new(guarded, library, context)).filter(|plan| !plan.is_empty());
+        let unit = |blocks, plan| Unit::new(build, context, (library, folder), path, blocks, model, plan);
+        if context.toolkit.is_none() || plan.is_none() {
+            units.push(unit(&all, plan)?);
+            continue;
+        }
+        let is_named = build.files.iter().any(|named| identify(&context.locate(named)).is_ok_and(|named| named == *file));
+        if is_named || !others.is_empty() {
+            units.push(unit(&others, None)?);
+        }
+        units.push(unit(guarded, plan)?);
+    }
+    Ok(units)
+}
+
+/// Warns of each `safe fn` that `CUDA_SAFE_GUARD` cannot guard because of `obstacle` or, if `asks_each`, its declaration.
+fn list_unguarded(declared: &Declared, obstacle: Option<&str>, asks_each: bool) {
+    for kernel in declared.block.kernels.iter().filter(|kernel| kernel.safe && !declared.block.is_guarded) {
+        if let Some(why) = obstacle.map(String::from).or_else(|| guard::why_not(&declared.block, kernel).filter(|_| asks_each)) {
+            cuda_toolkit::warn(&guard::unguarded(&guard::subject(declared, kernel), &why));
+        }
+    }
+}
+
+/// Launches are ordered against the variables of their own block only.
+fn check_variables(path: &Path, blocks: &[Declared], context: &Context) -> Result<()> {
+    match blocks {
+        [first, second, ..] if blocks.iter().any(|declared| !declared.block.variables.is_empty()) => Err(Error(format!(
+            "{} has declared variables, and is the source of two blocks, in {} and {}.\n  \
+             Declare its kernels and variables in one block, so that each launch waits for writes to those variables.",
+            context.short(path), first.file, second.file
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// Refuses declarations that a file with directives cannot define.
@@ -116,23 +164,13 @@ impl Unit {
     fn new(
         build: &Build,
         context: &Context,
-        library: &str,
-        folder: &Path,
+        (library, folder): (&str, &Path),
         path: &Path,
-        blocks: &[Declared],
+        blocks: &[&Declared],
         model: Option<Model>,
+        plan: Option<Plan>,
     ) -> Result<Self> {
         let name = context.short(path);
-        // Launches are ordered against the variables of their own block only.
-        if let ([first, second, ..], true) =
-            (blocks, blocks.iter().any(|declared| !declared.block.variables.is_empty()))
-        {
-            return Err(Error(format!(
-                "{name} has declared variables, and is the source of two blocks, in {} and {}.\n  \
-                 Declare its kernels and variables in one block, so that each launch waits for writes to those variables.",
-                first.file, second.file
-            )));
-        }
         let simulated = context.backend.is_simulator();
         let left_out = simulated && !blocks.is_empty() && blocks.iter().all(|declared| declared.block.gpu_only);
         let include = if left_out {
@@ -144,7 +182,8 @@ impl Unit {
         };
         let stem =
             path.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let stem = format!("{stem}_{:08x}", cuda_bridge::digest(&name) as u32);
+        let kind = if plan.is_some() && context.toolkit.is_some() { "guarded_" } else { "" };
+        let stem = format!("{kind}{stem}_{:08x}", cuda_bridge::digest(&name) as u32);
         let header = format!("#include \"{stem}.bridge.hpp\"\n");
         // nvcc derives the symbols of anonymous namespaces from a file's first external definition. With none before them
         // it uses its process id, and two builds would differ.
@@ -160,6 +199,7 @@ impl Unit {
             model,
             is_c: model.is_some() && is_c(path),
             glue: Glue::write(&placed, library, compiler),
+            plan,
             object: folder.join(format!("{stem}.o")),
             search: SearchPath {
                 roots: path.parent().map(Path::to_owned).into_iter().chain(context.includes(build)).collect(),
@@ -175,13 +215,20 @@ impl Unit {
         );
         write_undated(&source, &self.main)?;
         write_undated(&header, &self.glue.text)?;
+        let guard = self.plan.as_ref().map(Plan::cache_key);
         cache::reuse_or(
             &self.object,
-            &format!("{}{has_launchers}{}{}", compiler.cache_key(), self.main, self.glue.text),
+            &format!("{}{has_launchers}{}{}{guard:?}", compiler.cache_key(), self.main, self.glue.text),
             &self.search,
             || {
                 println!("compiling {}", self.name);
-                let compiled = compiler.compile(&source, &self.object, has_launchers);
+                let compiled = match (compiler, &self.plan) {
+                    (Compiler::Nvcc(nvcc), Some(plan)) => nvcc.compile_guarded(&source, &self.object, plan),
+                    (_, plan) => compiler.compile(&source, &self.object, has_launchers).map(|record| Record {
+                        guarded: plan.iter().flat_map(Plan::fingerprints).collect(),
+                        ..record
+                    }),
+                };
                 let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
                 diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;
                 let mut record =

@@ -81,6 +81,19 @@ mod stand_ins {
     }
 
     #[inline(always)]
+    pub fn guarded<R>(_: Option<(usize, u64)>, _: impl Iterator<Item = bool>, enqueue: impl FnOnce() -> R) -> R {
+        enqueue()
+    }
+
+    #[inline(always)]
+    pub fn guard_fault(_: usize) -> Option<(u64, cuda_guard::Fault)> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn clear_guard_fault(_: usize) {}
+
+    #[inline(always)]
     pub fn inherit_faults(_: std::ops::Range<usize>) -> bool {
         false
     }

@@ -76,6 +76,8 @@ pub mod build_info {
     pub const TOOLKIT_ROOT: &str = env!("CUDA_SYS_ROOT");
     /// The folder of that toolkit's libraries. Empty for the simulator.
     pub const TOOLKIT_LIBRARIES: &str = env!("CUDA_SYS_LIB");
+    /// The folder of the libraries of the toolkit that the simulator's PTX front end uses, if it uses one.
+    pub const SIMULATOR_LIBRARIES: Option<&str> = option_env!("CUDA_SYS_PTX_LIB");
     /// The machine codes and PTX that kernels are compiled to, such as `sm_80,sm_90,compute_90`. Empty for the simulator.
     pub const TARGETS: &str = env!("CUDA_SYS_TARGETS");
 }

@@ -4,6 +4,7 @@
 //! run from here, one file at a time, because `cc` neither returns a compiler's output nor skips an unchanged file.
 
 mod explain;
+mod guarded;
 mod kept;
 mod options;
 mod translator;
@@ -31,7 +32,7 @@ use crate::{Build, Error, Result};
 #[derive(Debug)]
 pub(crate) struct Nvcc {
     pub host: Host,
-    pub needs_device_link: bool,
+    is_separate: bool,
     /// Present if the objects are for the simulator.
     translator: Option<Translator>,
     toolkit: Toolkit,
@@ -97,7 +98,7 @@ impl Nvcc {
         let mut common = single.concat();
         common.extend(host.flags.iter().map(|flag| xcompiler(flag).into()));
 
-        let separate = build.separate || options.separates();
+        let separate = separates(build);
         let translator = context.backend.is_simulator().then(|| Translator::new(&host, toolkit, context));
         let mut compiling = match &translator {
             Some(translator) => translator.flags()?,
@@ -115,7 +116,7 @@ impl Nvcc {
         compiling.extend(options.for_compiling(translator.is_some()).cloned());
         Ok(Self {
             host,
-            needs_device_link: separate && translator.is_none(),
+            is_separate: separate,
             translator,
             toolkit: toolkit.clone(),
             directory: working_directory(context, folder)?,
@@ -159,8 +160,12 @@ impl Nvcc {
             let mut names = if has_launchers { dwarf::read(&self.host.tool("readelf"), object)? } else { Names::new() };
             names.extend(kernels);
             self.translator.iter().try_for_each(|translator| translator.translate(kept, &stem, object))?;
-            Ok(Record { inputs, names, device_symbols, warnings })
+            Ok(Record { inputs, names, device_symbols, warnings, ..Record::default() })
         })
+    }
+
+    pub fn needs_device_link(&self) -> bool {
+        self.is_separate && self.translator.is_none()
     }
 
     /// Resolves the device code of separately compiled `objects`, into one more object.
@@ -212,6 +217,11 @@ impl Nvcc {
     fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.directory).unwrap_or(path)
     }
+}
+
+/// Whether the build's device code is compiled separately, and then linked.
+pub(crate) fn separates(build: &Build) -> bool {
+    build.separate || Options::new(build).separates()
 }
 
 /// The flags for the GPU targets. To be optimised at link time, a file is compiled to an intermediate form for each.

@@ -49,6 +49,7 @@ impl Device {
         attempt(doing!("wait for the work on registered host memory"), || {
             for allocation in lock(&scope.registered).iter() {
                 wait!(allocation.tracker.drain(), "end_in_faults")?;
+                allocation.tracker.report_faults()?;
                 checker::inherit_faults(allocation.address(), allocation.bytes());
             }
             checker::verdict(None)

@@ -5,16 +5,25 @@ use std::{mem, ptr};
 
 use cuda_sys::cudaStreamCaptureMode;
 
+use super::guarded::Guarded;
 use super::raw::Recording;
 use crate::base::{Attempt, Error, ErrorKind, Hook, Observer, Result, attempt, lock, retry_once};
 use crate::runtime::{Context, Device, Held, Timeline};
 use crate::stream::Stream;
 
-/// Returns the graph, the memory that it uses, and its name for the profiler.
+/// What a capture gives.
+pub(super) struct Recorded {
+    pub(super) recording: Recording,
+    pub(super) memory: Vec<Held>,
+    pub(super) guarded: Option<Guarded>,
+    /// For the profiler.
+    pub(super) name: Option<String>,
+}
+
 pub(super) fn record<E: From<Error>>(
     device: Device,
     work: impl FnOnce(&Stream) -> Result<(), E>,
-) -> Result<(Recording, Vec<Held>, Option<String>), E> {
+) -> Result<Recorded, E> {
     let operation = doing!("capture a graph on {device}");
     let capture = attempt(operation, || Capture::begin(device))?;
     work(&capture.stream)?;
@@ -27,7 +36,7 @@ pub(super) fn record<E: From<Error>>(
         return Err(Error::new(ErrorKind::NotCapturable, operation(), text).into());
     }
     Held::merge(&mut memory);
-    Ok((recording, memory, name))
+    Ok(Recorded { recording, memory, guarded: Guarded::of(capture.stream.timeline()), name })
 }
 
 /// Runs `work` while none of our streams on this device is capturing. A library's call may wait for the whole device, which

@@ -1,13 +1,15 @@
 //! Graphs: work recorded once and launched many times, for a fraction of the cost of its calls.
 
 mod capture;
+mod guarded;
 mod raw;
 
 use std::fmt;
 use std::sync::Mutex;
 
-use self::capture::record;
+use self::capture::{Recorded, record};
 pub(crate) use self::capture::without_captures;
+use self::guarded::Guarded;
 use self::raw::Executable;
 use crate::base::{Error, ErrorKind, Result, Work, attempt, lock, observe, refuse};
 use crate::runtime::{Device, Held};
@@ -34,7 +36,7 @@ use crate::stream::Stream;
 pub struct Graph {
     device: Device,
     /// Locked because CUDA's graph objects are not for several threads at once.
-    executable: Mutex<Executable>,
+    executable: Mutex<(Executable, Option<Guarded>)>,
     memory: Vec<Held>,
     /// For the profiler.
     name: Option<String>,
@@ -49,9 +51,9 @@ impl Graph {
     /// that is only lent for a scope. Other streams work as usual meanwhile.
     #[doc(alias = "cudaStreamBeginCapture", alias = "cudaStreamEndCapture", alias = "cudaGraphInstantiate")]
     pub fn capture<E: From<Error>>(device: Device, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<Self, E> {
-        let (recording, memory, name) = record(device, work)?;
+        let Recorded { recording, memory, guarded, name } = record(device, work)?;
         let executable = attempt(doing!("build a graph on {device}"), || recording.instantiate())?;
-        Ok(Self { device, executable: Mutex::new(executable), memory, name })
+        Ok(Self { device, executable: Mutex::new((executable, guarded)), memory, name })
     }
 
     /// Records the graph anew, with other arguments or buffers. That is much cheaper than a new graph if the same
@@ -59,15 +61,16 @@ impl Graph {
     /// before. It fails as [`Self::capture`] does.
     #[doc(alias = "cudaGraphExecUpdate")]
     pub fn update<E: From<Error>>(&mut self, work: impl FnOnce(&Stream) -> Result<(), E>) -> Result<(), E> {
-        let (recording, memory, name) = record(self.device, work)?;
+        let Recorded { recording, memory, guarded, name } = record(self.device, work)?;
         attempt(doing!("update a graph on {}", self.device), || {
             self.device.select()?;
-            let mut executable = lock(&self.executable);
+            let (executable, old) = &mut *lock(&self.executable);
             let mut outcome = cuda_sys::cudaGraphExecUpdateResultInfo::default();
             // SAFETY: both graphs are live, and the pointer is valid for a write.
             if unsafe { call!(cudaGraphExecUpdate(executable.raw, recording.raw, &mut outcome)) }.is_err() {
                 *executable = recording.instantiate()?;
             }
+            *old = guarded;
             Ok(())
         })?;
         (self.memory, self.name) = (memory, name);
@@ -86,11 +89,15 @@ impl Graph {
                 let text = format!("the stream is on {}. Use a stream of {}", stream.device(), self.device);
                 return refuse(ErrorKind::WrongDevice, text);
             }
-            let executable = lock(&self.executable);
+            let (executable, guarded) = &mut *lock(&self.executable);
+            guarded.iter_mut().try_for_each(Guarded::prepare)?;
             // SAFETY: the graph is live, and `memory` lists and keeps alive all that its nodes use.
             let launch = |stream| unsafe { call!(cudaGraphLaunch(executable.raw, stream)) };
             let launch = |stream| observe(stream, || Work::Graph(self.name.as_deref()), || launch(stream));
-            stream.submit_across_devices(self.memory.iter().map(Held::access), launch)
+            let launch = |raw| launch(raw).map(|()| guarded.iter().for_each(|it| it.queued(stream.timeline())));
+            stream.submit_across_devices(self.memory.iter().map(Held::access), launch)?;
+            guarded.iter_mut().for_each(|it| it.launched(stream.timeline()));
+            Ok(())
         })
     }
 

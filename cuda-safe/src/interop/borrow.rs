@@ -92,7 +92,8 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// Makes `stream` wait for every use of a [borrowed](Self::from_raw) buffer, and drops its owner without blocking.
-    /// It fails on the stream of a capture, and then blocks as a drop does.
+    /// It fails on the stream of a capture, and then blocks as a drop does. It does wait for a stream that has had guarded
+    /// kernels, and fails if one of them faulted.
     ///
     /// If a graph still uses the buffer, the owner is dropped with the graph. Any other buffer is freed as usual.
     ///
@@ -101,13 +102,19 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Whatever the owner does to the memory from now on, freeing it included, comes after the work now on `stream`. That
     /// holds for a PyTorch tensor and the stream that it was made on.
     pub unsafe fn hand_back(mut self, stream: &Stream) -> Result<()> {
-        attempt(doing!("hand a buffer back on {}", stream.device()), || self.follow(stream))?;
+        attempt(doing!("hand a buffer back on {}", stream.device()), || self.give_away(stream))?;
         if let Some(allocation) = Arc::get_mut(&mut self.0.allocation)
             && matches!(allocation.source(), Source::Foreign(_))
         {
             allocation.tracker = Tracker::default();
         }
         Ok(())
+    }
+
+    /// [`Self::follow`] for a buffer that leaves this crate, whose new user could not learn of a guarded kernel's fault.
+    pub(super) fn give_away(&mut self, stream: &Stream) -> Attempt<()> {
+        self.follow(stream)?;
+        wait!(stream.timeline().confirm_guarded_work(), "guarded::")
     }
 
     /// Puts this point of `stream` after all earlier uses of the buffer, and before all later ones.

@@ -79,6 +79,7 @@ impl<T: Pod> DeviceBuffer<T> {
                 return refuse(ErrorKind::InvalidInput, text);
             }
             wait!(allocation.tracker.drain(), "waits::streams")?;
+            allocation.tracker.report_faults()?;
             self.device().select()?;
             let mut raw = cudaIpcMemHandle_t::default();
             if allocation.bytes() > 0 {

@@ -24,7 +24,7 @@ pub struct Loan<'env> {
 
 impl Stream {
     /// Runs `work` with raw handles of this stream and of any buffers, for a library that takes pointers. It fails if
-    /// `work` does.
+    /// `work` does, or if a [guarded kernel](crate::ErrorKind::GuardFault) before it is known by then to have faulted.
     ///
     /// What `work` queues on [the raw stream](Loan::stream) is ordered against the buffers' other uses like a kernel of
     /// ours, even if `work` then fails or panics. Nothing blocks. On the stream of a [capture](crate::Graph::capture) it
@@ -50,7 +50,8 @@ impl Stream {
         let _capture = attempt(operation, || self.capture().map(|capture| capture.lend()).transpose())?;
         let mut loan = Loan { stream: self, lent: RefCell::default(), env: PhantomData };
         let value = work(&loan)?;
-        attempt(operation, || loan.end())?;
+        // If the borrower has waited for the stream and taken results to the host, any fault before those shows by now.
+        attempt(operation, || loan.end().and_then(|()| self.timeline().report_faults()))?;
         Ok(value)
     }
 }

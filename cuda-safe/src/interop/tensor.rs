@@ -70,8 +70,9 @@ impl<T: Element> Tensor<T> {
         })
     }
 
-    /// Gives the tensor away, ready for work on `consumer`, a stream of its device. Nothing blocks. It fails for
-    /// another device's stream, and for a read-only tensor in the legacy struct.
+    /// Gives the tensor away, ready for work on `consumer`, a stream of its device. It fails for another device's
+    /// stream, and for a read-only tensor in the legacy struct. It blocks only if the stream or the tensor has had guarded
+    /// kernels, and then fails if one of them faulted.
     ///
     /// Its deleter, which the consumer must call once, cannot know which streams have used the memory. It therefore
     /// [waits for the device](Device::synchronize) before it frees.
@@ -82,7 +83,7 @@ impl<T: Element> Tensor<T> {
                 let text = format!("the stream is on {}. Use a stream of {device}", consumer.device());
                 return refuse(ErrorKind::WrongDevice, text);
             }
-            self.buffer.follow(consumer)?;
+            self.buffer.give_away(consumer)?;
             let mut sizes: Vec<_> = self.shape.iter().map(|&size| size as i64).collect();
             sizes.extend(compact_strides(&self.shape));
             let shape = sizes.as_mut_ptr();

@@ -48,6 +48,11 @@ impl<'a> Access<'a> {
     fn new<T: Pod>(view: View<'a, T>, writes: bool) -> Self {
         Self { order: view.access_for(writes), slice: Slice::parameter(view.as_ptr().addr(), view.bytes(), writes) }
     }
+
+    #[inline(always)]
+    pub(super) fn bytes(&self) -> usize {
+        self.order.span().bytes()
+    }
 }
 
 /// What C++ gets as a pointer.
@@ -93,7 +98,8 @@ impl<T: Word> Memory for &AtomicWord<T> {
 
     /// Listed as a read, the word outlives its kernels, and none of them waits for another.
     fn access(&self) -> Access<'_> {
-        Access { order: self.view().access(), slice: Slice::parameter(self.address().addr(), size_of::<T>(), true) }
+        let order = self.view().access().first(size_of::<T>());
+        Access { order, slice: Slice::parameter(self.address().addr(), size_of::<T>(), true) }
     }
 }
 

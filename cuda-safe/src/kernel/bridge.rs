@@ -8,16 +8,30 @@ pub use super::arguments::{Access, Buffers, Memory, address_table, check_alignme
 pub use super::element::{Declared, compound_id, position};
 pub use super::enqueue::launch;
 pub use super::exact::*;
+pub use super::guard::{Pointer, Sites, launch_guarded};
 pub use super::launcher::{Aligned, Launcher, call, launcher, raw_stream};
 pub use super::symbol::RawSymbol;
-use super::{Getter, Kernel, Launch, Origin, Symbol};
+use super::{Getter, Guard, Kernel, Launch, Origin, Symbol};
 use crate::base::{Cause, Error, ErrorKind, OnceMap};
 
 /// # Safety
 ///
 /// `address` can always be called, and returns null or a kernel that uses no variables but `symbols`.
 pub const unsafe fn kernel(name: &'static str, address: Getter, symbols: &'static [&'static RawSymbol]) -> Kernel {
-    Kernel { name, origin: Origin::Linked(address), symbols, loaded: OnceMap::new() }
+    Kernel { name, origin: Origin::Linked(address), symbols, guard: None, loaded: OnceMap::new() }
+}
+
+/// # Safety
+///
+/// `address` can always be called, and returns null or a kernel that was guarded with these pointers, symbols and sites.
+pub const unsafe fn guarded_kernel(
+    name: &'static str,
+    address: Getter,
+    symbols: &'static [&'static RawSymbol],
+    pointers: &'static [Pointer],
+    sites: Sites,
+) -> Kernel {
+    Kernel { name, origin: Origin::Linked(address), symbols, guard: Some(Guard::new(pointers, sites)), loaded: OnceMap::new() }
 }
 
 /// # Safety

@@ -6,6 +6,7 @@ mod element;
 mod enqueue;
 mod exact;
 mod function;
+mod guard;
 mod launch;
 mod launcher;
 mod limits;
@@ -19,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub use arguments::{InPlace, Input};
 pub use element::Element;
 pub(crate) use function::Function;
+pub(crate) use guard::{Guard, Pointer, Sites};
 pub use launch::{Dim3, Launch};
 use limits::Limits;
 use symbol::RawSymbol;
@@ -65,6 +67,7 @@ pub struct Kernel {
     name: &'static str,
     origin: Origin,
     symbols: &'static [&'static RawSymbol],
+    guard: Option<Guard>,
     loaded: OnceMap<Loaded>,
 }
 
@@ -174,8 +177,9 @@ impl Kernel {
         function: Function,
         symbols: Vec<Held>,
         code: Arc<Allocation>,
+        guard: Option<Guard>,
     ) -> Attempt<Self> {
-        let kernel = Self { name, origin: Origin::Module(context.device), symbols: &[], loaded: OnceMap::new() };
+        let kernel = Self { name, origin: Origin::Module(context.device), symbols: &[], guard, loaded: OnceMap::new() };
         kernel.loaded.get_or_make(context.id, || {
             Loaded::new(context.device, function, Variables::of_module(symbols), Some(code))
         })?;

@@ -4,7 +4,7 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use cuda_sys::{SIMULATED, cudaDeviceAttr};
 
 pub use super::compile::{Entry, Interface};
-use super::{Module, Source, compile, image, loader};
+use super::{Module, Source, compile, guard, image, loader};
 use crate::base::{ErrorKind, Result, attempt, refuse};
 use crate::kernel::{Kernel, Symbol};
 use crate::runtime::Device;
@@ -15,8 +15,22 @@ pub fn compile(device: Device, source: &Source, interface: &'static Interface) -
         let major = device.attribute(cudaDeviceAttr::cudaDevAttrComputeCapabilityMajor)?;
         let minor = device.attribute(cudaDeviceAttr::cudaDevAttrComputeCapabilityMinor)?;
         let (compiled, is_from_cache) = compile::compile(source, interface, (major, minor))?;
+        let (symbols, sites) = (Some(&*compiled.symbols), compiled.sites.as_deref());
         // SAFETY: the code is the compiler's, which proved the declarations.
-        let module = unsafe { loader::load(device.context()?, &compiled.image, interface, Some(&compiled.symbols)) }?;
+        let load = |image: &[u8]| unsafe { loader::load(device.context()?, image, interface, symbols, sites) };
+        let module = match sites {
+            None => load(&compiled.image),
+            Some(_) if SIMULATED => load(&compile::translate(&compiled.image)?.0),
+            Some(_) => load(&compiled.image).or_else(|cause| {
+                if cause.kind() != ErrorKind::DriverMismatch {
+                    return Err(cause);
+                }
+                let text = "NVRTC is newer than the driver, which must compile its PTX. Update the driver, or name the \
+                            folder of an older NVRTC in CUDA_SAFE_LIBRARY_PATH";
+                let older = guard::for_older_driver(&compiled.image).and_then(|image| load(&image).ok());
+                older.ok_or_else(|| cause.reworded(ErrorKind::DriverMismatch, text))
+            }),
+        }?;
         Ok(Module { log: compiled.log, is_from_cache, ..module })
     })
 }
@@ -35,7 +49,7 @@ pub unsafe fn load(device: Device, code: &[u8], interface: &'static Interface) -
     attempt(doing!("load {} bytes of compiled code on {device}", code.len()), || {
         if !SIMULATED {
             // SAFETY: the caller's promise, and the code is whole.
-            return unsafe { loader::load(device.context()?, image::whole(code)?, interface, None) };
+            return unsafe { loader::load(device.context()?, image::whole(code)?, interface, None, None) };
         }
         if image::is_binary(code) {
             let text = "the simulator cannot run a cubin or a fatbin. Load PTX, compile the CUDA C++ text, or build with \
@@ -44,7 +58,7 @@ pub unsafe fn load(device: Device, code: &[u8], interface: &'static Interface) -
         }
         let (translation, is_from_cache) = compile::translate(image::whole(code)?)?;
         // SAFETY: the caller's promise.
-        Ok(Module { is_from_cache, ..unsafe { loader::load(device.context()?, &translation, interface, None) }? })
+        Ok(Module { is_from_cache, ..unsafe { loader::load(device.context()?, &translation, interface, None, None) }? })
     })
 }
 

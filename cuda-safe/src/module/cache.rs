@@ -19,6 +19,8 @@ pub(super) struct Compiled {
     pub(super) image: Vec<u8>,
     /// The symbol of each kernel, and then of each variable.
     pub(super) symbols: Vec<String>,
+    /// Each kernel's table of sites, if the image is PTX that the guard has rewritten.
+    pub(super) sites: Option<Vec<String>>,
     pub(super) log: String,
 }
 
@@ -48,13 +50,13 @@ impl Entry {
         file.read_to_end(&mut bytes).ok()?;
         let (sum, rest) = first_line(&bytes)?;
         let (head, image) = first_line(rest).filter(|_| sum == checksum(rest).as_bytes())?;
-        let (key, symbols, log): (String, _, _) = serde_json::from_slice(head).ok()?;
+        let (key, symbols, sites, log): (String, _, _, _) = serde_json::from_slice(head).ok()?;
         let _ = file.set_modified(SystemTime::now());
-        (key == self.key).then(|| Compiled { image: image.to_vec(), symbols, log })
+        (key == self.key).then(|| Compiled { image: image.to_vec(), symbols, sites, log })
     }
 
-    pub(super) fn write(&self, Compiled { image, symbols, log }: &Compiled) {
-        let rest = [format!("{}\n", serde_json::json!([self.key, symbols, log])).as_bytes(), image].concat();
+    pub(super) fn write(&self, Compiled { image, symbols, sites, log }: &Compiled) {
+        let rest = [format!("{}\n", serde_json::json!([self.key, symbols, sites, log])).as_bytes(), image].concat();
         let contents = |file: &mut File| {
             file.set_permissions(Permissions::from_mode(0o600))?;
             writeln!(file, "{}", checksum(&rest)).and_then(|()| file.write_all(&rest))

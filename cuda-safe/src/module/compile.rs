@@ -8,8 +8,9 @@ use cuda_bridge::diagnose::{self, Check};
 use cuda_sys::{SIMULATED, simulated_modules};
 
 use super::cache::{self, Compiled};
-use super::{Source, nvrtc};
+use super::{Source, guard, nvrtc};
 use crate::base::{Attempt, Cause, ErrorKind};
+use crate::kernel::Pointer;
 
 const GLUE: &str = "cuda_safe_checks.h";
 
@@ -23,6 +24,10 @@ pub struct Interface {
     pub kernels: &'static [Entry],
     /// The variables.
     pub variables: &'static [Entry],
+    /// Whether the kernels must be guarded.
+    pub is_guarded: bool,
+    /// On the simulator, the same guarded block as NVRTC needs it.
+    pub for_ptx: Option<&'static Interface>,
 }
 
 /// A kernel or a variable.
@@ -35,6 +40,8 @@ pub struct Entry {
     pub address: &'static str,
     /// The size of each parameter, or of the variable.
     pub sizes: &'static [usize],
+    /// A kernel's pointers.
+    pub pointers: &'static [Pointer],
     /// Whether kernels write the variable.
     pub is_written: bool,
 }
@@ -42,6 +49,10 @@ pub struct Entry {
 /// Also says whether the result came from the cache.
 pub(super) fn compile(source: &Source, interface: &Interface, capability: (u32, u32)) -> Attempt<(Compiled, bool)> {
     source.check()?;
+    let (library, interface) = match interface.for_ptx.and_then(|other| Some((nvrtc::find_for_simulator()?, other))) {
+        Some((library, other)) => (Some(library), other),
+        None => ((!SIMULATED).then(nvrtc::find).transpose()?, interface),
+    };
     let macros: String = source.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
     let main = format!("#include \"{GLUE}\"\n{macros}#include \"{}\"\n#include \"{GLUE}\"\n", source.name());
     let mut files = vec![("cuda_safe_main.cu", &*main), (GLUE, interface.glue)];
@@ -50,21 +61,28 @@ pub(super) fn compile(source: &Source, interface: &Interface, capability: (u32, 
     let addresses: Vec<_> = interface.kernels.iter().chain(interface.variables).map(|entry| entry.address).collect();
 
     // The compiler is known by its file, since loading it would take far longer than the rest. The simulator's is
-    // mostly in this program.
-    let library = (!SIMULATED).then(nvrtc::find).transpose()?;
+    // mostly in this program, as are the guard and what it is told of the declarations.
     let compiler = identity(&library.clone().unwrap_or_else(|| "/proc/self/exe".into()));
     let host = SIMULATED.then(|| (env::var_os("CXX"), crate::base::os::host_name()));
-    let key = format!("{:?}", (env!("CARGO_PKG_VERSION"), compiler, host, capability, &options, &addresses, &files));
+    let guard = interface.is_guarded.then(|| {
+        let written: Vec<_> = interface.variables.iter().map(|entry| entry.is_written).collect();
+        (identity("/proc/self/exe".as_ref()), written)
+    });
+    let key = format!("{:?}", (env!("CARGO_PKG_VERSION"), compiler, host, guard, capability, &options, &addresses, &files));
     let entry = cache::Entry::new(key).filter(|_| !source.may_read_files());
     if let Some(compiled) = entry.as_ref().and_then(cache::Entry::read) {
         return Ok((compiled, true));
     }
 
-    let outcome = match library {
-        Some(library) => nvrtc::compile(&library, &files, &options, &addresses, capability)?,
+    let outcome = match &library {
+        Some(library) => nvrtc::compile(library, &files, &options, &addresses, capability, interface.is_guarded)?,
         None => simulate(&files, &options, &addresses),
     };
-    let compiled = outcome.map_err(|log| explain(&log, interface))?;
+    let mut compiled = outcome.map_err(|log| explain(&log, interface))?;
+    if interface.is_guarded && library.is_some() {
+        let own: Vec<_> = source.files.iter().map(|(name, _)| &**name).collect();
+        compiled = guard::rewrite(compiled, interface, &own)?;
+    }
     entry.inspect(|entry| entry.write(&compiled));
     Ok((compiled, false))
 }
@@ -78,7 +96,7 @@ pub(super) fn translate(ptx: &[u8]) -> Attempt<(Vec<u8>, bool)> {
         return Ok((compiled.image, true));
     }
     let image = simulated_modules::translate(&ptx).map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
-    let compiled = Compiled { image, symbols: Vec::new(), log: String::new() };
+    let compiled = Compiled { image, symbols: Vec::new(), sites: None, log: String::new() };
     entry.inspect(|entry| entry.write(&compiled));
     Ok((compiled.image, false))
 }
@@ -100,7 +118,7 @@ fn simulate(files: &[(&str, &str)], options: &[&str], getters: &[&str]) -> Resul
     let flags: Vec<_> = options.iter().filter_map(translate).collect();
     let (image, log) =
         simulated_modules::compile(files, &flags.iter().map(String::as_str).collect::<Vec<_>>(), getters)?;
-    Ok(Compiled { image, log, symbols: getters.iter().map(|&getter| getter.into()).collect() })
+    Ok(Compiled { image, log, sites: None, symbols: getters.iter().map(|&getter| getter.into()).collect() })
 }
 
 /// The mistakes in declarations that the compiler's `log` shows, or else the log.

@@ -11,11 +11,11 @@ use super::compile::{Entry, Interface};
 use super::symbols::{check_parameters, check_variable, find_mangled, variable_symbol};
 use crate::base::os::driver::{self, Handle};
 use crate::base::{Attempt, Cause, ErrorKind, fork};
-use crate::kernel::{Function, Getter, Kernel};
+use crate::kernel::{Function, Getter, Guard, Kernel, Sites};
 use crate::runtime::{Allocation, Context, Held, Source, Span, deferred};
 
-/// `symbols` has the symbol of each kernel and variable, if the compiler gave those. On the simulator, an image without
-/// them was translated from PTX.
+/// `symbols` has the symbol of each kernel and variable, if the compiler gave those. `sites` has each kernel's table,
+/// if the guard has rewritten the code. On the simulator, an image that is rewritten or has no symbols was translated from PTX.
 ///
 /// # Safety
 ///
@@ -25,15 +25,16 @@ pub(super) unsafe fn load(
     image: &[u8],
     interface: &'static Interface,
     symbols: Option<&[String]>,
+    sites: Option<&[String]>,
 ) -> Attempt<Module> {
     let entries = interface.kernels.iter().chain(interface.variables);
     let names: Vec<_> = symbols
         .map_or_else(|| entries.map(|entry| entry.name).collect(), |all| all.iter().map(String::as_str).collect());
     // SAFETY: the caller's promise.
     let (owner, functions, addresses) = unsafe {
-        match (SIMULATED, symbols) {
-            (true, Some(_)) => simulated(image, interface, &names),
-            (true, None) => translated(image, interface),
+        match (SIMULATED, symbols.is_some() && sites.is_none()) {
+            (true, true) => simulated(image, interface, &names),
+            (true, false) => translated(image, interface, &names),
             (false, _) => real(context, image, interface, &names),
         }
     }?;
@@ -46,7 +47,8 @@ pub(super) unsafe fn load(
         .map(|(entry, address)| (entry.label, keep(address, entry.sizes[0])))
         .collect();
     let code = keep(ptr::null_mut(), 0);
-    let kernel = |(entry, function): (&'static Entry, _)| {
+    let kernel = |(index, (entry, function)): (usize, (&'static Entry, _))| {
+        let sites = sites.map_or(Sites::Simulated { package: "" }, |all| Sites::Text(all[index].clone()));
         let hold = |(entry, (_, memory)): (&Entry, &(_, Arc<Allocation>))| {
             Held::new(memory.clone(), Span::new(0..memory.bytes(), entry.is_written))
         };
@@ -56,9 +58,10 @@ pub(super) unsafe fn load(
             function,
             interface.variables.iter().zip(&variables).map(hold).collect(),
             code.clone(),
+            interface.is_guarded.then(|| Guard::new(entry.pointers, sites)),
         )
     };
-    let kernels = interface.kernels.iter().zip(functions).map(kernel).collect::<Attempt<_>>()?;
+    let kernels = interface.kernels.iter().zip(functions).enumerate().map(kernel).collect::<Attempt<_>>()?;
     Ok(Module { context, kernels, variables, log: String::new(), is_from_cache: false })
 }
 
@@ -75,23 +78,24 @@ unsafe fn simulated(image: &[u8], interface: &Interface, getters: &[&str]) -> At
     Ok((Arc::new(()), functions, found.map(address_of).collect::<Attempt<_>>()?))
 }
 
-unsafe fn translated(image: &[u8], interface: &Interface) -> Attempt<Loaded> {
+unsafe fn translated(image: &[u8], interface: &Interface, names: &[&str]) -> Attempt<Loaded> {
     // SAFETY: the caller's promise.
     let [kernels, variables] =
         unsafe { simulated_modules::load_translation(image) }.map_err(|why| Cause::new(ErrorKind::Compilation, why))?;
     let symbols: Vec<_> = kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
-    let function = |entry: &Entry| {
-        let exact = symbols.iter().position(|symbol| symbol == entry.name);
-        let kernel = &kernels[exact.map_or_else(|| find_mangled(&symbols, entry.name), Ok)?];
-        check_parameters(entry, &kernel.sizes).map(|()| Function::Runtime(kernel.handle))
+    let function = |(entry, name): (&Entry, &&str)| {
+        let exact = symbols.iter().position(|symbol| symbol == name);
+        let kernel = &kernels[exact.map_or_else(|| find_mangled(&symbols, name), Ok)?];
+        check_parameters(entry, interface, &kernel.sizes).map(|()| Function::Runtime(kernel.handle))
     };
-    let address = |entry: &Entry| {
-        let found = variables.iter().find(|variable| variable.symbol == variable_symbol(entry.name));
+    let address = |(entry, name): (&Entry, &&str)| {
+        let found = variables.iter().find(|variable| variable.symbol == variable_symbol(name));
         check_variable(entry, found.map(|found| found.sizes[0]))?;
         address_of(found.map_or(ptr::null(), |found| found.handle))
     };
-    let functions = interface.kernels.iter().map(function).collect::<Attempt<_>>()?;
-    Ok((Arc::new(()), functions, interface.variables.iter().map(address).collect::<Attempt<_>>()?))
+    let functions = interface.kernels.iter().zip(names).map(function).collect::<Attempt<_>>()?;
+    let variables = interface.variables.iter().zip(&names[interface.kernels.len()..]);
+    Ok((Arc::new(()), functions, variables.map(address).collect::<Attempt<_>>()?))
 }
 
 /// Where the current device has one of the simulator's variables.
@@ -107,7 +111,7 @@ unsafe fn real(context: &'static Context, image: &[u8], interface: &Interface, n
     let module = unsafe { RawModule::load(context, image) }?;
     let (kernels, variables) = names.split_at(interface.kernels.len());
     let function =
-        |(entry, name): (&Entry, &&str)| module.function(name, entry).map(|raw| Function::Driver(raw, context.device));
+        |(entry, name): (&Entry, &&str)| module.function(name, entry, interface).map(|raw| Function::Driver(raw, context.device));
     let functions = interface.kernels.iter().zip(kernels).map(function).collect::<Attempt<_>>()?;
     let addresses = interface
         .variables
@@ -165,7 +169,7 @@ impl RawModule {
         })
     }
 
-    fn function(&self, name: &str, entry: &Entry) -> Attempt<Handle> {
+    fn function(&self, name: &str, entry: &Entry, interface: &Interface) -> Attempt<Handle> {
         let find = |name: &str| {
             let (mut function, name) = (ptr::null(), CString::new(name).unwrap_or_default());
             // SAFETY: the module is live, the name is a C string, and the pointer is valid for a write.
@@ -190,7 +194,7 @@ impl RawModule {
         // Drivers before CUDA 12.4 cannot tell.
         let sizes: Vec<_> = (0..).map_while(|index| size(index).ok()).collect();
         if !size(0).is_err_and(|cause| cause.is(cudaError::cudaErrorCallRequiresNewerDriver)) {
-            check_parameters(entry, &sizes)?;
+            check_parameters(entry, interface, &sizes)?;
         }
         Ok(function)
     }

@@ -36,6 +36,7 @@
 pub(crate) mod bridge;
 mod cache;
 mod compile;
+mod guard;
 mod image;
 mod loader;
 mod macro_value;

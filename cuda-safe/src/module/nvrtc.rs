@@ -16,6 +16,8 @@ use crate::runtime::exit;
 const STANDARD_HEADERS: &str = "cstdint stdint.h cstddef stddef.h cmath math.h cfloat float.h climits limits.h cstdio stdio.h \
                                 cassert assert.h cuda.h cuda_runtime.h device_launch_parameters.h";
 
+const FILES: [&str; 2] = ["libnvrtc.so.12", "libnvrtc.so.13"];
+
 type Program = *mut c_void;
 
 macro_rules! functions {
@@ -50,9 +52,15 @@ functions! {
 
 pub(super) fn find() -> Attempt<PathBuf> {
     library::find(
-        ["libnvrtc.so.12", "libnvrtc.so.13"],
+        FILES,
         "Compiling at run time needs NVRTC: install it with `cargo xtask toolkit` or `cuda-safe toolkit`",
     )
+}
+
+/// That of the toolkit which the simulator's PTX front end was built with, if both are there.
+pub(super) fn find_for_simulator() -> Option<PathBuf> {
+    let folder = Path::new(build_info::SIMULATOR_LIBRARIES?);
+    FILES.into_iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 
 fn open(path: &Path) -> Attempt<&'static Nvrtc> {
@@ -70,22 +78,26 @@ fn open(path: &Path) -> Attempt<&'static Nvrtc> {
 }
 
 /// Compiles the first of `files`, and finds the symbol that each of `addresses` names. No text holds a zero byte. The
-/// inner error is the compiler's log.
+/// inner error is the compiler's log. For the guard, the code is PTX with lines.
 pub(super) fn compile(
     library: &Path,
     files: &[(&str, &str)],
     own_options: &[&str],
     addresses: &[&str],
     capability: (u32, u32),
+    is_for_guard: bool,
 ) -> Attempt<Result<Compiled, String>> {
     let nvrtc = open(library)?;
     // Like the runtime, NVRTC frees its state at the exit under any thread that is inside it.
     let _in_call = InCall::begin();
     let has = |names: &[&str]| own_options.iter().any(|option| names.iter().any(|name| option.starts_with(name)));
     let mut options = vec!["-default-device".to_owned(), "-no-source-include".into()];
-    options.extend((!has(&["-arch", "--gpu-architecture"])).then(|| nvrtc.target(capability)).transpose()?);
+    options.extend((!has(&["-arch", "--gpu-architecture"])).then(|| nvrtc.target(capability, is_for_guard)).transpose()?);
+    options.extend((is_for_guard && !has(&["-lineinfo", "--generate-line-info"])).then(|| "-lineinfo".into()));
+    options.extend(cuda_sys::SIMULATED.then(|| "-D__CUDA_SIM__".into()));
     options.extend((!has(&["-std", "--std"])).then(|| "-std=c++17".into()));
-    options.extend(own_options.iter().map(|&option| option.into()));
+    let is_debug = |option: &&&str| is_for_guard && ["-G", "--device-debug"].contains(*option);
+    options.extend(own_options.iter().filter(|option| !is_debug(option)).map(|&option| option.into()));
     let real = fs::canonicalize(library).unwrap_or_else(|_| library.to_owned());
     for root in [real.ancestors().nth(2), Path::new(build_info::TOOLKIT_LIBRARIES).parent()].into_iter().flatten() {
         let folders = ["include", "include/cccl"].map(|folder| format!("-I{}", root.join(folder).display()));
@@ -119,7 +131,7 @@ pub(super) fn compile(
         }
         addresses.pointers.iter().for_each(|&address| _ = (nvrtc.add_name)(program, address));
         let status = (nvrtc.compile)(program, count, options.pointers.as_ptr());
-        let outcome = nvrtc.outcome(program, status, &addresses);
+        let outcome = nvrtc.outcome(program, status, &addresses, is_for_guard);
         (nvrtc.destroy)(&mut program);
         Ok(outcome)
     }
@@ -127,7 +139,7 @@ pub(super) fn compile(
 
 impl Nvrtc {
     /// Machine code for this GPU, or else PTX for the newest older one that this release knows.
-    fn target(&self, (major, minor): (u32, u32)) -> Attempt<String> {
+    fn target(&self, (major, minor): (u32, u32), only_ptx: bool) -> Attempt<String> {
         let (wanted, mut count) = (major.saturating_mul(10).saturating_add(minor), 0);
         // SAFETY: the pointers are valid for one count, and for that many numbers.
         let known = unsafe {
@@ -137,7 +149,7 @@ impl Nvrtc {
             known
         };
         match known.iter().filter(|&&target| target <= wanted).max() {
-            Some(&target) if target == wanted => Ok(format!("-arch=sm_{target}")),
+            Some(&target) if target == wanted && !only_ptx => Ok(format!("-arch=sm_{target}")),
             Some(target) => Ok(format!("-arch=compute_{target}")),
             None => refuse(
                 ErrorKind::Unsupported,
@@ -149,7 +161,7 @@ impl Nvrtc {
     /// # Safety
     ///
     /// `program` is live, was given `addresses`, and has been compiled with this status.
-    unsafe fn outcome(&self, program: Program, status: c_int, addresses: &CStrings) -> Result<Compiled, String> {
+    unsafe fn outcome(&self, program: Program, status: c_int, addresses: &CStrings, only_ptx: bool) -> Result<Compiled, String> {
         let fetch = |size: unsafe extern "C" fn(Program, *mut usize) -> c_int,
                      get: unsafe extern "C" fn(Program, *mut u8) -> c_int| {
             let mut len = 0;
@@ -172,10 +184,10 @@ impl Nvrtc {
             }
         };
         let image = (status == 0)
-            .then(|| fetch(self.cubin_size, self.cubin).or_else(|| fetch(self.ptx_size, self.ptx)))
+            .then(|| fetch(self.cubin_size, self.cubin).filter(|_| !only_ptx).or_else(|| fetch(self.ptx_size, self.ptx)))
             .flatten();
         match image.and_then(|image| Some((image, addresses.pointers.iter().map(symbol).collect::<Option<_>>()?))) {
-            Some((image, symbols)) => Ok(Compiled { image, symbols, log }),
+            Some((image, symbols)) => Ok(Compiled { image, symbols, sites: None, log }),
             None if log.is_empty() => Err(format!("it made no code, and gave the status {status}. Check the options")),
             None => Err(log),
         }

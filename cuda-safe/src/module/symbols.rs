@@ -1,6 +1,6 @@
 //! Matches declared kernels and variables with those of compiled code, by their symbols and sizes.
 
-use super::compile::Entry;
+use super::compile::{Entry, Interface};
 use crate::base::{Attempt, ErrorKind, refuse};
 
 /// The place in `symbols` of the only kernel that C++ calls `name`, if it is not `extern "C"`.
@@ -28,9 +28,10 @@ fn mangled_prefix(name: &str) -> String {
     if words.len() > 1 { format!("_ZN{}E", words.concat()) } else { format!("_Z{}", words.concat()) }
 }
 
-/// `sizes` are those in the code.
-pub(super) fn check_parameters(entry: &Entry, sizes: &[usize]) -> Attempt<()> {
-    if sizes == entry.sizes {
+/// `sizes` are those in the code, where the guard adds one.
+pub(super) fn check_parameters(entry: &Entry, interface: &Interface, sizes: &[usize]) -> Attempt<()> {
+    let added = interface.is_guarded.then(|| size_of::<u64>() * (2 + entry.pointers.len()));
+    if sizes.iter().eq(entry.sizes.iter().chain(&added)) {
         return Ok(());
     }
     let text = format!(

@@ -40,8 +40,11 @@ pub(super) fn run<E: From<Error>>(job: &Job<'_, E>, routes: &[Route]) -> Result<
         }
         Ok(())
     };
-    Stream::draining(mutant!(&streams, &[], "pipeline::it_works_with_staging_turned_off"), feed)
-        .map_err(|cause| job.error(cause))?
+    let fed = Stream::draining(mutant!(&streams, &[], "pipeline::it_works_with_staging_turned_off"), feed);
+    // Each stream reports now, so that none has a guarded kernel's fault left for the next run.
+    let guarded = streams.iter().map(|stream| stream.timeline().report_faults()).fold(Ok(()), Attempt::and);
+    fed.map_err(|cause| job.error(cause))??;
+    guarded.map_err(|cause| job.error(cause))
 }
 
 fn allocate<E>(job: &Job<'_, E>, route: &Route, len: usize) -> Result<Vec<DeviceBuffer<u8>>> {

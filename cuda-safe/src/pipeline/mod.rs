@@ -5,6 +5,7 @@ mod operands;
 mod staged;
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use operands::{Column, Place, Start};
 pub use operands::{Operands, Output, UninitOutput};
@@ -32,6 +33,9 @@ use crate::transfer::{StoreRates, copy_threads};
 #[derive(Debug)]
 pub struct Pipeline {
     routes: Vec<Route>,
+    /// Held by the run that has work on `routes`, and poisoned if that panics. A stream reports a guarded kernel's fault only
+    /// once, so any other run makes streams of its own.
+    routes_in_use: Mutex<()>,
     rates: StoreRates,
     max_chunk_len: usize,
 }
@@ -42,6 +46,12 @@ struct Route {
     upload: Stream,
     compute: Stream,
     download: Stream,
+}
+
+impl Route {
+    fn new(device: Device) -> Result<Self> {
+        Ok(Self { upload: Stream::new(device)?, compute: Stream::new(device)?, download: Stream::new(device)? })
+    }
 }
 
 /// One piece of a pipeline's work.
@@ -98,11 +108,9 @@ impl Pipeline {
         if devices.is_empty() {
             return Err(Cause::new(ErrorKind::InvalidInput, "give it at least one device").during("make a pipeline"));
         }
-        let route = |&device| {
-            Ok(Route { upload: Stream::new(device)?, compute: Stream::new(device)?, download: Stream::new(device)? })
-        };
         Ok(Self {
-            routes: devices.iter().map(route).collect::<Result<_>>()?,
+            routes: devices.iter().copied().map(Route::new).collect::<Result<_>>()?,
+            routes_in_use: Mutex::default(),
             rates: StoreRates::default(),
             max_chunk_len: usize::MAX,
         })
@@ -144,7 +152,11 @@ impl Pipeline {
         let threads = copy_threads()?;
         let all_pinned = columns.iter().all(|column| Location::is_pinned(column.host, len * column.element_bytes));
         if threads == 0 || all_pinned || !staged::run(&job, &self.routes, threads, &self.rates)? {
-            direct::run(&job, &self.routes)?;
+            let own = || self.routes.iter().map(|route| Route::new(route.compute.device())).collect::<Result<Vec<_>>>();
+            match self.routes_in_use.try_lock() {
+                Ok(_in_use) => direct::run(&job, &self.routes),
+                Err(_) => direct::run(&job, &own()?),
+            }?;
         }
         checker::verdict(None).map_err(|cause| job.error(cause))
     }

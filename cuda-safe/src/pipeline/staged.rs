@@ -10,6 +10,7 @@ use std::time::Instant;
 use super::{Chunk, Job, Place, Route, Start};
 use crate::base::{Attempt, Cause, Error, Result, checker};
 use crate::runtime::Span;
+use crate::stream::Stream;
 use crate::transfer::{
     Cursor, LeasedRing, RING_BYTES, StoreRates, Stores, copy_past_cache, try_on_pool, zero_past_cache,
 };
@@ -78,7 +79,8 @@ pub(super) fn run<E: From<Error> + Send>(
         cursor.stop();
         // A chunk's work can go on after its last use of the ring.
         let streams = rings.iter().flat_map(|ring| &ring.streams);
-        let ended = streams.map(|stream| wait!(stream.timeline().finish(), "end_in_faults")).fold(Ok(()), Attempt::and);
+        let finish = |stream: &Stream| wait!(stream.timeline().finish(), "end_in_faults").and(stream.timeline().report_faults());
+        let ended = streams.map(finish).fold(Ok(()), Attempt::and);
         fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Stop::Wait))
     });
     if let (Some(rates), Ok(())) = (rates, &fed) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{env, panic, thread};
 
 use crate::base::{Attempt, ErrorKind, exit_gate, fork, os, refuse, retry_once};
+use crate::runtime::guard::Stock;
 use crate::runtime::{Context, callback_threads, deferred, started_contexts};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -59,6 +60,7 @@ extern "C" fn at_exit() {
     for _ in 0..2 {
         callback_threads::wait_for_callbacks();
         problems.extend(started_contexts().filter_map(finish_work));
+        problems.extend(started_contexts().filter_map(unseen_guard_fault));
         // Leak checkers would blame the program for what is kept for reuse.
         deferred::free_all();
         if panic::catch_unwind(|| started_contexts().for_each(Context::release_all_values)).is_err() {
@@ -80,6 +82,11 @@ fn finish_work(context: &'static Context) -> Option<String> {
     let cause = context.has_unconfirmed_work().then(|| retry_once(|| wait!(context.synchronize(), "exit::")))?.err()?;
     let operation = format!("finish the work left on {} at the exit", context.device);
     cause.is_unseen_fault().then(|| cause.during(operation).to_string())
+}
+
+fn unseen_guard_fault(context: &'static Context) -> Option<String> {
+    let first = Stock::of(context).take_unseen().into_iter().next()?;
+    Some(first.during(format!("finish the work left on {} at the exit", context.device)).to_string())
 }
 
 fn give_up(limit: Duration) -> ! {

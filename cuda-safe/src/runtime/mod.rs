@@ -5,6 +5,7 @@ pub(crate) mod callback_threads;
 mod device;
 mod event;
 pub(crate) mod exit;
+pub(crate) mod guard;
 mod memory;
 mod order;
 
@@ -12,4 +13,4 @@ pub use device::{ComputeMode, Device, DeviceProps, MemoryInfo, PciAddress, PoolS
 pub(crate) use device::{Context, started_contexts};
 pub(crate) use event::RawEvent;
 pub(crate) use memory::{Allocation, Location, Source, checked_bytes, deferred, registry};
-pub(crate) use order::{Access, Accesses, Claim, Held, Sources, Span, Timeline, Tracker};
+pub(crate) use order::{Access, Accesses, Claim, Dependencies, Held, Sources, Span, Timeline, Tracker};

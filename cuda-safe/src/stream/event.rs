@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::base::{Attempt, ErrorKind, Result, attempt, checker, refuse};
-use crate::runtime::{Device, RawEvent, Sources};
+use crate::runtime::{Dependencies, Device, RawEvent, Sources};
 use crate::stream::Stream;
 
 /// A point in a stream's work, made by [`Stream::record`]. Wait for it, `.await` it, or time the work between two.
@@ -14,6 +14,7 @@ use crate::stream::Stream;
 pub struct Event {
     handle: RawEvent,
     sources: Sources,
+    pub(super) guarded: Dependencies,
 }
 
 impl Stream {
@@ -24,7 +25,7 @@ impl Stream {
             let timeline = self.live()?;
             let handle = RawEvent::new(self.device(), cuda_sys::cudaEventDefault)?;
             handle.record(timeline)?;
-            Ok(Event { handle, sources: timeline.sources().clone() })
+            Ok(Event { handle, sources: timeline.sources().clone(), guarded: timeline.dependencies(timeline.last_ticket()) })
         })
     }
 
@@ -34,9 +35,11 @@ impl Stream {
     pub fn wait(&self, event: &Event) -> Result<()> {
         attempt(doing!("make a stream of {} wait for an event", self.device()), || {
             let timeline = self.live()?;
-            // SAFETY: the event is live.
-            self.submit([], |_| unsafe {
-                wait!(timeline.wait_for_event(event.handle.raw(), &event.sources), "end_in_faults")
+            self.submit([], |_| {
+                // SAFETY: the event is live.
+                unsafe { wait!(timeline.wait_for_event(event.handle.raw(), &event.sources), "end_in_faults") }?;
+                mutant!(timeline.inherit(&event.guarded), (), "guarded::");
+                Ok(())
             })
         })
     }
@@ -56,7 +59,13 @@ impl Event {
 
     fn wait_on_host(&self) -> Attempt<()> {
         wait!(self.handle.synchronize(), "waits::streams")?;
+        self.verdict()
+    }
+
+    /// Comes once the event has happened.
+    fn verdict(&self) -> Attempt<()> {
         self.sources.check()?;
+        self.guarded.report()?;
         checker::verdict(None)
     }
 
@@ -66,8 +75,7 @@ impl Event {
         attempt(doing!("poll an event of {}", self.device()), || {
             let is_done = self.handle.is_done()?;
             if is_done {
-                self.sources.check()?;
-                checker::verdict(None)?;
+                self.verdict()?;
             }
             Ok(is_done)
         })

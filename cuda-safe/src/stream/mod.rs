@@ -97,9 +97,10 @@ impl Stream {
         Ok(value.downcast_ref().expect("each value is kept under its type"))
     }
 
-    /// [`checker::verdict`] for this stream.
+    /// What a public wait for this stream must still ask once it has succeeded: the guard, and [`checker::verdict`].
     #[inline(always)]
     pub(crate) fn verdict(&self) -> Attempt<()> {
+        self.timeline.report_faults()?;
         checker::verdict(Some(self.timeline.raw()))
     }
 

@@ -18,6 +18,7 @@ use cuda_sys::{cudaError, cudaStream_t};
 
 use super::{Event, Stream};
 use crate::base::{Attempt, Cause, ErrorKind, Result, attempt, checker, fork, lock};
+use crate::runtime::Dependencies;
 use crate::runtime::callback_threads::{CALLBACKS, IN_CALLBACK, Job, Threads, UNSEEN_PANICS, WAKERS};
 
 const WAITING: &str = "wait for a stream's work";
@@ -35,6 +36,7 @@ struct Shared<R> {
     is_callback: bool,
     /// The address of the stream that it waits for, for the checker.
     stream: usize,
+    guarded: Dependencies,
 }
 
 enum State<R> {
@@ -45,17 +47,20 @@ enum State<R> {
 }
 
 impl<R> Pending<R> {
-    fn new(threads: &Threads, stream: cudaStream_t, state: State<R>) -> Self {
+    fn new(threads: &Threads, stream: cudaStream_t, guarded: Dependencies, state: State<R>) -> Self {
         Self(Arc::new(Shared {
             state: Mutex::new(state),
             ready: Condvar::new(),
             is_callback: threads.in_order,
             stream: stream.addr(),
+            guarded,
         }))
     }
 
     /// Adds the checker's reports, which are kept for each thread, to an outcome that this thread has taken.
     fn checked(&self, outcome: Result<R>) -> Result<R> {
+        // A guarded kernel's fault is in the outcome already, and only now has the program seen it.
+        let _ = self.0.guarded.report();
         let stream = ptr::without_provenance_mut(self.0.stream);
         attempt(doing!("{WAITING}"), || checker::verdict(Some(stream))).and(outcome)
     }
@@ -148,12 +153,17 @@ impl Stream {
     /// an error with the panic's message. The process's exit waits for callbacks, for up to 30 seconds.
     #[doc(alias = "cudaLaunchHostFunc", alias = "cudaStreamAddCallback")]
     pub fn then<R: Send + 'static>(&self, callback: impl FnOnce() -> R + Send + 'static) -> Result<Pending<R>> {
-        attempt(doing!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, callback))
+        attempt(doing!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, self.guarded_so_far(), callback))
+    }
+
+    fn guarded_so_far(&self) -> Dependencies {
+        self.timeline.dependencies(self.timeline.last_ticket())
     }
 
     fn notify<R: Send + 'static>(
         &self,
         threads: &Threads,
+        guarded: Dependencies,
         callback: impl FnOnce() -> R + Send + 'static,
     ) -> Attempt<Pending<R>> {
         type Parcel = (Sender<Job>, Job);
@@ -167,11 +177,11 @@ impl Stream {
         }
 
         let (sources, device) = (self.live()?.sources().clone(), self.device().ordinal());
-        let pending = Pending::new(threads, self.timeline.raw(), State::Waiting(None));
+        let pending = Pending::new(threads, self.timeline.raw(), guarded, State::Waiting(None));
         let shared = pending.0.clone();
         let job = threads.job(move |code| {
             let ended = match code {
-                cudaError::cudaSuccess => sources.check(),
+                cudaError::cudaSuccess => sources.check().and_then(|()| shared.guarded.check()),
                 _ => Err(Cause::of_call("cudaStreamAddCallback", code, device)),
             };
             let outcome = catch_unwind(AssertUnwindSafe(|| ended.map(|()| callback())));
@@ -197,7 +207,7 @@ fn panicked(panic: &(dyn Any + Send)) -> Cause {
 }
 
 fn awaitable(start: impl FnOnce() -> Attempt<Pending<()>>) -> Pending<()> {
-    start().unwrap_or_else(|cause| Pending::new(&WAKERS, ptr::null_mut(), State::Ready(Err(cause))))
+    start().unwrap_or_else(|cause| Pending::new(&WAKERS, ptr::null_mut(), Dependencies::default(), State::Ready(Err(cause))))
 }
 
 impl IntoFuture for &Stream {
@@ -206,7 +216,7 @@ impl IntoFuture for &Stream {
 
     /// Resolves when the work queued so far has ended.
     fn into_future(self) -> Pending<()> {
-        awaitable(|| self.notify(&WAKERS, || ()))
+        awaitable(|| self.notify(&WAKERS, self.guarded_so_far(), || ()))
     }
 }
 
@@ -219,7 +229,7 @@ impl IntoFuture for &Event {
         awaitable(|| {
             let watcher = Stream::new(self.device())?;
             mutant!(watcher.wait(self)?, (), "end_in_faults");
-            watcher.notify(&WAKERS, || ())
+            watcher.notify(&WAKERS, self.guarded.clone(), || ())
         })
     }
 }

@@ -37,7 +37,8 @@ impl Stream {
     ) -> Attempt<()> {
         self.live()?;
         self.check_reaches([memory].into_iter())?;
-        self.enqueue::<true>([memory].into_iter(), work)
+        self.enqueue::<true>([memory].into_iter(), work)?;
+        self.timeline.report_faults()
     }
 
     #[inline(always)]

@@ -58,8 +58,11 @@ unsafe fn download(stream: &Stream, source: Access<'_>, copy: RawCopy) -> Attemp
         }
         return Ok(());
     }
-    // SAFETY: the caller's promise, and the stream's earlier work has ended.
-    let stage = |share: &Share| unsafe { stage(copy, stream.context(), share) };
+    let stage = |share: &Share| {
+        stream.timeline().report_faults()?;
+        // SAFETY: the caller's promise, and the stream's earlier work has ended.
+        unsafe { stage(copy, stream.context(), share) }
+    };
     // SAFETY: the caller's promise.
     let by_driver = || unsafe { copy.enqueue_to_slice(stream) };
     stream.submit_and_wait(source, |_| copy_slice(stream, (copy, copy.to), STAGE_FROM, stage, by_driver))

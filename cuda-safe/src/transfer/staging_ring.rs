@@ -41,6 +41,8 @@ impl StagingRing {
     /// Leaves nothing of one user for the next. A stream that has waited for another device would report its faults.
     fn reset(&mut self) -> Attempt<()> {
         wait!(self.memory.tracker.drain(), "waits::a_pipeline")?;
+        // Only a pipeline that has failed already can leave a guarded kernel's fault here.
+        self.memory.tracker.report_faults()?;
         for stream in self.streams.iter_mut().filter(|stream| stream.timeline().sources().has_others()) {
             *stream = new_stream(stream.context())?;
         }

@@ -2,6 +2,7 @@
 
 use crate::base::config::{CHECKS_BY_DEFAULT, CONFIG};
 use crate::check::{arguments, report};
+use crate::device::guard::{self, Guard};
 use crate::host::guard::RuntimeGuard;
 use std::cell::Cell;
 use std::ops::Range;
@@ -10,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use crate::check::arguments::Slice;
 pub use crate::check::caller::Caller;
 pub use crate::check::report::forget_faults;
+pub use crate::device::guard::{clear_guard_fault, guard_fault};
 
 /// Reports that the program has taken, so that they no longer set its exit status.
 pub struct Findings {
@@ -38,9 +40,22 @@ pub fn is_on() -> bool {
 /// fault ends only that kernel: the caller learns of it through [`take`].
 pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: impl FnOnce() -> R) -> R {
     LAUNCHED_ON.set(stream);
-    arguments::declare(CONFIG.check.then(|| slices.collect()));
+    let guard = guard::declare(None);
+    let slices: Vec<_> = if CONFIG.check || guard.is_some() { slices.collect() } else { Vec::new() };
+    guard::declare(guard.map(|guard| guard.with_places(&slices)));
+    arguments::declare(CONFIG.check.then_some(slices));
     let outcome = enqueue();
     arguments::declare(None);
+    outcome
+}
+
+/// Runs `enqueue`. With the address of a record and a tag, the kernel that it [launches](launch) is from the source front end,
+/// and is guarded: it is ended before it leaves its slices, and [`guard_fault`] then says why. `may_write` has its
+/// permission for each parameter's slice.
+pub fn guarded<R>(record_and_tag: Option<(usize, u64)>, may_write: impl Iterator<Item = bool>, enqueue: impl FnOnce() -> R) -> R {
+    guard::declare(record_and_tag.map(|(record, tag)| Guard { record, tag, slices: may_write.map(|writes| Slice::parameter(0, 0, writes)).collect() }));
+    let outcome = enqueue();
+    guard::declare(None);
     outcome
 }
 

@@ -4,6 +4,7 @@ use super::{Out, call};
 use crate::base::limits::*;
 use crate::base::{Geometry, Handle, Result, Shape, Status, require};
 use crate::check::arguments::Bounds;
+use crate::device::guard;
 use crate::device::kernel::{KernelInfo, Launch, Signature};
 use crate::host::guard::RuntimeGuard;
 use crate::host::work::Work;
@@ -105,6 +106,7 @@ pub(super) unsafe fn prepare(
     let launch = Launch {
         // SAFETY: the ranges lie in `arguments`, which is alive.
         bounds: unsafe { Bounds::declared(kernel.parameters(&arguments)) },
+        guard: guard::declared(),
         arguments,
         resident,
         kernel,

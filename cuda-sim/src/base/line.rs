@@ -28,6 +28,11 @@ impl Line {
         unsafe { CStr::from_ptr(self.file as *const c_char) }
     }
 
+    /// The file and the line of a place in a kernel.
+    pub fn place(self) -> (String, u32) {
+        if self.line == IN_CODE { (String::new(), 0) } else { (self.file().to_string_lossy().into(), self.line) }
+    }
+
     /// Compares by text, since one file's name may be stored twice.
     pub fn is_same(self, other: Self) -> bool {
         self == other || self.line == other.line && self.line != IN_CODE && self.file() == other.file()

@@ -26,10 +26,10 @@ pub fn declare(slices: Option<Vec<Slice>>) -> Option<Vec<Slice>> {
 /// Memory that a launch declares.
 #[derive(Clone, Copy)]
 pub struct Slice {
-    start: usize,
-    len: usize,
-    is_writable: bool,
-    is_variable: bool,
+    pub(crate) start: usize,
+    pub(crate) len: usize,
+    pub(crate) is_writable: bool,
+    pub(crate) is_variable: bool,
 }
 
 impl Slice {
@@ -43,12 +43,12 @@ impl Slice {
         Self { start, len, is_writable, is_variable: true }
     }
 
-    fn holds(&self, bytes: &Range<usize>) -> bool {
+    pub(crate) fn holds(&self, bytes: &Range<usize>) -> bool {
         self.start <= bytes.start && bytes.end <= self.start + self.len
     }
 
     /// How many bytes lie between this slice and `address`.
-    fn distance(&self, address: usize) -> usize {
+    pub(crate) fn distance(&self, address: usize) -> usize {
         self.start.saturating_sub(address).max(address.saturating_sub(self.start + self.len))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::block::Block;
 use super::fibers::Stop;
+use super::guard::Guard;
 use super::kernel::Launch;
 use super::shared;
 use crate::base::{Line, Status};
@@ -82,6 +83,12 @@ impl Block {
         let known = addresses.windows.iter().position(|window| allows(window.get()));
         let slot = known.unwrap_or_else(|| self.look_up(address, size, class, line));
         let window = addresses.windows[slot].get();
+        let forbids = |guard: &Guard| {
+            addresses.regions[slot].borrow().as_ref().is_some_and(|region| !guard.allows(region, address..address + size, class))
+        };
+        if self.grid.launch.guard.as_ref().is_some_and(forbids) {
+            self.stop_access(address, size, class, false, line);
+        }
         if window.is_region && self.grid.task.op.is_some() {
             self.check(slot, address, size, class, line);
             if window.is_shared && class == Class::Read {
@@ -149,13 +156,17 @@ impl Block {
             _ if is_host_memory(address) => "host pointer used in a kernel",
             _ => report::OUT_OF_BOUNDS,
         };
-        self.report(kind, region.as_deref(), address, size, class, line);
+        if self.grid.launch.guard.is_none() {
+            self.report(kind, region.as_deref(), address, size, class, line);
+        }
         drop(region);
+        self.stop_access(address, size, class, false, line);
         self.fault(Status::ILLEGAL_ADDRESS)
     }
 
     /// Ends the kernel for an access that is not aligned as its type requires.
     pub fn misaligned(&self, address: usize, alignment: usize, class: Class, line: Line) -> ! {
+        self.stop_access(address, alignment, class, true, line);
         let region = shared::find(address).or_else(|| region::find(address));
         self.report("misaligned access", region.as_deref(), address, alignment, class, line);
         drop(region);

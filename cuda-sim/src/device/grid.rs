@@ -10,7 +10,7 @@ use crate::check::report;
 use crate::memory::region::{Kind, Region};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ struct BlockGroup {
 pub struct Grid {
     pub launch: Arc<Launch>,
     pub task: Task,
+    /// Whether the guard has ended it.
+    pub is_stopped: AtomicBool,
     next_block: AtomicU64,
     workers: AtomicUsize,
     /// By scope and first block.
@@ -50,6 +52,7 @@ impl Grid {
         let grid = Arc::new(Self {
             launch,
             task,
+            is_stopped: false.into(),
             next_block: 0.into(),
             workers: 1.into(),
             groups: Mutex::default(),
@@ -99,7 +102,7 @@ impl Grid {
     }
 
     pub fn has_faulted(&self) -> bool {
-        self.task.device.health().is_err() || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
+        self.is_stopped.load(Relaxed) || self.task.device.health().is_err() || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.

@@ -1,5 +1,6 @@
 //! Kernels as the compiled code registers them, and one launch of a kernel.
 
+use super::guard::Guard;
 use crate::base::limits::{BLOCK_SHARED, BLOCK_THREADS};
 use crate::base::{Geometry, Result, Shape, Status, require};
 use crate::check::{arguments::Bounds, op::Op, report};
@@ -156,6 +157,8 @@ pub struct Launch {
     pub arguments: Arguments,
     /// Present for a launch from Rust, when checking.
     pub bounds: Option<Bounds>,
+    /// Present for a guarded kernel of the source front end.
+    pub guard: Option<Guard>,
     pub geometry: Geometry,
     /// Bytes of dynamic shared memory.
     pub shared: usize,

@@ -1,12 +1,14 @@
 //! The device's side of the C library: `assert`, `malloc`, traps and the clock.
 
 use super::block::{Block, current};
+use super::guard;
 use super::shared;
 use super::workers;
 use crate::base::{Line, Status, write_stderr};
 use crate::check::report;
 use crate::memory::region::{self, Kind, Region};
 use crate::memory::variables;
+use cuda_guard::Action;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -21,6 +23,13 @@ unsafe extern "C" fn cudaSimVariable(image: usize, size: usize, name: *const c_c
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimTrap() -> ! {
     current().map_or_else(|| std::process::abort(), |block| block.fault(Status::LAUNCH_FAILURE))
+}
+
+/// A trap that knows its line.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimTrapAt(line: Line) -> ! {
+    current().inspect(|block| block.stop_guarded(|| guard::at(line.place(), Action::Trap)));
+    cudaSimTrap()
 }
 
 /// Ends the calling kernel, as a trap does, and says why. Host code goes on.
@@ -52,6 +61,7 @@ unsafe extern "C" fn cudaSimAssertFail(
     // SAFETY: `assert` passes string literals.
     let [condition, file, function] =
         [condition, file, function].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    block.stop_guarded(|| guard::at((file.to_string(), line), Action::Assert));
     if block.grid.contains_faults() {
         let thread = block.describe(block.thread.get());
         report::fault(format!("failed assertion `{condition}`\n  at {file}:{line} in {thread}"));

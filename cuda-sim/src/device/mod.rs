@@ -11,6 +11,7 @@ mod block;
 mod crash;
 mod fibers;
 pub mod grid;
+pub mod guard;
 mod hooks;
 pub mod kernel;
 mod library;

@@ -3,11 +3,13 @@
 //! The compiler's own checks (`-fsanitize=`) find them, and call these hooks just before the operation.
 
 use super::block::{Block, current};
+use super::guard;
 use super::hooks::require_aligned;
 use crate::base::{Line, Status, lock, log};
 use crate::check::report::{self, OUT_OF_BOUNDS};
 use crate::memory::region;
 use crate::memory::shadow::Class;
+use cuda_guard::{Action, Cause, Fault, Target};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
@@ -67,7 +69,10 @@ impl Block {
     }
 
     /// Ends the kernel before it reaches outside an object that has no margins: a local variable, or a constant.
-    fn overrun(&self, line: Line) -> ! {
+    fn overrun(&self, class: Class, line: Line) -> ! {
+        let action = if class.writes() { Action::Write } else { Action::Read };
+        let cause = Some(Cause::OutOfBounds);
+        self.stop_guarded(|| Fault { cause, target: Target::Local, ..guard::at(line.place(), action) });
         let thread = self.describe(self.thread.get());
         report::fault(format!("{OUT_OF_BOUNDS}, outside a local or constant array\n  at {line} by {thread}"));
         self.fault(Status::ILLEGAL_ADDRESS)
@@ -110,7 +115,7 @@ extern "C" fn cudaSimBadDivision(division: &Operation, _: usize, divisor: usize,
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimBadIndex(subscript: &Operation, index: usize, _: usize, _: usize, line: Line) {
     let index = subscript.integer(1, index);
-    if let Some(block) = current().filter(|_| index < 0) {
+    if let Some(block) = current().filter(|block| index < 0 && block.grid.launch.guard.is_none()) {
         block.report_undefined(OUT_OF_BOUNDS, line, || format!("at index {index} of {}", subscript.name(0)));
     }
 }
@@ -132,7 +137,7 @@ extern "C" fn cudaSimBadPointer(access: &Access, address: usize, _: usize, _: us
     require_aligned(address, 1 << access.alignment_log2, class, line);
     // An allocation has margins, so the access can go on to its own hook, which gives a fuller report.
     if let Some(block) = current().filter(|_| access.alignment_log2 == 0 && region::find(address).is_none()) {
-        block.overrun(line);
+        block.overrun(class, line);
     }
 }
 
@@ -140,7 +145,7 @@ extern "C" fn cudaSimBadPointer(access: &Access, address: usize, _: usize, _: us
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimOverrun(_: usize, _: usize, _: usize, _: usize, line: Line) -> ! {
     if let Some(block) = current() {
-        block.overrun(line);
+        block.overrun(Class::Probe, line);
     }
     log(&format!("error: {OUT_OF_BOUNDS} by host code at {line}"));
     std::process::abort()

@@ -1,12 +1,13 @@
 //! Writes the function that launches a kernel, or calls a host launcher.
 
-use cuda_bridge::{Block, Fingerprint, Instance, Item, Kernel, Meaning, Measure, Passing};
+use cuda_bridge::{Block, Fingerprint, Instance, Item, Kernel, Meaning, Measure, Origin, Passing, Pointer};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::GenericParam;
 
 use crate::arguments::Arguments;
-use crate::{getter, requires, types};
+use crate::getter::Announced;
+use crate::{requires, types};
 
 /// A local variable that the author's names can neither see nor hide.
 pub(crate) fn private(name: &str) -> Ident {
@@ -84,6 +85,15 @@ pub(crate) fn function(
             // SAFETY: as for a kernel, and the C++ compiler checked the type that it returns.
             unsafe { __cuda_safe::__bridge::call::<#output>(#callee, #stream, #takes_stream, #arguments, &#memory) }
         }
+    } else if is_guarded(block, kernel) {
+        let (words, count) = (private("__words"), 2 + kernel.instances[0].pointers().len());
+        quote! {
+            #(let mut #slots = #values;)*
+            let (#arguments, #words) = (&mut [#((&raw mut #slots).cast::<#pointer>(),)* ::core::ptr::null_mut()], &mut [0; #count]);
+            // SAFETY: the C++ compiler checked the arguments' types, and the memory behind each slice is listed in the
+            // order that the guard has for them.
+            unsafe { __cuda_safe::__bridge::launch_guarded(#callee, #stream, &#launch, #arguments, #words, &#memory) }
+        }
     } else {
         quote! {
             #(let mut #slots = #values;)*
@@ -118,6 +128,22 @@ pub(crate) fn function(
             #call
         }
     }
+}
+
+/// `CUDA_SAFE_GUARD` has the build step guard a `safe fn` too: all of its instances, or none.
+fn is_guarded(block: &Block, kernel: &Kernel) -> bool {
+    let announced = || Announced::read(Fingerprint::of_kernel(block, kernel, &kernel.instances[0]));
+    block.is_guarded || matches!(block.origin, Origin::File(_)) && announced().is_guarded()
+}
+
+/// A constant list of the instance's pointers.
+pub(crate) fn pointers(instance: &Instance) -> TokenStream {
+    let each = instance.pointers().into_iter().map(|Pointer { name, element, parameter, offset, is_mutable }| {
+        quote!(__cuda_safe::__bridge::Pointer {
+            name: #name, element: #element, parameter: #parameter, offset: #offset, is_mutable: #is_mutable,
+        })
+    });
+    quote!(&[#(#each),*])
 }
 
 /// The generic parameters, and the predicates of their `where`.
@@ -177,18 +203,29 @@ pub(crate) fn label(kernel: &Kernel, instance: &Instance) -> String {
 
 /// A constant `Kernel` or `Launcher`.
 fn handle(block: &Block, kernel: &Kernel, instance: &Instance) -> TokenStream {
-    let (name, getter) =
-        (label(kernel, instance), getter::import(&kernel.item, Fingerprint::of_kernel(block, kernel, instance)));
+    let announced = Announced::read(Fingerprint::of_kernel(block, kernel, instance));
+    let (name, getter) = (label(kernel, instance), announced.getter(&kernel.item));
     let symbols = block.variables.iter().map(|variable| {
         let (cfgs, ident) = (variable.item.cfgs(), &variable.item.ident);
         quote!(#(#cfgs)* __cuda_safe::__bridge::raw_symbol(&#ident))
     });
-    let make = if kernel.is_host { quote!(launcher) } else { quote!(kernel) };
+    let (make, guard) = if kernel.is_host {
+        (quote!(launcher), None)
+    } else if announced.is_guarded() {
+        let sites = match announced.sites_getter() {
+            Some(getter) => quote!(Table(#getter)),
+            None => quote!(Simulated { package: ::core::env!("CARGO_MANIFEST_DIR") }),
+        };
+        let pointers = pointers(instance);
+        (quote!(guarded_kernel), Some(quote!(#pointers, __cuda_safe::__bridge::Sites::#sites)))
+    } else {
+        (quote!(kernel), None)
+    };
     quote!({
         static __CUDA_SAFE_SYMBOLS: &[&__cuda_safe::__bridge::RawSymbol] = &[#(#symbols),*];
         let __getter = #getter;
         // SAFETY: the build step wrote the getter, and the author declared the kernel's variables in its block.
-        unsafe { __cuda_safe::__bridge::#make(#name, __getter, __CUDA_SAFE_SYMBOLS) }
+        unsafe { __cuda_safe::__bridge::#make(#name, __getter, __CUDA_SAFE_SYMBOLS, #guard) }
     })
 }
 
@@ -198,6 +235,9 @@ fn document(block: &Block, kernel: &Kernel) -> String {
         true => format!("\n Calls the launcher `{name}` of {source}, in order with the work on `stream`."),
         false => format!("\n Queues the kernel `{name}` of {source} on `stream`."),
     };
+    if block.is_guarded {
+        doc.push_str(" It is guarded: if it tries to leave its arguments, the next wait fails.");
+    }
     doc.extend(kernel.shape.iter().map(|shape| format!(" Its shape is `{}`.", requires::text(shape))));
     if !kernel.generics.params.is_empty() {
         let labels: Vec<_> = kernel.instances.iter().map(|instance| format!("`{}`", label(kernel, instance))).collect();

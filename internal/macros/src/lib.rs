@@ -75,7 +75,7 @@ fn with_crate_path(tokens: TokenStream, crate_path: &TokenStream) -> TokenStream
 
 fn variable(block: &Block, variable: &Variable) -> TokenStream {
     let Variable { item: item @ Item { attrs, vis, ident, .. }, ty, mutable } = variable;
-    let getter = getter::import(item, Fingerprint::of_variable(block, item, ty));
+    let getter = getter::Announced::read(Fingerprint::of_variable(block, item, ty)).getter(item);
     let (ty, name) = (&ty.rust, ident.to_string());
     quote! {
         #(#attrs)*

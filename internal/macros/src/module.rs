@@ -27,6 +27,30 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
     let (simulated, real) = (interface(block, Compiler::Simulator), interface(block, Compiler::Nvrtc));
     let (bridge, module) = (quote!(__cuda_safe::__bridge), kernel::private("module"));
     let [device, source, image, capability] = ["device", "source", "image", "capability"].map(kernel::private);
+    // The guard needs the text, so a guarded block cannot load code.
+    let load = (!block.is_guarded).then(|| quote! {
+        /// Loads PTX, a cubin or a fatbin on `device`.
+        ///
+        /// # Errors
+        ///
+        /// The code is damaged, is for another GPU, or lacks a declared item; or this is the simulator.
+        ///
+        /// # Safety
+        ///
+        /// The code is a compiler's, its items have the declared types, and each `safe fn` keeps its promise.
+        #[allow(dead_code)]
+        #vis unsafe fn load(#device: __cuda_safe::Device, #image: &[::core::primitive::u8]) -> __cuda_safe::Result<Self> {
+            // SAFETY: the caller's promise.
+            unsafe { #bridge::load(#device, #image, Self::__INTERFACE) }.map(Self::__new)
+        }
+    });
+    let (safety, unsafety) = match block.is_guarded {
+        true => ("", None),
+        false => (" # Safety\n\n Each `safe fn` that is launched keeps its promise with this text.", Some(quote!(unsafe))),
+    };
+    // The simulator guards PTX where it has NVRTC to make that.
+    let for_ptx = if block.is_guarded { quote!(::core::option::Option::Some(&#real)) } else { quote!(::core::option::Option::None) };
+    let simulated = quote!(#bridge::Interface { for_ptx: #for_ptx, ..#simulated });
     quote! {
         #[derive(::core::fmt::Debug)]
         #(#attrs)*
@@ -41,13 +65,11 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
             ///
             /// # Errors
             ///
-            /// The compiler is missing, the text does not compile, or it does not match the declarations.
+            /// The compiler is missing, the text does not compile, does not match the declarations, or cannot be guarded.
             ///
-            /// # Safety
-            ///
-            /// Each `safe fn` that is launched keeps its promise with this text.
+            #[doc = #safety]
             #[allow(dead_code)]
-            #vis unsafe fn compile(#device: __cuda_safe::Device, #source: &__cuda_safe::module::Source) -> __cuda_safe::Result<Self> {
+            #vis #unsafety fn compile(#device: __cuda_safe::Device, #source: &__cuda_safe::module::Source) -> __cuda_safe::Result<Self> {
                 #bridge::compile(#device, #source, Self::__INTERFACE).map(Self::__new)
             }
 
@@ -65,20 +87,7 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
                 #bridge::precompile(#capability, #source, Self::__INTERFACE)
             }
 
-            /// Loads PTX, a cubin or a fatbin on `device`.
-            ///
-            /// # Errors
-            ///
-            /// The code is damaged, is for another GPU, or lacks a declared item; or this is the simulator.
-            ///
-            /// # Safety
-            ///
-            /// The code is a compiler's, its items have the declared types, and each `safe fn` keeps its promise.
-            #[allow(dead_code)]
-            #vis unsafe fn load(#device: __cuda_safe::Device, #image: &[::core::primitive::u8]) -> __cuda_safe::Result<Self> {
-                // SAFETY: the caller's promise.
-                unsafe { #bridge::load(#device, #image, Self::__INTERFACE) }.map(Self::__new)
-            }
+            #load
 
             fn __new(#module: __cuda_safe::module::Module) -> Self {
                 Self {
@@ -106,10 +115,12 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
 fn interface(block: &Block, compiler: Compiler) -> TokenStream {
     const LIBRARY: &str = "cuda_safe_module";
     let Glue { text, checks, addresses, .. } = &Glue::write(&[(block, &|_| String::new())], LIBRARY, compiler);
-    let entry = |label: String, name: &str, fingerprint: Fingerprint, sizes: Vec<usize>, is_written: bool| {
+    let entry = |label: String, name: &str, fingerprint: Fingerprint, sizes: Vec<usize>, pointers: TokenStream, is_written: bool| {
         let address =
             if compiler == Compiler::Nvrtc { addresses[&fingerprint].clone() } else { fingerprint.getter(LIBRARY) };
-        quote!(__cuda_safe::__bridge::Entry { label: #label, name: #name, address: #address, sizes: &[#(#sizes),*], is_written: #is_written })
+        quote!(__cuda_safe::__bridge::Entry {
+            label: #label, name: #name, address: #address, sizes: &[#(#sizes),*], pointers: #pointers, is_written: #is_written,
+        })
     };
     let instances = block.kernels.iter().flat_map(|declared| declared.instances.iter().map(move |it| (declared, it)));
     let kernels = instances.map(|(declared, instance)| {
@@ -119,15 +130,20 @@ fn interface(block: &Block, compiler: Compiler) -> TokenStream {
             &instance.name,
             Fingerprint::of_kernel(block, declared, instance),
             sizes,
+            kernel::pointers(instance),
             false,
         )
     });
     let variables = block.variables.iter().map(|it| {
         let fingerprint = Fingerprint::of_variable(block, &it.item, &it.ty);
-        entry(it.item.ident.to_string(), &it.item.name, fingerprint, vec![it.ty.size()], it.mutable)
+        entry(it.item.ident.to_string(), &it.item.name, fingerprint, vec![it.ty.size()], quote!(&[]), it.mutable)
     });
     let checks = checks
         .iter()
         .map(|(line, Check { subject, problem, fundamental })| quote!((#line, #subject, #problem, #fundamental)));
-    quote!(__cuda_safe::__bridge::Interface { glue: #text, checks: &[#(#checks),*], kernels: &[#(#kernels),*], variables: &[#(#variables),*] })
+    let is_guarded = block.is_guarded;
+    quote!(__cuda_safe::__bridge::Interface {
+        glue: #text, checks: &[#(#checks),*], kernels: &[#(#kernels),*], variables: &[#(#variables),*],
+        is_guarded: #is_guarded, for_ptx: ::core::option::Option::None,
+    })
 }

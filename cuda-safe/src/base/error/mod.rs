@@ -63,6 +63,9 @@ pub enum ErrorKind {
     CallbackPanicked,
     /// A kernel or the device faulted. This process cannot use the device again.
     Fault,
+    /// A guarded kernel was stopped before it left its arguments, or failed an `assert`. The device and all other memory are
+    /// intact. What the stream had queued from that launch on has unspecified results.
+    GuardFault,
     /// The simulator's [checker](crate::checker) found a race or a bad access. On a GPU it would have passed in silence.
     KernelBug,
     /// Text did not compile at run time, or did not match its declarations.

@@ -20,6 +20,7 @@ pub use pool::{MemoryInfo, PoolStats};
 pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
 
+use crate::runtime::guard::Stock;
 use crate::base::{Attempt, Cause, ErrorKind, Hook, Observer, OnceMap, Result, attempt, checker, fork, os, refuse};
 
 /// One visible GPU. The handle is free to copy, and holding it or reading its properties creates no context.
@@ -83,13 +84,15 @@ impl Device {
     }
 
     /// Waits for all work on this device, other libraries' too, and flushes what its kernels printed. It fails if any
-    /// of that work faulted.
+    /// of that work faulted. It gives a [guarded kernel's fault](ErrorKind::GuardFault) if no other wait has, and each stream
+    /// that depends on that still reports it too.
     ///
     /// Unlike CUDA's own call, it works while a graph is being captured, and leaves the capture intact.
     #[doc(alias = "cudaDeviceSynchronize")]
     pub fn synchronize(self) -> Result<()> {
         attempt(doing!("wait for {self}"), || {
-            wait!(self.context()?.synchronize(), "waits::streams").and_then(|()| checker::verdict(None))
+            wait!(self.context()?.synchronize(), "waits::streams")?;
+            Stock::of(self.context()?).take_unseen().into_iter().next().map_or_else(|| checker::verdict(None), Err)
         })
     }
 

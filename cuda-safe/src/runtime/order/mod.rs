@@ -8,8 +8,9 @@
 //! operations from being queued at the same time. Graphs and symbols use memory that they have not borrowed, and so take
 //! turns, as `turns` explains.
 //!
-//! Locks are taken in this order: one tracker, then one timeline's marks or one waiter.
+//! Locks are taken in this order: one tracker, then one timeline's marks or faults, or one waiter.
 
+mod faults;
 mod sources;
 mod span_index;
 mod timeline;
@@ -20,6 +21,7 @@ mod uses;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use faults::Dependencies;
 pub(crate) use sources::Sources;
 pub(crate) use timeline::Timeline;
 pub(crate) use tracker::Tracker;
@@ -39,6 +41,11 @@ pub(crate) struct Span {
 impl Span {
     pub(crate) fn new(bytes: Range<usize>, writes: bool) -> Self {
         Self { start: bytes.start, end: bytes.end, writes }
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> usize {
+        self.end - self.start
     }
 
     fn conflicts_with(self, other: Self) -> bool {
@@ -66,6 +73,11 @@ impl<'a> Access<'a> {
     #[inline]
     pub(crate) fn borrowed(allocation: &'a Arc<Allocation>, span: Span) -> Self {
         Self { allocation: (span.start < span.end).then_some(allocation), span, borrowed: true }
+    }
+
+    /// The same access to no more than its first `bytes`, which is above 0.
+    pub(crate) fn first(self, bytes: usize) -> Self {
+        Self { span: Span { end: self.span.end.min(self.span.start + bytes), ..self.span }, ..self }
     }
 
     pub(crate) fn allocation(&self) -> Option<&'a Arc<Allocation>> {

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use cuda_sys::{cudaEvent_t, cudaStream_t};
 
 use super::Sources;
+use super::faults::Faults;
 use crate::base::{Attempt, finished, fork, lock, os, retry_once, wait};
 use crate::runtime::{Context, Device, RawEvent};
 
@@ -35,6 +36,7 @@ pub(crate) struct Timeline {
     /// For some other timelines, by id, the last ticket that this one has waited for.
     waited: Mutex<[(u64, u64); 16]>,
     sources: Sources,
+    pub(super) faults: Faults,
 }
 
 // SAFETY: a stream may be used from any thread, and from several at once.
@@ -81,6 +83,7 @@ impl Timeline {
             marks: Mutex::default(),
             waited: Mutex::default(),
             sources: Sources::new(context.device),
+            faults: Faults::default(),
         })
     }
 
@@ -194,7 +197,7 @@ impl Timeline {
     }
 
     /// Blocks until the work with this ticket has ended.
-    pub(super) fn wait_on_host(&self, ticket: u64) -> Attempt<()> {
+    pub(crate) fn wait_on_host(&self, ticket: u64) -> Attempt<()> {
         if self.has_completed(ticket) {
             return Ok(());
         }
@@ -237,9 +240,10 @@ impl Timeline {
         wait!(self.wait_on_host(self.last_ticket()), "end_in_faults")
     }
 
-    /// Waits for the stream if it depends on another device, to learn of a fault there. A copy to a plain slice needs
-    /// that first, or it would overwrite the slice with wrong data.
+    /// Waits for the stream if it depends on another device or on a guarded kernel, to learn of a fault there. A copy to a
+    /// plain slice needs that first, or it would overwrite the slice with wrong data.
     pub(crate) fn confirm_sources(&self) -> Attempt<()> {
+        wait!(self.confirm_guarded_work(), "guarded::")?;
         if self.sources.has_others() { wait!(self.synchronize(), "end_in_faults") } else { Ok(()) }
     }
 
@@ -293,7 +297,9 @@ impl Timeline {
     /// Notes that the work up to `ticket` has ended, unless its input may be wrong.
     pub(crate) fn note_completed(&self, ticket: u64) -> Attempt<()> {
         self.sources.check()?;
-        self.completed.fetch_max(ticket, Ordering::AcqRel);
+        if self.retire_records(ticket) {
+            self.completed.fetch_max(ticket, Ordering::AcqRel);
+        }
         Ok(())
     }
 }
@@ -302,6 +308,9 @@ impl Drop for Timeline {
     fn drop(&mut self) {
         if self.has_unconfirmed_work() {
             self.context.note_dropped_work();
+            if !fork::is_forked() {
+                self.leave_records();
+            }
         }
         if self.lender.is_none() && !fork::is_forked() {
             // SAFETY: the stream is ours. The runtime lets its queued work finish.

@@ -82,6 +82,9 @@ impl Tracker {
             return Ok(false);
         }
         let is_unordered = |earlier: &&Use| !timeline.follows(&earlier.timeline, earlier.ticket);
+        let is_guarded = |earlier: &&Use| !earlier.is_on(timeline) && earlier.timeline.may_have_faults();
+        let dependencies = |earlier: &Use| earlier.timeline.dependencies(earlier.ticket);
+        let guarded: Vec<_> = state.uses.conflicting(span).filter(is_guarded).map(dependencies).collect();
         let earlier: Vec<_> = state.uses.conflicting(span).filter(is_unordered).cloned().collect();
         if !earlier.is_empty() {
             state.crosses_streams = CROSSING_LASTS;
@@ -90,7 +93,9 @@ impl Tracker {
         state.turns.open(request);
         drop(state);
         let waited = earlier.iter().try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)));
-        waited.map(|()| true).inspect_err(|_| _ = self.leave(timeline, None, request, true))
+        waited.inspect_err(|_| _ = self.leave(timeline, None, request, true))?;
+        guarded.iter().for_each(|earlier| mutant!(timeline.inherit(earlier), (), "guarded::"));
+        Ok(true)
     }
 
     /// Ends the turn of a request that has entered, and lists the use if it has a ticket. Returns whether this memory crosses
@@ -161,9 +166,17 @@ impl Tracker {
         }
     }
 
-    /// Blocks until no use conflicts with `span`. After a failure some may still be running.
+    /// Blocks until no use conflicts with `span`, and reports their guarded kernels' faults. After any other failure some
+    /// may still be running.
     pub(crate) fn wait_on_host(&self, span: Span) -> Attempt<()> {
-        self.last_uses(span)?.iter().try_for_each(|earlier| wait!(earlier.timeline.wait_on_host(earlier.ticket)))
+        let uses = self.last_uses(span)?;
+        uses.iter().try_for_each(|earlier| wait!(earlier.timeline.wait_on_host(earlier.ticket)))?;
+        report_faults(&uses)
+    }
+
+    /// Comes after [`Self::drain`], if that was for the program's sake.
+    pub(crate) fn report_faults(&self) -> Attempt<()> {
+        report_faults(&self.last_uses(EVERYTHING)?)
     }
 
     /// Blocks until nothing is using the memory, even if it reports a failure.
@@ -218,6 +231,10 @@ impl Tracker {
             .iter()
             .try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)))
     }
+}
+
+fn report_faults(uses: &[Use]) -> Attempt<()> {
+    uses.iter().map(|earlier| earlier.timeline.dependencies(earlier.ticket).report()).fold(Ok(()), Attempt::and)
 }
 
 /// A place in one allocation's line.

@@ -27,7 +27,7 @@ impl Use {
 
     /// Unlike [`Self::is_pending`], this asks CUDA.
     fn may_be_running(&self) -> bool {
-        self.is_pending() && !matches!(self.timeline.is_idle(), Ok(true))
+        self.is_pending() && (self.timeline.is_idle().is_err() || self.is_pending())
     }
 
     /// Takes in another use of the same stream and kind. That can add waits, and never drops one.

@@ -4,6 +4,7 @@ mod attributes;
 mod enums;
 mod fingerprint;
 mod glue;
+mod guard;
 mod kernel;
 mod parameter;
 mod parse;
@@ -18,7 +19,8 @@ use syn::{Attribute, Expr, Generics, Ident, LitStr, Visibility};
 
 pub use enums::{Enum, Variant};
 pub use fingerprint::Fingerprint;
-pub use glue::{Compiler, Declaration, Glue, PROBE};
+pub use glue::{Compiler, Declaration, Glue, PROBE, PROBES_VARIABLES};
+pub use guard::Pointer;
 pub use parameter::{Measure, Parameter, Passing};
 pub use scope::{Assumption, Meaning, Outside, Replay, definitions_variable};
 pub use structs::{Field, Struct};
@@ -37,7 +39,7 @@ pub struct Bridge {
     pub assumptions: Vec<Assumption>,
 }
 
-/// One `unsafe extern "CUDA"` block.
+/// One `extern "CUDA"` block.
 pub struct Block {
     /// Where the block's items are defined.
     pub origin: Origin,
@@ -47,6 +49,8 @@ pub struct Block {
     pub variables: Vec<Variable>,
     /// Whether the simulator leaves the whole file out.
     pub gpu_only: bool,
+    /// Whether it is written without `unsafe`, so that it promises nothing and its kernels must be guarded.
+    pub is_guarded: bool,
 }
 
 /// Where a block's items are defined.
@@ -92,7 +96,7 @@ impl Item {
 pub struct Kernel {
     /// Names and attributes.
     pub item: Item,
-    /// Whether it is a `safe fn`.
+    /// Whether it can be called without `unsafe`: it is a `safe fn`, or its block is guarded.
     pub safe: bool,
     /// Whether it is a host launcher.
     pub is_host: bool,

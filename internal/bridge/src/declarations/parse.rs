@@ -59,15 +59,15 @@ impl Bridge {
 
     fn parse_block(&mut self, input: ParseStream<'_>, scope: &mut Scope<'_>) -> Result<Block> {
         let mut attrs = input.call(Attribute::parse_outer)?;
-        let expected = input.error("expected a struct, an enum, or a block that starts with `unsafe extern \"CUDA\"`");
+        let expected = input.error("expected a struct, an enum, or a block that starts with `extern \"CUDA\"` or `unsafe extern \"CUDA\"`");
         let head = || {
             Ok::<_, Error>((
-                input.parse::<Token![unsafe]>()?,
+                input.parse::<Option<Token![unsafe]>>()?,
                 input.parse::<Token![extern]>()?,
                 input.parse::<LitStr>()?,
             ))
         };
-        let (.., abi) = head().ok().filter(|(.., abi)| abi.value() == "CUDA").ok_or(expected)?;
+        let (promise, _, abi) = head().ok().filter(|(.., abi)| abi.value() == "CUDA").ok_or(expected)?;
         let (source, module) = (attributes::string(&mut attrs, "source")?, attributes::take(&mut attrs, "module")?);
         let gpu_only = attributes::flag(&mut attrs, "gpu_only")?;
         let cfgs: Vec<_> = attrs.iter().filter(|attr| attr.path().is_ident("cfg")).cloned().collect();
@@ -89,7 +89,7 @@ impl Bridge {
             }
         };
 
-        let mut block = Block { origin, kernels: Vec::new(), variables: Vec::new(), gpu_only };
+        let mut block = Block { origin, kernels: Vec::new(), variables: Vec::new(), gpu_only, is_guarded: promise.is_none() };
         let items;
         syn::braced!(items in input);
         while !items.is_empty() {
@@ -123,20 +123,39 @@ fn parse_item(input: ParseStream<'_>, cfgs: &[Attribute], block: &mut Block, sco
             return Err(Error::new(item.ident.span(), format!("the variable `{}` is declared twice", item.name)));
         }
         input.parse::<Token![:]>()?;
-        block.variables.push(Variable { item, ty: Type::parse_element(&input.parse()?, scope)?, mutable });
+        let variable = Variable { item, ty: Type::parse_element(&input.parse()?, scope)?, mutable };
+        refuse_in(block, &variable.item, variable.why_unguardable())?;
+        block.variables.push(variable);
     } else {
-        let safe = parse_safety(input)?;
+        if block.is_guarded && !input.peek(Token![fn]) {
+            return Err(input.error(
+                "expected `fn`, `static`, `struct` or `enum`. A block without `unsafe` guards its kernels, so each is a \
+                 plain `fn`. A `safe fn` or an `unsafe fn` goes in an `unsafe extern \"CUDA\"` block",
+            ));
+        }
+        let safe = block.is_guarded || parse_safety(input)?;
         input.parse::<Token![fn]>()?;
-        block.kernels.push(Kernel::parse(input, item(input.parse()?)?, safe, scope)?);
+        // A guarded kernel has advice of its own for a raw pointer.
+        let kernel = Kernel::parse(input, item(input.parse()?)?, safe && !block.is_guarded, scope)?;
+        refuse_in(block, &kernel.item, kernel.why_unguardable())?;
+        block.kernels.push(Kernel { safe, ..kernel });
     }
     input.parse::<Token![;]>().map(drop)
+}
+
+/// Refuses an item of a guarded block, if there is a reason why it cannot be guarded.
+fn refuse_in(block: &Block, Item { ident, .. }: &Item, why: Option<String>) -> Result<()> {
+    let Some(why) = why.filter(|_| block.is_guarded) else { return Ok(()) };
+    let message = format!("`{ident}` cannot be guarded: {why}. To vouch for it yourself, declare it in an `unsafe extern \"CUDA\"` block");
+    Err(Error::new(ident.span(), message))
 }
 
 /// Whether a kernel is declared `safe`. The author has to choose.
 fn parse_safety(input: ParseStream<'_>) -> Result<bool> {
     let neither = input.error(
         "expected `safe fn`, `unsafe fn`, `static`, `struct` or `enum`. \
-         Write `safe fn` to promise that, given its `requires`, the kernel stays inside its arguments",
+         Write `safe fn` to promise that, given its `requires`, the kernel stays inside its arguments. \
+         To have that enforced, drop the block's `unsafe`",
     );
     if input.parse::<Option<Token![unsafe]>>()?.is_some() {
         return Ok(false);

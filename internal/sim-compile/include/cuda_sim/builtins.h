@@ -40,6 +40,7 @@ void* cudaSimDynamicShared() noexcept;
 void cudaSimReachedEnd() noexcept;
 int cudaSimPrintf(const char* format, va_list, cuda_sim::Line) noexcept;
 [[noreturn]] void cudaSimTrap() noexcept;
+[[noreturn]] void cudaSimTrapAt(cuda_sim::Line) noexcept;
 // Ends the calling kernel and says why. It does nothing in host code.
 void cudaSimRefuse(const char* reason, cuda_sim::Line) noexcept;
 bool cudaSimIsShared(const void* address) noexcept;
@@ -60,8 +61,8 @@ __attribute__((format(printf, 2, 3))) CUDA_SIM_UNCHECKED inline int cuda_sim_pri
 inline long long clock64() { return cudaSimClock(); }
 inline clock_t cuda_sim_clock() { return cudaSimClock(); }
 inline void __nanosleep(unsigned nanoseconds) { cudaSimSleep(nanoseconds); }
-[[noreturn]] inline void __trap() { cudaSimTrap(); }
-[[noreturn]] inline void __brkpt() { cudaSimTrap(); }
+[[noreturn]] inline void __trap(cuda_sim::Line at = {}) { cudaSimTrapAt(at); }
+[[noreturn]] inline void __brkpt(cuda_sim::Line at = {}) { cudaSimTrapAt(at); }
 
 // Cache hints change nothing here.
 #define CUDA_SIM_LOAD(name) \

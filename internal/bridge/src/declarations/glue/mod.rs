@@ -16,6 +16,8 @@ use crate::{Block, Fingerprint, Item, Variable};
 const NS: &str = "::cuda_safe_bridge";
 /// How the name of each *probe* starts: a small definition that shows which overload or instance was picked.
 pub const PROBE: &str = "cuda_safe_probe_";
+/// With this macro defined, each variable has a probe too, which shows its symbol.
+pub const PROBES_VARIABLES: &str = "CUDA_SAFE_PROBES_VARIABLES";
 
 /// What compiles the glue.
 #[derive(Clone, Copy, PartialEq)]
@@ -178,5 +180,7 @@ impl Writer<'_> {
             _ => format!("return (const void*)&{name};"),
         };
         self.getter(fingerprint, &body);
+        let probe = format!("extern \"C\" __device__ void {PROBE}{fingerprint}() {{ (void)&{name}; }}");
+        self.glue.code(&format!("#if defined(__CUDA_ARCH__) && defined({PROBES_VARIABLES})\n{probe}\n#endif"));
     }
 }
