@@ -25,6 +25,7 @@ mod ordering;
 mod overhead;
 mod pipeline;
 mod process;
+mod random_kernels;
 mod registering;
 mod releasing;
 mod scaling;

@@ -25,7 +25,11 @@ impl Stream {
             let timeline = self.live()?;
             let handle = RawEvent::new(self.device(), cuda_sys::cudaEventDefault)?;
             handle.record(timeline)?;
-            Ok(Event { handle, sources: timeline.sources().clone(), guarded: timeline.dependencies(timeline.last_ticket()) })
+            Ok(Event {
+                handle,
+                sources: timeline.sources().clone(),
+                guarded: timeline.dependencies(timeline.last_ticket()),
+            })
         })
     }
 
