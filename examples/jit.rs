@@ -1,4 +1,5 @@
 //! Compiles a formula at run time, and evaluates it on the GPU: `cargo run --example jit -- "a*x+sinf(y)"`.
+#![forbid(unsafe_code)]
 
 mod common;
 
@@ -21,20 +22,18 @@ __global__ void evaluate(float* out, float a, const float* x, const float* y, in
 }"#;
 
 cuda_safe::kernels! {
+    // The kernel is guarded, so a formula that makes up a pointer gets an error.
     #[module(Formula)]
-    unsafe extern "CUDA" {
+    extern "CUDA" {
         #[launch(Launch::over(out.len()))]
-        safe fn evaluate(out: &mut [f32], a: f32, x: &[f32], y: &[f32], #[len(out, x, y)] n: i32);
+        fn evaluate(out: &mut [f32], a: f32, x: &[f32], y: &[f32], #[len(out, x, y)] n: i32);
     }
 }
 
 fn run(formula: &str) -> Outcome {
     let stream = Stream::new(Device::new(0)?)?;
-    check_characters(formula)?;
     let (source, start) = (Source::new(KERNEL).header("formula", formula), Instant::now());
-    // SAFETY: nothing is launched until the next line has shown the formula to be arithmetic, which touches no memory.
-    let module = unsafe { Formula::compile(stream.device(), &source) }?;
-    check_names(formula)?;
+    let module = Formula::compile(stream.device(), &source)?;
     say!(
         "{} in {:.1} ms",
         if module.is_from_cache() { "loaded from the cache" } else { "compiled" },
@@ -54,30 +53,6 @@ fn run(formula: &str) -> Outcome {
         say!("a = {a}, x = {}, y = {}: {value}", x[i], y[i]);
     }
     Ok(())
-}
-
-/// With these characters alone, the formula stays one expression.
-fn check_characters(formula: &str) -> Outcome {
-    match formula.replace("&&", "").chars().find(|&c| !c.is_ascii_alphanumeric() && !" _.,+-*/()<>=!?:|".contains(c)) {
-        Some(c) => Err(format!("a formula cannot have {c:?}: write arithmetic on a, x and y").into()),
-        None => Ok(()),
-    }
-}
-
-/// With no type's name and no `&`, the formula cannot make a pointer.
-fn check_names(formula: &str) -> Outcome {
-    const FUNCTIONS: &str = "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 expm1 log log2 log10 log1p pow sqrt \
-                             cbrt hypot erf fabs fmin fmax fmod fma floor ceil round trunc";
-    let is_function =
-        |name: &str| FUNCTIONS.split(' ').any(|known| name == known || name.strip_suffix('f') == Some(known));
-    let words = formula.split(|c: char| !c.is_ascii_alphanumeric() && !"_.".contains(c));
-    let mut names = words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit() && c != '.'));
-    match names.find(|name| !["a", "x", "y"].contains(name) && !is_function(name)) {
-        Some(name) => {
-            Err(format!("a formula cannot use `{name}`: it has a, x, y and these functions: {FUNCTIONS}").into())
-        }
-        None => Ok(()),
-    }
 }
 
 fn main() -> std::process::ExitCode {

@@ -42,8 +42,15 @@ pub(crate) fn reuse_or(
         let inputs: Vec<_> = record.inputs.iter().map(|input| input.display().to_string()).collect();
         let names = record.names.iter().map(|(symbol, names)| format!("{symbol} {}\n", names.join(" "))).collect();
         let stamp = stamp(key, &record.inputs, search);
-        let text =
-            [stamp, inputs.join("\n"), names, record.device_symbols.join("\n"), record.guarded.join("\n"), record.warnings.clone()].join("\0");
+        let text = [
+            stamp,
+            inputs.join("\n"),
+            names,
+            record.device_symbols.join("\n"),
+            record.guarded.join("\n"),
+            record.warnings.clone(),
+        ]
+        .join("\0");
         fs::write(&saved, text).map_err(Error::file(&saved))?;
     }
     Ok(record)

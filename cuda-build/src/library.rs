@@ -89,7 +89,13 @@ fn compile(context: &Context, compilers: &Compilers, units: &[Unit]) -> Result<V
     Ok(records)
 }
 
-fn objects(context: &Context, compilers: &Compilers, units: &[Unit], records: &[Record], library: &str) -> Result<Vec<PathBuf>> {
+fn objects(
+    context: &Context,
+    compilers: &Compilers,
+    units: &[Unit],
+    records: &[Record],
+    library: &str,
+) -> Result<Vec<PathBuf>> {
     let mut all = Vec::new();
     for (model, compiler) in compilers {
         let own = units.iter().zip(records).filter(|(unit, _)| unit.model == *model);
@@ -158,10 +164,14 @@ fn announce(context: &Context, units: &[Unit], guarded: &[String], links: &str) 
     static ANNOUNCED: Mutex<BTreeSet<Fingerprint>> = Mutex::new(BTreeSet::new());
     let mut announced = ANNOUNCED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     // A `safe fn` that is also guarded is in two units, of which the guarded one comes last.
-    let all: BTreeMap<_, _> = units.iter().flat_map(|unit| unit.glue.addresses.keys().map(move |it| (*it, unit))).collect();
+    let all: BTreeMap<_, _> =
+        units.iter().flat_map(|unit| unit.glue.addresses.keys().map(move |it| (*it, unit))).collect();
     for (fingerprint, unit) in all {
         if !announced.insert(fingerprint) {
-            return Err(Error(format!("two builds declare the same item of {}: bridge each Rust file once", unit.name)));
+            return Err(Error(format!(
+                "two builds declare the same item of {}: bridge each Rust file once",
+                unit.name
+            )));
         }
         let plan = unit.plan.as_ref().filter(|_| guarded.contains(&fingerprint.to_string()));
         let guard = plan.map(|plan| format!("guard={},", if context.toolkit.is_some() { &plan.prefix } else { "" }));

@@ -75,7 +75,8 @@ pub(crate) fn gather(
         let file = identify(&context.locate(path))?;
         models.extend([(file.with_extension("h"), *model), (file, *model)]);
     }
-    let obstacle = nvcc::separates(build).then_some("its build has separate compilation, and the guard must see all of a kernel's code");
+    let obstacle = nvcc::separates(build)
+        .then_some("its build has separate compilation, and the guard must see all of a kernel's code");
     let mut units = Vec::new();
     for (file, (path, blocks)) in &sources {
         let model = models.get(file).copied();
@@ -83,7 +84,10 @@ pub(crate) fn gather(
         check_variables(path, blocks, context)?;
         let (required, others): (Vec<_>, Vec<_>) = blocks.iter().partition(|declared| declared.block.is_guarded);
         if let (Some(Declared { file, .. }), Some(why)) = (required.first(), obstacle) {
-            return Err(Error(format!("{file}: the block of {} cannot be guarded: {why}.\n  Bridge it in a `Build` of its own.", context.short(path))));
+            return Err(Error(format!(
+                "{file}: the block of {} cannot be guarded: {why}.\n  Bridge it in a `Build` of its own.",
+                context.short(path)
+            )));
         }
         others.iter().filter(|_| guards_all).for_each(|declared| list_unguarded(declared, obstacle, true));
         let all: Vec<_> = blocks.iter().collect();
@@ -94,7 +98,8 @@ pub(crate) fn gather(
             units.push(unit(&all, plan)?);
             continue;
         }
-        let is_named = build.files.iter().any(|named| identify(&context.locate(named)).is_ok_and(|named| named == *file));
+        let is_named =
+            build.files.iter().any(|named| identify(&context.locate(named)).is_ok_and(|named| named == *file));
         if is_named || !others.is_empty() {
             units.push(unit(&others, None)?);
         }
@@ -106,7 +111,9 @@ pub(crate) fn gather(
 /// Warns of each `safe fn` that `CUDA_SAFE_GUARD` cannot guard because of `obstacle` or, if `asks_each`, its declaration.
 fn list_unguarded(declared: &Declared, obstacle: Option<&str>, asks_each: bool) {
     for kernel in declared.block.kernels.iter().filter(|kernel| kernel.safe && !declared.block.is_guarded) {
-        if let Some(why) = obstacle.map(String::from).or_else(|| guard::why_not(&declared.block, kernel).filter(|_| asks_each)) {
+        if let Some(why) =
+            obstacle.map(String::from).or_else(|| guard::why_not(&declared.block, kernel).filter(|_| asks_each))
+        {
             cuda_toolkit::warn(&guard::unguarded(&guard::subject(declared, kernel), &why));
         }
     }
@@ -115,11 +122,15 @@ fn list_unguarded(declared: &Declared, obstacle: Option<&str>, asks_each: bool) 
 /// Launches are ordered against the variables of their own block only.
 fn check_variables(path: &Path, blocks: &[Declared], context: &Context) -> Result<()> {
     match blocks {
-        [first, second, ..] if blocks.iter().any(|declared| !declared.block.variables.is_empty()) => Err(Error(format!(
-            "{} has declared variables, and is the source of two blocks, in {} and {}.\n  \
+        [first, second, ..] if blocks.iter().any(|declared| !declared.block.variables.is_empty()) => {
+            Err(Error(format!(
+                "{} has declared variables, and is the source of two blocks, in {} and {}.\n  \
              Declare its kernels and variables in one block, so that each launch waits for writes to those variables.",
-            context.short(path), first.file, second.file
-        ))),
+                context.short(path),
+                first.file,
+                second.file
+            )))
+        }
         _ => Ok(()),
     }
 }
@@ -224,10 +235,9 @@ impl Unit {
                 println!("compiling {}", self.name);
                 let compiled = match (compiler, &self.plan) {
                     (Compiler::Nvcc(nvcc), Some(plan)) => nvcc.compile_guarded(&source, &self.object, plan),
-                    (_, plan) => compiler.compile(&source, &self.object, has_launchers).map(|record| Record {
-                        guarded: plan.iter().flat_map(Plan::fingerprints).collect(),
-                        ..record
-                    }),
+                    (_, plan) => compiler
+                        .compile(&source, &self.object, has_launchers)
+                        .map(|record| Record { guarded: plan.iter().flat_map(Plan::fingerprints).collect(), ..record }),
                 };
                 let output = compiled.as_ref().map_or_else(|error| &error.0, |record| &record.warnings);
                 diagnose::files_named(output).into_iter().try_for_each(require_utf8)?;

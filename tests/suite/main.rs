@@ -14,6 +14,7 @@ mod exit;
 mod failures;
 mod faults;
 mod graphs;
+mod guard_faults;
 mod injection;
 mod interop;
 mod laplace;

@@ -140,6 +140,16 @@ fn streams_overlaps_and_replays() {
 }
 
 #[test]
+fn guard_names_the_line_of_an_off_by_one_and_goes_on() {
+    let parts = [
+        "`double_wrong` was stopped at kernels/guard.cu:4:",
+        "`x` at index 1000, and its length is 1000",
+        "\nAll 2000 ",
+    ];
+    assert_says(run(&mut example("guard")).exited(0).stdout, &parts);
+}
+
+#[test]
 fn jit_evaluates_a_formula_and_shows_the_compilers_message_for_a_wrong_one() {
     let printed = run(example("jit").arg("a*x+sinf(y)")).exited(0).stdout;
     let values: Vec<f64> = printed.lines().filter_map(|line| line.rsplit_once(": ")?.1.parse().ok()).collect();
@@ -149,8 +159,7 @@ fn jit_evaluates_a_formula_and_shows_the_compilers_message_for_a_wrong_one() {
     );
     for (formula, parts) in [
         ("a*zeta", ["the compiler says", "zeta"]),
-        ("x; } int y = {", ["cannot have ';'", "arithmetic"]),
-        ("*(float*)8", ["cannot use `float`", "sqrt"]),
+        ("*(volatile float*)8", ["`evaluate` was stopped at formula:1", "the address 0x8"]),
     ] {
         assert_says(run(example("jit").arg(formula)).exited(1).stderr, &parts);
     }

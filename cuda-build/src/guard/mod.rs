@@ -25,7 +25,9 @@ pub(crate) fn is_for_all() -> Result<bool> {
     match context::variable("CUDA_SAFE_GUARD").as_deref() {
         None | Some("0") => Ok(false),
         Some("1") => Ok(true),
-        Some(other) => Err(Error(format!("CUDA_SAFE_GUARD is {other:?}. Set it to 1 to guard every `safe fn`, or to 0"))),
+        Some(other) => {
+            Err(Error(format!("CUDA_SAFE_GUARD is {other:?}. Set it to 1 to guard every `safe fn`, or to 0")))
+        }
     }
 }
 
@@ -127,7 +129,9 @@ impl Plan {
             if block.variables.is_empty() {
                 groups.extend(kernels.map(group));
             } else {
-                groups.extend(Some(group(kernels.flatten().collect())).filter(|it| it.is_required || !it.instances.is_empty()));
+                groups.extend(
+                    Some(group(kernels.flatten().collect())).filter(|it| it.is_required || !it.instances.is_empty()),
+                );
             }
         }
         Self { prefix: format!("{library}_guarded"), groups, package: context.package.clone() }
@@ -144,7 +148,8 @@ impl Plan {
             let subjects: Vec<_> = it.instances.iter().filter(|_| !it.is_required).map(|it| &it.subject).collect();
             format!("{subjects:?}{:?}", it.variables)
         };
-        let (script, groups) = (env::current_exe().map(|script| cache::identity(&script)).ok(), self.groups.iter().map(group));
+        let (script, groups) =
+            (env::current_exe().map(|script| cache::identity(&script)).ok(), self.groups.iter().map(group));
         format!("{script:?}{:?}{}", self.fingerprints(), String::from_iter(groups))
     }
 
@@ -162,9 +167,13 @@ impl Plan {
     pub fn rewrite(&self, files: &[PathBuf], names: &Names, include: &Path) -> Result<Rewritten> {
         let include = include.canonicalize().unwrap_or(include.to_owned());
         let is_library = |path: &str| {
-            Path::new(path).canonicalize().is_ok_and(|path| path.starts_with(&include) || path.starts_with("/usr/include"))
+            Path::new(path)
+                .canonicalize()
+                .is_ok_and(|path| path.starts_with(&include) || path.starts_with("/usr/include"))
         };
-        let read = |file: &PathBuf| fs::read(file).map(|text| String::from_utf8_lossy(&text).into_owned()).map_err(Error::file(file));
+        let read = |file: &PathBuf| {
+            fs::read(file).map(|text| String::from_utf8_lossy(&text).into_owned()).map_err(Error::file(file))
+        };
         let texts = files.iter().map(read).collect::<Result<Vec<_>>>()?;
         let parse = |text: &String| Rewriter::new(text, is_library);
         let (mut modules, mut all, mut errors) =
@@ -173,17 +182,24 @@ impl Plan {
         let mut done: Vec<(cuda_guard::Kernel, std::result::Result<String, Refusal>)> = Vec::new();
         let symbol = |fingerprint: Fingerprint| names.get(&format!("{PROBE}{fingerprint}"))?.first().cloned();
         for group in &self.groups {
-            let variable = |it: &Variable| Some(cuda_guard::Variable { symbol: symbol(it.fingerprint)?, is_mutable: it.is_mutable });
+            let variable = |it: &Variable| {
+                Some(cuda_guard::Variable { symbol: symbol(it.fingerprint)?, is_mutable: it.is_mutable })
+            };
             let variables: Vec<_> = group.variables.iter().filter_map(variable).collect();
             let mut sites_of = |instance: &Instance| {
                 let Some(entry) = symbol(instance.fingerprint) else { return Ok(String::new()) };
-                let kernel = cuda_guard::Kernel { entry, slices: instance.pointers.iter().map(slice).collect(), variables: variables.clone() };
+                let kernel = cuda_guard::Kernel {
+                    entry,
+                    slices: instance.pointers.iter().map(slice).collect(),
+                    variables: variables.clone(),
+                };
                 if let Some((_, outcome)) = done.iter().find(|(other, _)| *other == kernel) {
                     return outcome.clone();
                 }
                 let mut sites = String::new();
                 let modules = modules.as_mut().map_err(|refusal| refusal.clone())?;
-                let outcome = modules.iter_mut().try_for_each(|module| module.guard(&kernel, &mut sites)).map(|()| sites);
+                let outcome =
+                    modules.iter_mut().try_for_each(|module| module.guard(&kernel, &mut sites)).map(|()| sites);
                 done.push((kernel, outcome.clone()));
                 outcome
             };
@@ -193,11 +209,13 @@ impl Plan {
                     let sites = sites.unwrap_or_default().replace(&format!("\t{}/", self.package.display()), "\t");
                     all.kernels.insert(instance.fingerprint, (symbol(instance.fingerprint), sites));
                 }
-                all.variables.extend(group.variables.iter().map(|it| (it.fingerprint, (symbol(it.fingerprint), it.bytes))));
+                all.variables
+                    .extend(group.variables.iter().map(|it| (it.fingerprint, (symbol(it.fingerprint), it.bytes))));
                 continue;
             };
             for same in outcomes.chunk_by(|one, next| one.0.subject == next.0.subject) {
-                let (subject, refusal) = (&same[0].0.subject, same.iter().find_map(|(_, outcome)| outcome.as_ref().err()));
+                let (subject, refusal) =
+                    (&same[0].0.subject, same.iter().find_map(|(_, outcome)| outcome.as_ref().err()));
                 if group.is_required {
                     errors.extend(refusal.map(|why| format!("{subject} cannot be guarded: {why}\n  {VOUCH}")));
                 } else {

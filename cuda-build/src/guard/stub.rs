@@ -22,9 +22,7 @@ static void** module;
 pub(crate) fn write(rewritten: &Rewritten, prefix: &str, fatbin: Option<&str>) -> String {
     let (mut text, mut calls) = (String::from(RUNTIME), String::new());
     let mut registered = BTreeSet::new();
-    let getter = |name: String, address: String| {
-        format!("extern \"C\" const void* {name}() {{ return {address}; }}\n")
-    };
+    let getter = |name: String, address: String| format!("extern \"C\" const void* {name}() {{ return {address}; }}\n");
     let mut getters = String::new();
     // The runtime knows a kernel or a variable by the address of its stand-in on the host.
     let stand_in = |symbol: &str| format!("stand_in_{:016x}", cuda_bridge::digest(symbol));

@@ -26,15 +26,19 @@ impl Nvcc {
                 let mut command = self.command(kept, &kept.join(format!("{stem}.host.ii")));
                 command.args(self.compiling.iter().filter(|flag| !["-G", "--device-debug"].contains(&flag.as_str())));
                 // Only the PTX needs lines, so they need not reach a ptxas that can crash on them.
-                command.arg(if self.toolkit.version.takes_line_info() { "-lineinfo" } else { "-Xcicc=-generate-line-info" });
+                command.arg(if self.toolkit.version.takes_line_info() {
+                    "-lineinfo"
+                } else {
+                    "-Xcicc=-generate-line-info"
+                });
                 command.arg(format!("-D{PROBES_VARIABLES}")).arg("--cuda").arg(self.relative(source));
                 command
             };
             let warnings = self.run(command().args(["-MD", "-MT", "object", "-MF"]).arg(self.relative(&rule)))?;
             let (found, ptx) = (kept::read(kept, &stem)?, made(".ptx")?);
-            let (names, _) = found.filter(|_| !ptx.is_empty()).ok_or_else(|| {
-                Error(format!("nvcc kept no PTX in {}, and the guard needs it", kept.display()))
-            })?;
+            let (names, _) = found
+                .filter(|_| !ptx.is_empty())
+                .ok_or_else(|| Error(format!("nvcc kept no PTX in {}, and the guard needs it", kept.display())))?;
             let rewritten = plan.rewrite(&ptx, &names, self.toolkit.include_dir())?;
 
             let fatbin = self.translator.is_none().then(|| format!("{stem}.fatbin.c"));
@@ -45,7 +49,8 @@ impl Nvcc {
                 self.assemble(&self.run(command().arg("--dryrun"))?)?;
             }
             let host_code = kept.join(format!("{stem}.stub.cpp"));
-            fs::write(&host_code, stub::write(&rewritten, &plan.prefix, fatbin.as_deref())).map_err(Error::file(&host_code))?;
+            fs::write(&host_code, stub::write(&rewritten, &plan.prefix, fatbin.as_deref()))
+                .map_err(Error::file(&host_code))?;
             self.run(self.command(kept, object).arg("-c").arg(self.relative(&host_code)))?;
             self.translator.iter().try_for_each(|translator| translator.translate(kept, &stem, object))?;
             Ok(Record {
@@ -75,7 +80,8 @@ impl Nvcc {
 fn files(folder: &Path, start: &str, ending: &str) -> Result<Vec<PathBuf>> {
     let is_named = |name: &str| name.starts_with(start) && name.ends_with(ending);
     let all = fs::read_dir(folder).map_err(Error::file(folder))?.flatten();
-    let mut named: Vec<_> = all.filter(|file| is_named(&file.file_name().to_string_lossy())).map(|file| file.path()).collect();
+    let mut named: Vec<_> =
+        all.filter(|file| is_named(&file.file_name().to_string_lossy())).map(|file| file.path()).collect();
     named.sort();
     Ok(named)
 }

@@ -21,7 +21,7 @@ impl Guarded {
     /// Comes before each launch. If the program has seen a fault, this waits until the record can be emptied.
     pub(super) fn prepare(&mut self) -> Attempt<()> {
         if let Some((timeline, ticket)) = self.latest.as_ref().filter(|_| self.record.is_seen()) {
-            wait!(timeline.wait_on_host(*ticket), "guarded::")?;
+            wait!(timeline.wait_on_host(*ticket), "guard_faults::")?;
             self.record = Stock::of(timeline.context()).renew(&self.record);
         }
         Ok(())

@@ -7,8 +7,8 @@ mod raw;
 use std::fmt;
 use std::sync::Mutex;
 
-use self::capture::{Recorded, record};
 pub(crate) use self::capture::without_captures;
+use self::capture::{Recorded, record};
 use self::guarded::Guarded;
 use self::raw::Executable;
 use crate::base::{Error, ErrorKind, Result, Work, attempt, lock, observe, refuse};

@@ -114,7 +114,7 @@ impl<T: Pod> DeviceBuffer<T> {
     /// [`Self::follow`] for a buffer that leaves this crate, whose new user could not learn of a guarded kernel's fault.
     pub(super) fn give_away(&mut self, stream: &Stream) -> Attempt<()> {
         self.follow(stream)?;
-        wait!(stream.timeline().confirm_guarded_work(), "guarded::")
+        wait!(stream.timeline().confirm_guarded_work(), "guard_faults::")
     }
 
     /// Puts this point of `stream` after all earlier uses of the buffer, and before all later ones.

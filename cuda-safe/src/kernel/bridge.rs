@@ -31,7 +31,13 @@ pub const unsafe fn guarded_kernel(
     pointers: &'static [Pointer],
     sites: Sites,
 ) -> Kernel {
-    Kernel { name, origin: Origin::Linked(address), symbols, guard: Some(Guard::new(pointers, sites)), loaded: OnceMap::new() }
+    Kernel {
+        name,
+        origin: Origin::Linked(address),
+        symbols,
+        guard: Some(Guard::new(pointers, sites)),
+        loaded: OnceMap::new(),
+    }
 }
 
 /// # Safety

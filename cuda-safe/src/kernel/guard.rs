@@ -78,7 +78,9 @@ pub unsafe fn launch_guarded(
 ) -> Result<()> {
     let guard = kernel.guard.as_ref().expect("the kernel is guarded");
     let number = *guard.number.get_or_init(|| guard.register(kernel.name));
-    let launching = attempt(doing!("launch `{}` on {}", kernel.name, stream.device()), || stream.timeline().begin_guarded_launch())?;
+    let launching = attempt(doing!("launch `{}` on {}", kernel.name, stream.device()), || {
+        stream.timeline().begin_guarded_launch()
+    })?;
     let (record, tag) = (launching.record, tag(number, launching.ticket));
     (words[0], words[1]) = (record as u64, tag);
     words[2..].iter_mut().zip(memory).for_each(|(word, access)| *word = access.bytes() as u64);

@@ -58,7 +58,9 @@ pub unsafe fn call<R>(
     let mut output = Aligned(MaybeUninit::<R>::uninit());
     args[args.len() - 1] = output.0.as_mut_ptr().cast();
     // SAFETY: the caller's promise. Once the launcher has returned, the thunk has stored its value.
-    let value = unsafe { call_thunk(launcher, stream, takes_stream, args.as_mut_ptr(), memory).map(|()| output.0.assume_init()) }?;
+    let value = unsafe {
+        call_thunk(launcher, stream, takes_stream, args.as_mut_ptr(), memory).map(|()| output.0.assume_init())
+    }?;
     // A launcher that returns results has waited for them, so a guarded kernel's fault before those shows by now.
     if size_of::<R>() > 0 {
         attempt(doing!("call `{}` on {}", launcher.name, stream.device()), || stream.timeline().report_faults())?;

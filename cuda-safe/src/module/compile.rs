@@ -68,7 +68,8 @@ pub(super) fn compile(source: &Source, interface: &Interface, capability: (u32, 
         let written: Vec<_> = interface.variables.iter().map(|entry| entry.is_written).collect();
         (identity("/proc/self/exe".as_ref()), written)
     });
-    let key = format!("{:?}", (env!("CARGO_PKG_VERSION"), compiler, host, guard, capability, &options, &addresses, &files));
+    let key =
+        format!("{:?}", (env!("CARGO_PKG_VERSION"), compiler, host, guard, capability, &options, &addresses, &files));
     let entry = cache::Entry::new(key).filter(|_| !source.may_read_files());
     if let Some(compiled) = entry.as_ref().and_then(cache::Entry::read) {
         return Ok((compiled, true));

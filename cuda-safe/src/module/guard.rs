@@ -8,9 +8,12 @@ use crate::base::{Attempt, Cause, ErrorKind};
 
 /// `files` are the names of the source's own files.
 pub(super) fn rewrite(compiled: Compiled, interface: &Interface, files: &[&str]) -> Attempt<Compiled> {
-    let refused = |what: &str, why: Refusal| Cause::new(ErrorKind::Compilation, format!("{what} cannot be guarded: {why}"));
+    let refused =
+        |what: &str, why: Refusal| Cause::new(ErrorKind::Compilation, format!("{what} cannot be guarded: {why}"));
     // NVRTC puts the working directory before each name.
-    let own_name = |path: &str| files.iter().copied().filter(|name| std::path::Path::new(path).ends_with(name)).max_by_key(|name| name.len());
+    let own_name = |path: &str| {
+        files.iter().copied().filter(|name| std::path::Path::new(path).ends_with(name)).max_by_key(|name| name.len())
+    };
     let text = String::from_utf8_lossy(&compiled.image);
     let shorten = |line: &str| match line.trim_start().strip_prefix(".file").and_then(|rest| rest.split('"').nth(1)) {
         Some(path) => line.replacen(path, own_name(path).unwrap_or(path), 1) + "\n",
@@ -26,7 +29,11 @@ pub(super) fn rewrite(compiled: Compiled, interface: &Interface, files: &[&str])
     // Two declarations can name one kernel, which is rewritten once.
     let mut done: Vec<(Kernel, String)> = Vec::new();
     for (symbol, entry) in kernels.iter().zip(interface.kernels) {
-        let slices = entry.pointers.iter().map(|it| Slice { parameter: it.parameter, offset: it.offset as u64, is_mutable: it.is_mutable });
+        let slices = entry.pointers.iter().map(|it| Slice {
+            parameter: it.parameter,
+            offset: it.offset as u64,
+            is_mutable: it.is_mutable,
+        });
         let kernel = Kernel { entry: symbol.clone(), slices: slices.collect(), variables: variables.clone() };
         let mut sites = String::new();
         match done.iter().find(|(other, _)| *other == kernel) {
@@ -35,7 +42,11 @@ pub(super) fn rewrite(compiled: Compiled, interface: &Interface, files: &[&str])
         }
         done.push((kernel, sites));
     }
-    Ok(Compiled { image: module.to_string().into(), sites: Some(done.into_iter().map(|(_, sites)| sites).collect()), ..compiled })
+    Ok(Compiled {
+        image: module.to_string().into(),
+        sites: Some(done.into_iter().map(|(_, sites)| sites).collect()),
+        ..compiled
+    })
 }
 
 /// The same PTX, declared to be of the first release of its major version. A driver refuses any PTX that is declared newer

@@ -110,8 +110,9 @@ unsafe fn real(context: &'static Context, image: &[u8], interface: &Interface, n
     // SAFETY: the caller's promise.
     let module = unsafe { RawModule::load(context, image) }?;
     let (kernels, variables) = names.split_at(interface.kernels.len());
-    let function =
-        |(entry, name): (&Entry, &&str)| module.function(name, entry, interface).map(|raw| Function::Driver(raw, context.device));
+    let function = |(entry, name): (&Entry, &&str)| {
+        module.function(name, entry, interface).map(|raw| Function::Driver(raw, context.device))
+    };
     let functions = interface.kernels.iter().zip(kernels).map(function).collect::<Attempt<_>>()?;
     let addresses = interface
         .variables

@@ -92,7 +92,8 @@ pub(super) fn compile(
     let _in_call = InCall::begin();
     let has = |names: &[&str]| own_options.iter().any(|option| names.iter().any(|name| option.starts_with(name)));
     let mut options = vec!["-default-device".to_owned(), "-no-source-include".into()];
-    options.extend((!has(&["-arch", "--gpu-architecture"])).then(|| nvrtc.target(capability, is_for_guard)).transpose()?);
+    options
+        .extend((!has(&["-arch", "--gpu-architecture"])).then(|| nvrtc.target(capability, is_for_guard)).transpose()?);
     options.extend((is_for_guard && !has(&["-lineinfo", "--generate-line-info"])).then(|| "-lineinfo".into()));
     options.extend(cuda_sys::SIMULATED.then(|| "-D__CUDA_SIM__".into()));
     options.extend((!has(&["-std", "--std"])).then(|| "-std=c++17".into()));
@@ -161,7 +162,13 @@ impl Nvrtc {
     /// # Safety
     ///
     /// `program` is live, was given `addresses`, and has been compiled with this status.
-    unsafe fn outcome(&self, program: Program, status: c_int, addresses: &CStrings, only_ptx: bool) -> Result<Compiled, String> {
+    unsafe fn outcome(
+        &self,
+        program: Program,
+        status: c_int,
+        addresses: &CStrings,
+        only_ptx: bool,
+    ) -> Result<Compiled, String> {
         let fetch = |size: unsafe extern "C" fn(Program, *mut usize) -> c_int,
                      get: unsafe extern "C" fn(Program, *mut u8) -> c_int| {
             let mut len = 0;
@@ -184,7 +191,9 @@ impl Nvrtc {
             }
         };
         let image = (status == 0)
-            .then(|| fetch(self.cubin_size, self.cubin).filter(|_| !only_ptx).or_else(|| fetch(self.ptx_size, self.ptx)))
+            .then(|| {
+                fetch(self.cubin_size, self.cubin).filter(|_| !only_ptx).or_else(|| fetch(self.ptx_size, self.ptx))
+            })
             .flatten();
         match image.and_then(|image| Some((image, addresses.pointers.iter().map(symbol).collect::<Option<_>>()?))) {
             Some((image, symbols)) => Ok(Compiled { image, symbols, sites: None, log }),

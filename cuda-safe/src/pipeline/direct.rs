@@ -21,7 +21,7 @@ pub(super) fn run<E: From<Error>>(job: &Job<'_, E>, routes: &[Route]) -> Result<
     let shortest = job.chunk_len(MIN_CHUNK_BYTES).min(longest);
     let streams: Vec<_> = routes.iter().flat_map(|route| [&route.download, &route.compute, &route.upload]).collect();
     let mut sets: Vec<Vec<DeviceBuffer<u8>>> = Vec::new();
-    let feed = || {
+    let feed = || -> Result<(), E> {
         let mut done = 0;
         for turn in 0.. {
             // Nothing overlaps the last chunk's kernel and download, so chunks shrink towards the end.

@@ -79,7 +79,8 @@ pub(super) fn run<E: From<Error> + Send>(
         cursor.stop();
         // A chunk's work can go on after its last use of the ring.
         let streams = rings.iter().flat_map(|ring| &ring.streams);
-        let finish = |stream: &Stream| wait!(stream.timeline().finish(), "end_in_faults").and(stream.timeline().report_faults());
+        let finish =
+            |stream: &Stream| wait!(stream.timeline().finish(), "end_in_faults").and(stream.timeline().report_faults());
         let ended = streams.map(finish).fold(Ok(()), Attempt::and);
         fed.unwrap_or_else(|panic| resume_unwind(panic)).and(ended.map_err(Stop::Wait))
     });

@@ -25,7 +25,11 @@ impl Stream {
             let timeline = self.live()?;
             let handle = RawEvent::new(self.device(), cuda_sys::cudaEventDefault)?;
             handle.record(timeline)?;
-            Ok(Event { handle, sources: timeline.sources().clone(), guarded: timeline.dependencies(timeline.last_ticket()) })
+            Ok(Event {
+                handle,
+                sources: timeline.sources().clone(),
+                guarded: timeline.dependencies(timeline.last_ticket()),
+            })
         })
     }
 
@@ -38,7 +42,7 @@ impl Stream {
             self.submit([], |_| {
                 // SAFETY: the event is live.
                 unsafe { wait!(timeline.wait_for_event(event.handle.raw(), &event.sources), "end_in_faults") }?;
-                mutant!(timeline.inherit(&event.guarded), (), "guarded::");
+                mutant!(timeline.inherit(&event.guarded), (), "guard_faults::");
                 Ok(())
             })
         })

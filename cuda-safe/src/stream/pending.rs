@@ -153,7 +153,9 @@ impl Stream {
     /// an error with the panic's message. The process's exit waits for callbacks, for up to 30 seconds.
     #[doc(alias = "cudaLaunchHostFunc", alias = "cudaStreamAddCallback")]
     pub fn then<R: Send + 'static>(&self, callback: impl FnOnce() -> R + Send + 'static) -> Result<Pending<R>> {
-        attempt(doing!("queue a callback on {}", self.device()), || self.notify(&CALLBACKS, self.guarded_so_far(), callback))
+        attempt(doing!("queue a callback on {}", self.device()), || {
+            self.notify(&CALLBACKS, self.guarded_so_far(), callback)
+        })
     }
 
     fn guarded_so_far(&self) -> Dependencies {
@@ -207,7 +209,9 @@ fn panicked(panic: &(dyn Any + Send)) -> Cause {
 }
 
 fn awaitable(start: impl FnOnce() -> Attempt<Pending<()>>) -> Pending<()> {
-    start().unwrap_or_else(|cause| Pending::new(&WAKERS, ptr::null_mut(), Dependencies::default(), State::Ready(Err(cause))))
+    start().unwrap_or_else(|cause| {
+        Pending::new(&WAKERS, ptr::null_mut(), Dependencies::default(), State::Ready(Err(cause)))
+    })
 }
 
 impl IntoFuture for &Stream {

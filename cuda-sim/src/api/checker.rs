@@ -52,8 +52,16 @@ pub fn launch<R>(stream: usize, slices: impl Iterator<Item = Slice>, enqueue: im
 /// Runs `enqueue`. With the address of a record and a tag, the kernel that it [launches](launch) is from the source front end,
 /// and is guarded: it is ended before it leaves its slices, and [`guard_fault`] then says why. `may_write` has its
 /// permission for each parameter's slice.
-pub fn guarded<R>(record_and_tag: Option<(usize, u64)>, may_write: impl Iterator<Item = bool>, enqueue: impl FnOnce() -> R) -> R {
-    guard::declare(record_and_tag.map(|(record, tag)| Guard { record, tag, slices: may_write.map(|writes| Slice::parameter(0, 0, writes)).collect() }));
+pub fn guarded<R>(
+    record_and_tag: Option<(usize, u64)>,
+    may_write: impl Iterator<Item = bool>,
+    enqueue: impl FnOnce() -> R,
+) -> R {
+    guard::declare(record_and_tag.map(|(record, tag)| Guard {
+        record,
+        tag,
+        slices: may_write.map(|writes| Slice::parameter(0, 0, writes)).collect(),
+    }));
     let outcome = enqueue();
     guard::declare(None);
     outcome

@@ -84,7 +84,10 @@ impl Block {
         let slot = known.unwrap_or_else(|| self.look_up(address, size, class, line));
         let window = addresses.windows[slot].get();
         let forbids = |guard: &Guard| {
-            addresses.regions[slot].borrow().as_ref().is_some_and(|region| !guard.allows(region, address..address + size, class))
+            addresses.regions[slot]
+                .borrow()
+                .as_ref()
+                .is_some_and(|region| !guard.allows(region, address..address + size, class))
         };
         if self.grid.launch.guard.as_ref().is_some_and(forbids) {
             self.stop_access(address, size, class, false, line);

@@ -102,7 +102,9 @@ impl Grid {
     }
 
     pub fn has_faulted(&self) -> bool {
-        self.is_stopped.load(Relaxed) || self.task.device.health().is_err() || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
+        self.is_stopped.load(Relaxed)
+            || self.task.device.health().is_err()
+            || self.task.op.as_ref().is_some_and(|op| op.has_faulted.load(Relaxed))
     }
 
     /// Starts another block beside a block that spins, if a GPU would have room for it.

@@ -88,7 +88,9 @@ impl Block {
         };
         let bytes = address..address.saturating_add(size);
         let nearest = (guard.slices.iter().enumerate().filter(|(_, slice)| !slice.is_variable && is_near(slice)))
-            .min_by_key(|(_, slice)| (slice.distance(address), !slice.holds(&bytes), class.writes() != slice.is_writable));
+            .min_by_key(|(_, slice)| {
+                (slice.distance(address), !slice.holds(&bytes), class.writes() != slice.is_writable)
+            });
         let (target, whole) = match (nearest, region.as_ref().map(|region| (&region.kind, region.bytes()))) {
             (Some((index, slice)), _) => (Target::Slice(index), slice.start..slice.start + slice.len),
             (_, Some((Kind::Variable(name), whole))) => (Target::Variable(name.to_string()), whole),

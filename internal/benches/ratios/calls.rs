@@ -15,6 +15,13 @@ cuda_safe::kernels! {
         #[requires(a.len() == c.len() && b.len() == c.len())]
         pub safe fn add_plain(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
     }
+
+    #[source = "peers/add_plain.cuh"]
+    extern "CUDA" {
+        #[name = "add_plain"]
+        #[requires(a.len() == c.len() && b.len() == c.len())]
+        fn add_guarded(a: &[f32], b: &[f32], c: &mut [f32], #[len(c)] n: usize);
+    }
 }
 
 unsafe extern "C" {
@@ -80,6 +87,16 @@ fn launches(bench: &mut Bench) {
     if let Some(medians) = bench.measure_in_turns("launch", TIME, 1, || batch(&mut ours), || batch_in_cpp(&mut theirs))
     {
         bench.add_row("launch", 0.95, medians.per(BATCH));
+        [ours, theirs].iter().for_each(check);
+    }
+
+    let (mut ours, mut theirs) = (poisoned(), poisoned());
+    let guarded = || {
+        let queued = (0..BATCH).try_for_each(|_| add_guarded(&stream, Launch::over(N), &gpu_a, &gpu_b, &mut ours));
+        queued.and_then(|()| stream.synchronize()).unwrap();
+    };
+    if let Some(medians) = bench.measure_in_turns("launch_guarded", TIME, 1, guarded, || batch(&mut theirs)) {
+        bench.add_row("launch_guarded", 0.90, medians.per(BATCH));
         [ours, theirs].iter().for_each(check);
     }
 

@@ -16,7 +16,8 @@ pub(crate) struct Announced {
 impl Announced {
     pub fn read(fingerprint: Fingerprint) -> Self {
         let text = std::env::var(fingerprint.variable()).unwrap_or_default();
-        let entries = text.split(',').filter_map(|entry| entry.split_once('=')).map(|(kind, name)| (kind.into(), name.into()));
+        let entries =
+            text.split(',').filter_map(|entry| entry.split_once('=')).map(|(kind, name)| (kind.into(), name.into()));
         let (mut guard, libraries): (Vec<(String, String)>, _) = entries.partition(|(kind, _)| kind == "guard");
         Self { fingerprint, guard: guard.pop().map(|(_, prefix)| prefix), libraries }
     }

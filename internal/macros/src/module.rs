@@ -46,10 +46,16 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
     });
     let (safety, unsafety) = match block.is_guarded {
         true => ("", None),
-        false => (" # Safety\n\n Each `safe fn` that is launched keeps its promise with this text.", Some(quote!(unsafe))),
+        false => {
+            (" # Safety\n\n Each `safe fn` that is launched keeps its promise with this text.", Some(quote!(unsafe)))
+        }
     };
     // The simulator guards PTX where it has NVRTC to make that.
-    let for_ptx = if block.is_guarded { quote!(::core::option::Option::Some(&#real)) } else { quote!(::core::option::Option::None) };
+    let for_ptx = if block.is_guarded {
+        quote!(::core::option::Option::Some(&#real))
+    } else {
+        quote!(::core::option::Option::None)
+    };
     let simulated = quote!(#bridge::Interface { for_ptx: #for_ptx, ..#simulated });
     quote! {
         #[derive(::core::fmt::Debug)]
@@ -115,7 +121,12 @@ pub(crate) fn expand(block: &Block, item: &Item) -> TokenStream {
 fn interface(block: &Block, compiler: Compiler) -> TokenStream {
     const LIBRARY: &str = "cuda_safe_module";
     let Glue { text, checks, addresses, .. } = &Glue::write(&[(block, &|_| String::new())], LIBRARY, compiler);
-    let entry = |label: String, name: &str, fingerprint: Fingerprint, sizes: Vec<usize>, pointers: TokenStream, is_written: bool| {
+    let entry = |label: String,
+                 name: &str,
+                 fingerprint: Fingerprint,
+                 sizes: Vec<usize>,
+                 pointers: TokenStream,
+                 is_written: bool| {
         let address =
             if compiler == Compiler::Nvrtc { addresses[&fingerprint].clone() } else { fingerprint.getter(LIBRARY) };
         quote!(__cuda_safe::__bridge::Entry {

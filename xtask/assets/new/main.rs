@@ -2,12 +2,10 @@ use cuda_safe::{Device, DeviceBuffer, Launch, Result, Stream};
 
 cuda_safe::kernels! {
     #[source = "kernels/saxpy.cu"]
-    unsafe extern "CUDA" {
-        // The build checks these types against the C++. `safe` is your promise that, given the `requires`, the kernel
-        // stays inside its slices and has no data race.
-        #[requires(x.len() == y.len())]
-        #[requires(launch == Launch::over(y.len()))]
-        safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
+    extern "CUDA" {
+        // The build checks these types against the C++, and guards the kernel: if it tries to leave its slices, the next
+        // wait returns an error with the line.
+        fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(x, y)] n: usize);
     }
 }
 

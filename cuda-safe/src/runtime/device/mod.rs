@@ -20,8 +20,8 @@ pub use pool::{MemoryInfo, PoolStats};
 pub use props::{ComputeMode, DeviceProps, PciAddress, TextureLimits};
 pub use task::{Sharing, Task};
 
-use crate::runtime::guard::Stock;
 use crate::base::{Attempt, Cause, ErrorKind, Hook, Observer, OnceMap, Result, attempt, checker, fork, os, refuse};
+use crate::runtime::guard::Stock;
 
 /// One visible GPU. The handle is free to copy, and holding it or reading its properties creates no context.
 #[derive(Clone, Copy)]

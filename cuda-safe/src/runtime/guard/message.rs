@@ -12,7 +12,8 @@ const TICKET_BITS: u32 = 40;
 const LAST_TICKET: u64 = (1 << TICKET_BITS) - 1;
 
 /// Equal descriptions share a number, so a program that keeps compiling modules adds few.
-static KERNELS: Mutex<(Vec<Arc<Description>>, BTreeMap<Arc<Description>, u64>)> = Mutex::new((Vec::new(), BTreeMap::new()));
+static KERNELS: Mutex<(Vec<Arc<Description>>, BTreeMap<Arc<Description>, u64>)> =
+    Mutex::new((Vec::new(), BTreeMap::new()));
 
 /// What the message of a fault needs to know of its kernel.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +44,11 @@ impl Description {
         let memory = match target {
             Target::Slice(at) => match self.slices.get(*at).map(|&(name, element)| (name, element as u64)) {
                 Some((name, element)) if *size <= element && *cause != Some(Cause::Misaligned) => {
-                    format!("`{name}` at index {}, and its length is {}", offset.div_euclid(element as i64), length / element)
+                    format!(
+                        "`{name}` at index {}, and its length is {}",
+                        offset.div_euclid(element as i64),
+                        length / element
+                    )
                 }
                 Some((name, element)) => format!(
                     "{size} bytes of `{name}` from index {} (byte {offset}), and its length is {}",
@@ -70,9 +75,13 @@ impl Description {
             Action::WarpMask => "it gave a warp function a mask without its own lane".into(),
         };
         let fix = match (cause, target) {
-            (Some(Cause::OutOfBounds), Target::Unknown) => ". That is in no memory that it may use so: check the pointer",
+            (Some(Cause::OutOfBounds), Target::Unknown) => {
+                ". That is in no memory that it may use so: check the pointer"
+            }
             (Some(Cause::OutOfBounds), _) => ". Check the index, the lengths and the launch's shape",
-            (Some(Cause::Misaligned), _) => ". The address is misaligned for that size: check the cast, and where the slice starts",
+            (Some(Cause::Misaligned), _) => {
+                ". The address is misaligned for that size: check the cast, and where the slice starts"
+            }
             (Some(Cause::Forbidden), Target::Local) => ". Local memory has no atomics",
             (Some(Cause::Forbidden), _) => ". It may only read that: declare it `mut`, or leave it alone",
             (None, _) => "",
@@ -112,7 +121,12 @@ impl Contents {
 fn plain_name(symbol: &str) -> &str {
     let last_name = |text: &'_ str| {
         let starts = (1..text.len()).filter(|&at| text.is_char_boundary(at));
-        starts.rev().find(|&at| text[..at].ends_with(&(text.len() - at).to_string()) && !text[at..].starts_with(char::is_numeric)).map(|at| at..text.len())
+        starts
+            .rev()
+            .find(|&at| {
+                text[..at].ends_with(&(text.len() - at).to_string()) && !text[at..].starts_with(char::is_numeric)
+            })
+            .map(|at| at..text.len())
     };
     let endings = ["", "E"].into_iter().filter(|_| symbol.starts_with("_Z"));
     endings.filter_map(|ending| symbol.strip_suffix(ending)).find_map(last_name).map_or(symbol, |name| &symbol[name])

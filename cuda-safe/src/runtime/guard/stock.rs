@@ -77,8 +77,9 @@ impl State {
 
     fn sweep(&mut self) {
         self.left_behind.retain(|(end, _)| !matches!(end.is_done(), Ok(true)));
-        let is_done_with =
-            |record: &mut Arc<Record>| Arc::get_mut(record).is_some_and(|it| it.is_seen() || it.fault_by(u64::MAX).is_none());
+        let is_done_with = |record: &mut Arc<Record>| {
+            Arc::get_mut(record).is_some_and(|it| it.is_seen() || it.fault_by(u64::MAX).is_none())
+        };
         let done = self.in_use.extract_if(.., is_done_with);
         self.free.extend(done.filter_map(|record| Arc::into_inner(record)?.into_slot()));
         self.sweep_at = SWEEP_EVERY + 2 * (self.in_use.len() + self.left_behind.len());

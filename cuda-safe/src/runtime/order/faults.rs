@@ -166,7 +166,11 @@ impl Timeline {
 
     /// [`Self::report_faults`] for data that is about to go where no later wait of ours covers it. It waits if it must.
     pub(crate) fn confirm_guarded_work(&self) -> Attempt<()> {
-        if self.may_have_faults() { wait!(self.synchronize(), "guarded::").and_then(|()| self.report_faults()) } else { Ok(()) }
+        if self.may_have_faults() {
+            wait!(self.synchronize(), "guard_faults::").and_then(|()| self.report_faults())
+        } else {
+            Ok(())
+        }
     }
 
     /// Lets go of what only the work up to `ticket` needed, which has ended. Returns false, and does nothing, if that work has a
@@ -180,7 +184,7 @@ impl Timeline {
             entry.reach(ticket).is_some_and(|launch| entry.record.fault_by(launch).is_some())
                 && !entry.record.is_reported_by(self.id())
         };
-        if mutant!(entries.iter().any(is_unreported), false, "guarded::") {
+        if mutant!(entries.iter().any(is_unreported), false, "guard_faults::") {
             return false;
         }
         entries.retain_mut(|Entry { record, steps }| match steps {

@@ -243,7 +243,7 @@ impl Timeline {
     /// Waits for the stream if it depends on another device or on a guarded kernel, to learn of a fault there. A copy to a
     /// plain slice needs that first, or it would overwrite the slice with wrong data.
     pub(crate) fn confirm_sources(&self) -> Attempt<()> {
-        wait!(self.confirm_guarded_work(), "guarded::")?;
+        wait!(self.confirm_guarded_work(), "guard_faults::")?;
         if self.sources.has_others() { wait!(self.synchronize(), "end_in_faults") } else { Ok(()) }
     }
 

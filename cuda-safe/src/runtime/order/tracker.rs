@@ -94,7 +94,7 @@ impl Tracker {
         drop(state);
         let waited = earlier.iter().try_for_each(|earlier| wait!(timeline.wait_for(&earlier.timeline, earlier.ticket)));
         waited.inspect_err(|_| _ = self.leave(timeline, None, request, true))?;
-        guarded.iter().for_each(|earlier| mutant!(timeline.inherit(earlier), (), "guarded::"));
+        guarded.iter().for_each(|earlier| mutant!(timeline.inherit(earlier), (), "guard_faults::"));
         Ok(true)
     }
 

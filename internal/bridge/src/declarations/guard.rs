@@ -20,7 +20,8 @@ pub struct Pointer {
 }
 
 /// Other kernels take a `bool` to be 0 or 1, and may use it as an index.
-const BOOLS: &str = "could be given a byte that is neither true nor false: make it an `unsigned char` in C++, and a `u8` here";
+const BOOLS: &str =
+    "could be given a byte that is neither true nor false: make it an `unsigned char` in C++, and a `u8` here";
 
 impl Instance {
     /// The pointers, in the order in which a launch lists their memory: plain slices first, and then those in structs.

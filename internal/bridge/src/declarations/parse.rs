@@ -59,7 +59,9 @@ impl Bridge {
 
     fn parse_block(&mut self, input: ParseStream<'_>, scope: &mut Scope<'_>) -> Result<Block> {
         let mut attrs = input.call(Attribute::parse_outer)?;
-        let expected = input.error("expected a struct, an enum, or a block that starts with `extern \"CUDA\"` or `unsafe extern \"CUDA\"`");
+        let expected = input.error(
+            "expected a struct, an enum, or a block that starts with `extern \"CUDA\"` or `unsafe extern \"CUDA\"`",
+        );
         let head = || {
             Ok::<_, Error>((
                 input.parse::<Option<Token![unsafe]>>()?,
@@ -89,7 +91,8 @@ impl Bridge {
             }
         };
 
-        let mut block = Block { origin, kernels: Vec::new(), variables: Vec::new(), gpu_only, is_guarded: promise.is_none() };
+        let mut block =
+            Block { origin, kernels: Vec::new(), variables: Vec::new(), gpu_only, is_guarded: promise.is_none() };
         let items;
         syn::braced!(items in input);
         while !items.is_empty() {
@@ -146,7 +149,9 @@ fn parse_item(input: ParseStream<'_>, cfgs: &[Attribute], block: &mut Block, sco
 /// Refuses an item of a guarded block, if there is a reason why it cannot be guarded.
 fn refuse_in(block: &Block, Item { ident, .. }: &Item, why: Option<String>) -> Result<()> {
     let Some(why) = why.filter(|_| block.is_guarded) else { return Ok(()) };
-    let message = format!("`{ident}` cannot be guarded: {why}. To vouch for it yourself, declare it in an `unsafe extern \"CUDA\"` block");
+    let message = format!(
+        "`{ident}` cannot be guarded: {why}. To vouch for it yourself, declare it in an `unsafe extern \"CUDA\"` block"
+    );
     Err(Error::new(ident.span(), message))
 }
 

@@ -6,6 +6,7 @@ mod declared {
     mod everyday;
     mod generic;
     mod grids;
+    mod guarded;
     mod guide;
     mod launchers;
     mod manual;

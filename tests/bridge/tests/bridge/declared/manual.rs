@@ -8,9 +8,8 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 cuda_safe::kernels! {
     #[source = "kernels/saxpy.cu"]
-    unsafe extern "CUDA" {
-        #[requires(x.len() == y.len() && launch == Launch::over(y.len()))]
-        safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
+    extern "CUDA" {
+        fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(x, y)] n: usize);
     }
 }
 
