@@ -42,7 +42,7 @@ impl Stream {
             self.submit([], |_| {
                 // SAFETY: the event is live.
                 unsafe { wait!(timeline.wait_for_event(event.handle.raw(), &event.sources), "end_in_faults") }?;
-                mutant!(timeline.inherit(&event.guarded), (), "guarded::");
+                mutant!(timeline.inherit(&event.guarded), (), "guard_faults::");
                 Ok(())
             })
         })
