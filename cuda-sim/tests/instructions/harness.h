@@ -111,9 +111,9 @@ __global__ void run_family(Rows rows) {
     Family::run(rows);
 }
 
-// Runs a family, and calls `report(name, inputs, results)` for each of its rows.
+// Runs a family, and calls `report(name, inputs, results)` for each of its rows. `cluster` is in blocks.
 template <class Family, class Report>
-void run(Report report) {
+void run(Report report, unsigned cluster = 0) {
     std::vector<std::string> names;
     Rows rows = {nullptr, nullptr, &names, 0};
     Family::run(rows);
@@ -126,8 +126,10 @@ void run(Report report) {
     memset(rows.results, 0xa5, names.size() * CASES * 8);
     for (int n = 0; n < KINDS * 3 * CASES; ++n) inputs[n] = make_input(Kind(n / CASES / 3), n / CASES % 3, n % CASES);
     rows.inputs = inputs;
-    run_family<Family><<<CASES / 32, 32>>>(rows);
-    check(cudaGetLastError()), check(cudaDeviceSynchronize());
+    cudaLaunchAttribute clusters = {cudaLaunchAttributeClusterDimension};
+    clusters.val.clusterDim = {cluster, 1, 1};
+    const cudaLaunchConfig_t shape = {CASES / 32, 32, 0, nullptr, &clusters, cluster > 0};
+    check(cudaLaunchKernelEx(&shape, run_family<Family>, rows)), check(cudaDeviceSynchronize());
     for (size_t row = 0; row < names.size(); ++row) report(names[row], inputs, rows.results + row * CASES);
 }
 

@@ -6,6 +6,7 @@
 #include "integers.h"
 #include "floats.h"
 #include "memory.h"
+#include "ordering.h"
 #include "warps.h"
 
 static bool is_verbose;
@@ -72,5 +73,5 @@ int main(int count, char**) {
     }
     run<Integers>(exact), run<Bits>(exact), run<Lanes>(exact), run<Floats>(exact), run<Fusing>(exact);
     run<FloatTests>(exact), run<Conversions>(exact), run<Approximations>(approximate), run<Warps>(exact);
-    run<Atomics>(exact), run<Matrices>(exact), run<Memory>(exact), run<Control>(exact);
+    run<Atomics>(exact), run<Matrices>(exact), run<Memory>(exact), run<Control>(exact), run<Ordering>(exact, 2);
 }

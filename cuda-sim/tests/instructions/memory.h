@@ -41,7 +41,16 @@ FAMILY(Memory,
 #define BLOCK_VOTE(name, threads) \
     MIXED(name threads, ".reg .pred p; setp.lt.s32 p, %2, 0;" name ".pred p, 1" threads ", !p; selp.b32 %0, 1, 0, p", I32, I32, I32, I32)
 
+inline __device__ __noinline__ uint64_t called(uint16_t a, uint64_t b) { return b * 3 + a; }
+
 FAMILY(Control,
+    ROW("call", rows.store(called(rows.input(I16, 0), rows.input(I64, 1)));)
+    MIXED("selp", ".reg .pred p; setp.lt.s32 p, %3, 0; selp.b64 %0, %1, %2, p", I64, I64, I64, I32)
+    MIXED("alloca", ".reg .b64 at; alloca.u64 at, 32, 16; st.local.v2.u64 [at+16], {%1, %2}; ld.local.u64 %0, [at+24]", I64, I64, I64, I64)
+    // Every lane of a warp must give this one the same address.
+    ROW("ldu", uint64_t d;
+        asm volatile("ldu.global.u64 %0, [%1];" : "=l"(d) : "l"(__cvta_generic_to_global(rows.inputs + I64 * 3 * CASES + blockIdx.x)));
+        rows.store(d);)
     MIXED("bar.red.popc", ".reg .pred p; setp.lt.s32 p, %3, 0; bar.red.popc.u32 %0, 0, p", I32, I32, I32, I32)
     BLOCK_VOTE("bar.red.and", "") BLOCK_VOTE("bar.red.or", "") BLOCK_VOTE("barrier.red.or", ", 32")
     MIXED("activemask", "bar.warp.sync -1; activemask.b32 %0", I32, I32, I32, I32)
