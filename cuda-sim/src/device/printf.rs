@@ -23,8 +23,9 @@ struct Conversion {
     arguments: c_int,
 }
 
-/// The conversions in `format`, up to the first that a GPU does not promise, and where that one is.
-fn scan(format: &[u8]) -> (Vec<Conversion>, Option<Range<usize>>) {
+/// The conversions in `format`, up to the first that a GPU does not promise, and where that one is. `most_hs` is 1, or 2 to
+/// let `%hhd` pass.
+fn scan(format: &[u8], most_hs: usize) -> (Vec<Conversion>, Option<Range<usize>>) {
     let skip = |at: usize, most: usize, bytes: &[u8]| {
         at + format[at..].iter().take(most).take_while(|byte| bytes.contains(byte)).count()
     };
@@ -37,7 +38,7 @@ fn scan(format: &[u8]) -> (Vec<Conversion>, Option<Range<usize>>) {
         if format.get(at) == Some(&b'.') {
             at = digits(at + 1);
         }
-        at = skip(at, 1, b"h").max(skip(at, 2, b"l"));
+        at = skip(at, most_hs, b"h").max(skip(at, 2, b"l"));
         let arguments = match format.get(at) {
             Some(b'%') => Some(0),
             Some(kind) if b"cdiouxXpeEfFgGaAs".contains(kind) => Some(1 + c_int::from(has_star)),
@@ -80,7 +81,7 @@ impl Block {
     unsafe fn printf(
         &self,
         format: *const c_char,
-        line: Line,
+        (line, most_hs): (Line, usize),
         fill: impl FnOnce(&[u8], &[Conversion]) -> Option<Vec<u8>>,
     ) -> c_int {
         if format.is_null() {
@@ -88,10 +89,10 @@ impl Block {
         }
         // SAFETY: the caller's promise.
         let format = unsafe { CStr::from_ptr(format) }.to_bytes();
-        let (conversions, unknown) = scan(format);
+        let (conversions, unknown) = scan(format, most_hs);
         // A GPU prints such a conversion as it is, or takes the wrong arguments from there on.
         let (known, rest) = format.split_at(unknown.as_ref().map_or(format.len(), |unknown| unknown.start));
-        if let Some(unknown) = unknown {
+        if let Some(unknown) = scan(format, 1).1 {
             self.report_undefined("bad format for printf", line, || {
                 format!(
                     "at `{}`: a GPU takes only the sizes `h`, `l` and `ll`, a precision in digits, and {MAX_ARGUMENTS} arguments",
@@ -111,7 +112,7 @@ unsafe extern "C" fn cudaSimPrintf(format: *const c_char, arguments: Arguments, 
     let Some(block) = current() else { return unsafe { vprintf(format, arguments) } };
     // SAFETY: the program passed these arguments for a format that starts as `known`.
     unsafe {
-        block.printf(format, line, |known, _| printed(|text| vasprintf(text, c_string(known).as_ptr(), arguments)))
+        block.printf(format, (line, 1), |known, _| printed(|text| vasprintf(text, c_string(known).as_ptr(), arguments)))
     }
 }
 
@@ -128,15 +129,28 @@ unsafe extern "C" fn cudaSimPrintPacked(format: *const c_char, mut arguments: us
         u64::from_le_bytes(bytes)
     };
     let fill = |known: &[u8], conversions: &[Conversion]| {
+        // A GPU sends the host no argument for `%hhd`, and the host takes one all the same. So the later ones move up, and the
+        // last are read from the text of the format, which comes next in the message.
+        let mut sent = Vec::new();
+        for Conversion { place, arguments } in conversions.iter().filter(|conversion| conversion.arguments > 0) {
+            let part = &known[place.clone()];
+            if !part[..part.len() - 1].ends_with(b"hh") {
+                sent.extend((*arguments > 1).then(|| next(4)));
+                sent.push(next(if part.iter().any(|byte| b"leEfFgGaAps".contains(byte)) { 8 } else { 4 }));
+            }
+        }
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        let mut values = sent.into_iter().chain(known.chunks(8).map(word));
+        let mut next = || values.next().unwrap_or(0);
+
         let (mut text, mut done) = (Vec::new(), 0);
         for Conversion { place, arguments } in conversions {
             let (mut part, kind) = (known[place.clone()].to_vec(), known[place.end - 1]);
             if let Some(star) = part.iter().position(|&byte| byte == b'*').filter(|_| *arguments > 0) {
-                part.splice(star..=star, (next(4) as i32).to_string().into_bytes());
+                part.splice(star..=star, (next() as i32).to_string().into_bytes());
             }
             let is_double = b"eEfFgGaA".contains(&kind);
-            let size = if is_double || part.contains(&b'l') || b"ps".contains(&kind) { 8 } else { 4 };
-            let value = if *arguments > 0 { next(size) } else { 0 };
+            let value = if *arguments > 0 { next() } else { 0 };
             if kind == b's' && value != 0 {
                 block.access(value as usize, 1, Class::Probe, line);
             }
@@ -153,5 +167,5 @@ unsafe extern "C" fn cudaSimPrintPacked(format: *const c_char, mut arguments: us
         Some([&text, &known[done..]].concat())
     };
     // SAFETY: the program passes a C string.
-    unsafe { block.printf(format, line, fill) }
+    unsafe { block.printf(format, (line, 2), fill) }
 }

@@ -232,6 +232,19 @@ fn what_ptx_lacks_is_named_and_stops_only_the_code_that_uses_it() {
     fails_with(&run_in(Ptx, &[("a.cu", code.as_bytes())], &["a.cu"]), 1, &words);
 }
 
+/// The expected lines are an H200's.
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_conversion_for_bytes_prints_what_a_gpu_does_and_is_reported() {
+    let code = br#"#include <cstdio>
+        __global__ void k(int a, int b) {
+            printf("Bcd %hhd %d|\n", a, b); printf("Ghi %s %hhd|\n", "str", a); printf("Klmnopqrstu %hhd %lx|\n", a, long(b));
+        }
+        int main() { k<<<1, 1>>>(7, 8); return cudaDeviceSynchronize(); }"#;
+    let words = ["Bcd 7 543449922|\nGhi str 71|\nKlmnopqrstu 7 7271706f6e6d6c4b|\n", "bad format for printf", "`%hh`"];
+    fails_with(&run_in(Ptx, &[("a.cu", code)], &["a.cu"]), 0, &words);
+}
+
 through_both!(
     a_program_of_several_files_gets_its_arguments_and_gives_its_status,
     a_report_names_the_header_that_holds_the_access,
