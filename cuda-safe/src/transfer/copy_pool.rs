@@ -18,8 +18,9 @@ use crate::runtime::callback_threads::IN_CALLBACK;
 /// More threads than this only contend for the bus.
 const MAX_THREADS: usize = 12;
 
-/// About as long as sleeping and waking takes. Another chunk is in flight meanwhile, so the bus stays busy.
-const POLL_FOR: Duration = Duration::from_micros(200);
+/// A full bus brings each thread its next chunk within this. Sleeping through those waits too saved a quarter of the CPU
+/// time, and woke the threads so late that a download of 32 MB took a quarter longer.
+const POLL_FOR: Duration = Duration::from_millis(1);
 
 const UNSET: usize = usize::MAX;
 static CAP: AtomicUsize = AtomicUsize::new(UNSET);
