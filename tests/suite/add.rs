@@ -88,6 +88,7 @@ fn unequal_lengths_are_an_error_with_the_lengths() {
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
 fn kernels_and_copies_are_right_past_two_to_the_32() {
     const PERIOD: usize = 1_000_003;
+    let _turn = crate::support::huge_memory_turn();
     let (stream, len) = (stream(), (1 << 32) + 5);
     let pattern = random::<i32>(5, PERIOD);
     let mut host = cuda_safe::host_vec::<i32>(len + 1).unwrap();

@@ -132,6 +132,7 @@ fn integer_reductions_are_exact() {
 #[test]
 #[cfg_attr(cuda_sim, ignore = "needs a GPU")]
 fn a_huge_sum_takes_three_rounds_and_reaches_the_last_element() {
+    let _turn = crate::support::huge_memory_turn();
     let (stream, n) = (stream(), (1 << 32) + 5);
     let mut ones = DeviceBuffer::filled(&stream, n, 1i32).unwrap();
     stream.fill(ones.slice_mut(n - 1..).unwrap(), 1000).unwrap();

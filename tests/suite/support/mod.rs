@@ -5,6 +5,8 @@ pub mod probes;
 mod process;
 pub mod raw;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use cuda_safe::{Device, Pod, Stream, bytemuck};
 
 pub use process::{Ran, example, exit_from_child, in_child, run, spawn_child};
@@ -44,6 +46,12 @@ pub fn random<T: Pod>(seed: u64, len: usize) -> Vec<T> {
 /// `full` on a bare GPU, and `reduced` on the simulator and under compute-sanitizer, which are far slower.
 pub fn scaled(full: usize, reduced: usize) -> usize {
     if cuda_safe::SIMULATED || std::env::var_os("CUDA_SAFE_SANITIZER").is_some() { reduced } else { full }
+}
+
+/// The tests that take tens of gigabytes hold this, so that together they leave the others some memory.
+pub fn huge_memory_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Asserts that something which happens in the background does so within a minute.
