@@ -9,6 +9,7 @@ mod gpu {
     pub mod copies;
     pub mod course;
     pub mod declared;
+    pub mod guard;
     pub mod harness;
     pub mod host_to_host;
     pub mod kernel;
@@ -31,6 +32,7 @@ mod gpu {
         copies::rows(&mut bench);
         threads::rows(&mut bench);
         kernel::rows(&mut bench);
+        guard::rows(&mut bench);
         course::rows(&mut bench);
         #[cfg(feature = "libraries")]
         libraries::rows(&mut bench).unwrap_or_else(|error| println!("The libraries' other rows are left out: {error}"));
