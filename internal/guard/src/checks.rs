@@ -123,12 +123,17 @@ impl<'a> Checker<'a> {
         let ([address], [passed], n) = (self.code.registers(bits(width)), self.code.registers(Type::Pred), 8 * width);
         emit!(out, "add.s{n} {address}, {register}, {offset}; mov.pred {passed}, 0;");
         let candidates = traced.map_or(0..all.len(), |(region, _)| region..region + 1);
-        for region in candidates.filter(|&it| all[it].permits(used) && all[it].is_exposed) {
+        for (tried, region) in candidates.filter(|&it| all[it].permits(used) && all[it].is_exposed).enumerate() {
             let alignment = if is_aligned && is_slice(&all[region]) { used.alignment } else { 1 };
             let bounds = Bounds { region, is_generic: used.space.is_none(), width, span, alignment };
             let [start, limit] = if is_hot { self.known_bounds(bounds) } else { self.bounds(bounds, out) };
             let [inside] = self.code.registers(bits(width));
-            emit!(out, "sub.s{n} {inside}, {address}, {start}; setp.lt.or.u{n} {passed}, {inside}, {limit}, {passed};");
+            emit!(out, "sub.s{n} {inside}, {address}, {start};");
+            // ptxas joins a plain comparison with the batch's `and`, and does not see that an `or` with false is one.
+            match tried {
+                0 => emit!(out, "setp.lt.u{n} {passed}, {inside}, {limit};"),
+                _ => emit!(out, "setp.lt.or.u{n} {passed}, {inside}, {limit}, {passed};"),
+            }
         }
         if !is_aligned && used.alignment > 1 {
             let [low] = self.code.registers(bits(width));

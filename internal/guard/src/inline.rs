@@ -120,8 +120,9 @@ impl<'a> Inliner<'a> {
                 instruction(&original.name(), operands.collect::<Result<Vec<_>, _>>()?)
             }
         };
-        // `bra.uni` promises that a warp's lanes agree, and `ld.lu` that nothing reads the bytes again.
-        new.modifiers.retain(|it| !matches!((&*original.opcode, &**it), ("bra", "uni") | ("ld", "lu")));
+        // These are promises that a kernel may break: `bra.uni` that a warp's lanes agree, `ld.lu` that nothing reads the bytes
+        // again, and `ld.nc` that nothing writes them, so that ptxas may load an index once to check it and again to use it.
+        new.modifiers.retain(|it| !matches!((&*original.opcode, &**it), ("bra", "uni") | ("ld", "lu" | "nc")));
         // A call's parameters have become local variables.
         let is_local = new.operands.iter().any(|operand| {
             let Operand::Address(parts) = operand else { return false };

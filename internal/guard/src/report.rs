@@ -4,14 +4,14 @@
 //! line, with tabs between its action, size, alignment, target, target's name, permission, source line and file.
 
 use crate::allowed::AddressUse;
-use crate::code::Code;
+use crate::code::{Code, Step};
 use crate::lines::{Files, Line};
 use crate::output::{Text, emit};
 use crate::record::{COMPLETE, Record};
 use crate::regions::Region;
 use crate::{Action, Target};
 use cuda_ptx::Type;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::offset_of;
 
 /// The parameter that a guarded kernel gains.
@@ -73,6 +73,24 @@ impl<'a> Sites<'a> {
                 self.rows - 1
             },
         )
+    }
+}
+
+/// Turns each `atom` whose result is unused into a `red`, which is a third faster.
+///
+/// ptxas does that itself, but only in a kernel with no fence, and [`write`] adds one.
+pub(crate) fn drop_unused_results(code: &mut Code) {
+    if code.steps().any(|step| matches!(&*step.instruction.opcode, "fence" | "membar")) {
+        return;
+    }
+    let read: HashSet<_> = code.steps().flat_map(Step::reads).map(String::from).collect();
+    for step in code.blocks.iter_mut().flat_map(|block| &mut block.steps) {
+        let has_red = ["cas", "exch", "acquire", "acq_rel"].iter().all(|it| !step.instruction.has(it));
+        if step.instruction.opcode == "atom" && has_red && step.writes().iter().all(|&it| !read.contains(it)) {
+            step.instruction.opcode = "red".into();
+            step.instruction.operands.remove(0);
+            (step.effect.has_result, step.effect.uses[0].operand) = (false, 0);
+        }
     }
 }
 

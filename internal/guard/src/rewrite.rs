@@ -23,6 +23,7 @@ pub(crate) fn rewrite(
 ) -> Result<Function, Refusal> {
     let mut code = inline::flatten(module, original, files)?;
     registers::promote_scalars(&mut code);
+    report::drop_unused_results(&mut code);
     let regions = Regions::new(kernel, &code, module, files)?;
     addresses::normalize(&mut code, &regions, files)?;
     registers::zero_unset(&mut code);
