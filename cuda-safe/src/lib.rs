@@ -105,9 +105,8 @@ pub const SIMULATED: bool = cuda_sys::SIMULATED;
 /// ```text
 /// cuda_safe::kernels! {
 ///     #[source = "kernels/saxpy.cu"]
-///     unsafe extern "CUDA" {
-///         #[requires(x.len() == y.len())]
-///         pub safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(y)] n: usize);
+///     extern "CUDA" {
+///         pub fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[len(x, y)] n: usize);
 ///     }
 /// }
 ///
@@ -116,7 +115,8 @@ pub const SIMULATED: bool = cuda_sys::SIMULATED;
 ///
 /// | in a block | means |
 /// |---|---|
-/// | `safe fn` | A kernel that, given its `requires`, stays inside its arguments and has no data race. |
+/// | `fn` | A guarded kernel. If it tries to leave its arguments, the next wait gives an [`ErrorKind::GuardFault`]. |
+/// | `safe fn` | In an `unsafe extern "CUDA"` block: an unguarded kernel that, given its `requires`, stays inside its arguments and has no data race. |
 /// | `unsafe fn` | A kernel whose caller makes that promise. It may take raw pointers. |
 /// | `static X: T`, `static mut X: T` | A variable on the device that kernels only read, or also write. |
 /// | `struct`, `enum` | A type that C++ also defines. Its layout is checked. A struct's fields may be slices. |

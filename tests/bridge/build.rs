@@ -1,7 +1,7 @@
 //! Compiles the kernels of the tests, and shows the tests of the build step which backend this is.
 
 fn main() {
-    cuda_build::Build::new().bridge("tests/bridge/declared").compile();
+    cuda_build::Build::new().bridge("tests/bridge/declared").file("kernels/guide.cu").compile();
     cuda_build::Build::new()
         .bridge("tests/bridge/options.rs")
         .file("kernels/linked.cu")

@@ -4,6 +4,7 @@ use cuda_guard::{Kernel, Refusal, Rewriter, Slice, Variable};
 
 use super::cache::Compiled;
 use super::compile::Interface;
+use super::symbols::check_parameters;
 use crate::base::{Attempt, Cause, ErrorKind};
 
 /// `files` are the names of the source's own files.
@@ -40,6 +41,10 @@ pub(super) fn rewrite(compiled: Compiled, interface: &Interface, files: &[&str])
             Some((_, same)) => sites.clone_from(same),
             None => module.guard(&kernel, &mut sites).map_err(|why| refused(&format!("`{}`", entry.label), why))?,
         }
+        // Macros in the text can undo the compiler's proof, and an old driver cannot tell the parameters' sizes.
+        let definition = module.module().functions().filter(|it| it.name == *symbol).last();
+        let sizes = definition.iter().flat_map(|it| &it.parameters).map(|it| it.size().unwrap_or(0) as usize);
+        check_parameters(entry, interface, &sizes.collect::<Vec<_>>())?;
         done.push((kernel, sites));
     }
     Ok(Compiled {

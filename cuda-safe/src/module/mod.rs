@@ -1,8 +1,8 @@
 //! Kernels that are compiled or loaded at run time.
 //!
 //! A block of [`kernels!`](crate::kernels) with `#[module(Name)]` in place of a file becomes a struct. Its `compile` takes
-//! a [`Source`], and has the compiler prove the declarations. Its `load` takes PTX, a cubin or a fatbin. Each kernel is a
-//! method, and each variable a field.
+//! a [`Source`], has the compiler prove the declarations, and guards the kernels. For an `unsafe` block it guards nothing
+//! and is `unsafe`, and a `load` takes PTX, a cubin or a fatbin. Each kernel is a method, and each variable a field.
 //!
 //! ```no_run
 //! use cuda_safe::module::Source;
@@ -10,9 +10,9 @@
 //!
 //! cuda_safe::kernels! {
 //!     #[module(Counter)]
-//!     unsafe extern "CUDA" {
+//!     extern "CUDA" {
 //!         #[launch(Launch::over(out.len()))]
-//!         safe fn count(out: &mut [i32], #[len(out)] n: i32);
+//!         fn count(out: &mut [i32], #[len(out)] n: i32);
 //!     }
 //! }
 //!
@@ -22,8 +22,7 @@
 //!     if (i < n) out[i] = STEP * i;
 //! }";
 //! let stream = Stream::new(Device::new(0)?)?;
-//! // SAFETY: each thread writes its own element, if there is one.
-//! let counter = unsafe { Counter::compile(stream.device(), &Source::new(text).define("STEP", 5)) }?;
+//! let counter = Counter::compile(stream.device(), &Source::new(text).define("STEP", 5))?;
 //! let mut out = DeviceBuffer::zeros(&stream, 3)?;
 //! counter.count(&stream, &mut out)?;
 //! assert_eq!(stream.to_vec(&out)?, [0, 5, 10]);

@@ -7,8 +7,8 @@ pub struct Kernel {
     pub entry: String,
     /// The pointers among its parameters. Any other parameter is only a number.
     pub slices: Vec<Slice>,
-    /// The variables that it may use. It may also read constants and tables: any `__constant__` variable, and any
-    /// `__device__` variable that has an initializer. A kernel that names another variable is refused.
+    /// The variables that it may use. It may also read tables, which are variables with an initializer. A kernel that
+    /// names another variable is refused.
     pub variables: Vec<Variable>,
 }
 

@@ -101,7 +101,7 @@ impl Regions {
                 (Space::Shared, _) => (Target::Shared(symbol.clone()), true),
                 (Space::Local, _) => (Target::Local, true),
                 (Space::Param, _) => (Target::Parameter, false),
-                (Space::Global, None) if !tables.contains(&**symbol) => {
+                (Space::Global | Space::Const, None) if !tables.contains(&**symbol) => {
                     return refuse(
                         "is a variable that the kernel is not given: declare it in the block, or pass a slice",
                     );

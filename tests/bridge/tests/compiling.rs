@@ -16,6 +16,11 @@ cuda_safe::kernels! {
         static table: [u64; 2];
         safe fn k(x: &[f32], pair: Pair, side: Side);
     }
+
+    #[module(Guarded)]
+    extern "CUDA" {
+        fn k(x: &mut [i32]);
+    }
 }
 
 const TEXT: &str =
@@ -50,6 +55,23 @@ fn a_declaration_that_does_not_match_the_text_is_named() {
         ("table[2]", "table[3]", "variable `table`: it is `[u64; 2]` in Rust"),
     ] {
         refused(Source::new(TEXT.replace(from, to)), ErrorKind::Compilation, &[mistake]);
+    }
+}
+
+#[test]
+#[cfg_attr(cuda_sim, ignore = "needs NVRTC")]
+fn a_text_that_cannot_be_guarded_is_refused() {
+    let compile = |text: &str| Guarded::precompile((9, 0), &Source::new(text).named("typed.cu"));
+    compile("__global__ void k(int* x) { *x = 1; }").unwrap();
+    for (text, words) in [
+        (
+            "__global__ void k(int* x) {\n*(void**)x = malloc(4); }",
+            "`k` cannot be guarded: typed.cu:2: a call of `malloc`",
+        ),
+        ("__global__ void k(int* x, int* more) { *x = *more; }\n#define static_assert(...)", "`k`"),
+    ] {
+        let error = compile(text).unwrap_err();
+        assert!(error.kind() == ErrorKind::Compilation && error.to_string().contains(words), "{error}");
     }
 }
 

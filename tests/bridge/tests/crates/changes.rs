@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::{Project, checkout, passes, says};
+use crate::{Project, checkout, fails, passes, says};
 
 #[test]
 #[ignore = "builds whole crates"]
@@ -64,4 +64,20 @@ fn the_oldest_dependencies_that_the_manifests_allow_build() {
         choose.args(["generate-lockfile", "-Zminimal-versions"]).current_dir(&project.root).env("RUSTC_BOOTSTRAP", "1"),
     );
     passes(&mut project.cargo("sim", "check --keep-going --locked --tests"));
+}
+
+#[test]
+#[ignore = "builds whole crates"]
+fn a_safe_fn_that_breaks_its_promise_is_stopped_once_all_are_guarded() {
+    let project = Project::new("promised");
+    project.edit("src/main.rs", "extern \"CUDA\"", "unsafe extern \"CUDA\"");
+    project.edit("src/main.rs", "fn saxpy", "safe fn saxpy");
+    project.edit("kernels/saxpy.cu", "i < n", "i <= n");
+    let run = |all| {
+        let mut cargo = project.cargo("sim", "run");
+        cargo.envs([("CUDA_SIM_CHECK", "1"), ("CUDA_SAFE_GUARD", all)]);
+        cargo
+    };
+    fails(&mut run("0"), &["the simulator's checker found a mistake"]);
+    fails(&mut run("1"), &["`saxpy` was stopped at kernels/saxpy.cu:4", "at index 3, and its length is 3"]);
 }

@@ -6,6 +6,7 @@ mod compilers;
 mod declarations;
 mod directives;
 mod files;
+mod guard;
 mod jobs;
 mod modules;
 mod rebuilds;

@@ -4,13 +4,11 @@ use cuda_safe::{Device, DeviceBuffer, Launch, Result, Stream};
 
 cuda_safe::kernels! {
     #[source = "kernels/guide.cu"]
-    unsafe extern "CUDA" {
+    extern "CUDA" {
         #[name = "weights"]
         static WEIGHTS: [f32; 3];
 
-        #[requires(out.len() == input.len())]
-        #[requires(launch == Launch::over(out.len()))]
-        safe fn smooth(out: &mut [f32], input: &[f32], #[len(out)] n: i32);
+        fn smooth(out: &mut [f32], input: &[f32], #[len(out, input)] n: i32);
     }
 }
 
