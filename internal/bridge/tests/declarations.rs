@@ -66,6 +66,23 @@ fn a_declaration_that_cannot_be_sound_or_checked_is_refused_with_the_fix() {
 }
 
 #[test]
+fn a_declaration_that_would_defeat_the_guard_is_refused() {
+    for (items, reason) in [
+        ("fn k(x: *mut i32);", "`x` holds a raw pointer"),
+        ("struct Hidden { x: *mut i32 } fn k(hidden: Hidden);", "`hidden` holds a raw pointer"),
+        ("fn k(x: &[&mut [i32]]);", "`x` is part of a list of slices"),
+        ("fn k(x: &mut [bool]);", "neither true nor false"),
+        ("static mut FLAG: bool;", "neither true nor false"),
+        ("#[host] fn k();", "it is a host launcher"),
+        ("safe fn k();", "so each is a plain `fn`"),
+    ] {
+        let outcome = parse_whole(&format!("#[source = \"k.cu\"] extern \"CUDA\" {{ {items} }}"));
+        let error = outcome.err().unwrap_or_else(|| panic!("accepted {items}")).to_string();
+        assert!(error.contains(reason), "{items}: {error}");
+    }
+}
+
+#[test]
 fn each_fix_that_a_message_advises_is_accepted() {
     for (wrong, advice, fixed) in [
         ("fn k();", "`safe fn`", "safe fn k();"),

@@ -151,7 +151,7 @@ impl Run<'_> {
         match access.route {
             Route::Chosen(other, knob) => {
                 let choose =
-                    |it: &mut Self, is_wild| i64::from(it.random.bool() || !is_wild && !other.permits(operation));
+                    |it: &mut Self, is_wild: bool| i64::from(it.random.bool() || !is_wild && !other.permits(operation));
                 return if self.knob(knob, choose) == 0 { other } else { memory };
             }
             Route::Loaded(knob) => self.knobs[knob] = Some(self.arena_address as i64 + self.start(memory)),

@@ -11,7 +11,8 @@ pub struct Fingerprint(u64);
 impl Fingerprint {
     /// The fingerprint of an instance of a kernel of `block`.
     pub fn of_kernel(block: &Block, kernel: &Kernel, instance: &Instance) -> Self {
-        let guard = (block.is_guarded, kernel.safe, instance.pointers());
+        let pointers: Vec<_> = instance.pointers().iter().map(|it| (it.parameter, it.offset, it.is_mutable)).collect();
+        let guard = (block.is_guarded, kernel.safe, pointers);
         let kind = (kernel.is_host, instance.output.as_ref().map(Type::layout), guard);
         let types: Vec<_> = instance.parameters.iter().map(|parameter| parameter.ty.layout()).collect();
         Self(digest(format!("{:?}", (block.source(), &instance.name, kernel.item.gpu_only, kind, types))))

@@ -48,28 +48,13 @@ fn each_kernel_that_cannot_be_guarded_is_refused_by_its_line() {
         .unzip();
     let error =
         fails(&mut guarded(&format!("{PRELUDE}{kernels}"), &declarations).script(), &["declare it a `safe fn`"]);
-    let refusals: Vec<_> = error.lines().filter(|line| line.starts_with("error")).collect();
+    let refusals: Vec<_> = error.lines().filter(|line| line.contains("lib.rs:")).collect();
     assert_eq!(refusals.len(), REFUSED.len() + 1, "{error}");
     for (n, (refusal, (_, words))) in refusals.iter().zip(REFUSED).enumerate() {
         let (subject, place) = (format!("lib.rs:{}: `k{n}`", n + 3), format!("k.cu:{}: ", n + 11));
         says(refusal, &[&subject, &place, words]);
     }
     says(refusals[REFUSED.len()], &["k.cu:5: recursion cannot be guarded"]);
-}
-
-#[test]
-fn a_declaration_that_would_defeat_the_guard_is_refused() {
-    for (declaration, words) in [
-        ("fn k(x: *mut i32);", "`x` holds a raw pointer"),
-        ("struct Hidden { x: *mut i32 } fn k(hidden: Hidden);", "`hidden` holds a raw pointer"),
-        ("fn k(x: &[&mut [i32]]);", "`x` is part of a list of slices"),
-        ("fn k(x: &mut [bool]);", "neither true nor false"),
-        ("static mut FLAG: bool;", "neither true nor false"),
-        ("#[host] fn k();", "it is a host launcher"),
-        ("safe fn k();", "so each is a plain `fn`"),
-    ] {
-        fails(&mut guarded("", declaration).script(), &["lib.rs:3", words]);
-    }
 }
 
 #[test]
