@@ -122,24 +122,24 @@ fn each_fix_that_a_message_advises_is_accepted() {
 }
 
 #[test]
-fn a_block_needs_its_source_and_the_word_unsafe() {
+fn a_block_needs_its_source_and_its_abi() {
     for (text, fix) in [
         ("#[module(M)] unsafe extern \"CUDA\" { #[host] safe fn k(); }", "only device code"),
         ("unsafe extern \"CUDA\" {}", "#[source = "),
-        ("#[source = \"k.cu\"] extern \"CUDA\" {}", "`unsafe extern"),
+        ("#[source = \"k.cu\"] extern \"C\" {}", "`extern \"CUDA\"`"),
     ] {
         assert!(parse_whole(text).err().unwrap().to_string().contains(fix), "{text}");
     }
 }
 
 #[test]
-fn a_fingerprint_follows_what_cpp_checks_and_nothing_else() {
+fn a_fingerprint_follows_what_the_build_checks_or_guards_and_nothing_else() {
     let fingerprint = |items: &str| {
         let block = &parse(items).unwrap().blocks[0];
         Fingerprint::of_kernel(block, &block.kernels[0], &block.kernels[0].instances[0])
     };
     let original = "struct S { a: i32, b: f32 } safe fn k(x: &[f32], s: S);";
-    let renamed = "struct S { a: i32, b: f32 } #[name = \"k\"] #[requires(true)] pub unsafe fn other(y: &[f32], t: S);";
+    let renamed = "struct S { a: i32, b: f32 } #[name = \"k\"] #[requires(true)] pub safe fn other(y: &[f32], t: S);";
     assert_eq!(fingerprint(original), fingerprint(renamed));
     for (from, to) in [
         ("&[f32]", "&mut [f32]"),
@@ -151,6 +151,7 @@ fn a_fingerprint_follows_what_cpp_checks_and_nothing_else() {
         ("s: S", "s: S, n: i32"),
         ("safe", "#[gpu_only] safe"),
         ("safe", "#[host] safe"),
+        ("safe", "unsafe"),
     ] {
         assert_ne!(fingerprint(original), fingerprint(&original.replace(from, to)), "{to}");
     }
