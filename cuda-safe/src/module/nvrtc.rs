@@ -16,6 +16,10 @@ use crate::runtime::exit;
 const STANDARD_HEADERS: &str = "cstdint stdint.h cstddef stddef.h cmath math.h cfloat float.h climits limits.h cstdio stdio.h \
                                 cassert assert.h cuda.h cuda_runtime.h device_launch_parameters.h";
 
+/// Under a toolkit's `include`. The headers of the last three name their neighbours with no folder, and NVRTC is told not to look
+/// beside an including file, which for a text would be the working directory.
+const HEADER_FOLDERS: [&str; 5] = ["", "cccl", "crt", "cooperative_groups", "cooperative_groups/details"];
+
 const FILES: [&str; 2] = ["libnvrtc.so.12", "libnvrtc.so.13"];
 
 type Program = *mut c_void;
@@ -101,7 +105,7 @@ pub(super) fn compile(
     options.extend(own_options.iter().filter(|option| !is_debug(option)).map(|&option| option.into()));
     let real = fs::canonicalize(library).unwrap_or_else(|_| library.to_owned());
     for root in [real.ancestors().nth(2), Path::new(build_info::TOOLKIT_LIBRARIES).parent()].into_iter().flatten() {
-        let folders = ["include", "include/cccl"].map(|folder| format!("-I{}", root.join(folder).display()));
+        let folders = HEADER_FOLDERS.map(|folder| format!("-I{}", root.join("include").join(folder).display()));
         options.extend(
             folders.into_iter().filter(|_| root.join("include/cuda_fp16.h").exists() && root != Path::new("/usr")),
         );

@@ -85,8 +85,8 @@ fn finish_work(context: &'static Context) -> Option<String> {
 }
 
 fn unseen_guard_fault(context: &'static Context) -> Option<String> {
-    let first = Stock::of(context).take_unseen().into_iter().next()?;
-    Some(first.during(format!("finish the work left on {} at the exit", context.device)).to_string())
+    let faults = Stock::of(context).report_unseen().err()?;
+    Some(faults.during(format!("finish the work left on {} at the exit", context.device)).to_string())
 }
 
 fn give_up(limit: Duration) -> ! {

@@ -115,7 +115,10 @@ extern "C" fn cudaSimBadDivision(division: &Operation, _: usize, divisor: usize,
 #[unsafe(no_mangle)]
 extern "C" fn cudaSimBadIndex(subscript: &Operation, index: usize, _: usize, _: usize, line: Line) {
     let index = subscript.integer(1, index);
-    if let Some(block) = current().filter(|block| index < 0 && block.grid.launch.guard.is_none()) {
+    if let Some(block) = current().filter(|_| index < 0) {
+        if block.grid.launch.guard.is_some() {
+            block.overrun(Class::Probe, line);
+        }
         block.report_undefined(OUT_OF_BOUNDS, line, || format!("at index {index} of {}", subscript.name(0)));
     }
 }
@@ -138,6 +141,14 @@ extern "C" fn cudaSimBadPointer(access: &Access, address: usize, _: usize, _: us
     // An allocation has margins, so the access can go on to its own hook, which gives a fuller report.
     if let Some(block) = current().filter(|_| access.alignment_log2 == 0 && region::find(address).is_none()) {
         block.overrun(class, line);
+    }
+}
+
+/// A `memcpy` or one of its kin, for `size` bytes of an object that the compiler knows to have `room` for so many.
+#[unsafe(no_mangle)]
+extern "C" fn cudaSimCheckLength(address: usize, size: usize, room: usize, _: usize, line: Line) {
+    if let Some(block) = current().filter(|_| size > room && region::find(address).is_none()) {
+        block.overrun(Class::Probe, line);
     }
 }
 

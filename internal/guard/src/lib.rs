@@ -55,12 +55,14 @@ mod registers;
 mod report;
 mod rewrite;
 mod schedule;
+mod symbols;
 mod trace;
 mod zeroing;
 
 pub use fault::{Action, Cause, Fault, Target};
 pub use interface::{Kernel, Refusal, Slice, Variable};
 pub use record::{Record, Report};
+pub use symbols::plain_name;
 
 use code::MARK;
 use cuda_ptx::{Item, Module};

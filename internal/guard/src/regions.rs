@@ -4,8 +4,8 @@ use crate::allowed::AddressUse;
 use crate::code::{Code, Step};
 use crate::lines::{Files, Line};
 use crate::names::is_dynamic_shared;
-use crate::{Action, Kernel, Refusal, Target};
-use cuda_ptx::{Module, Space};
+use crate::{Action, Kernel, Refusal, Target, plain_name};
+use cuda_ptx::{Module, Space, Variable};
 use std::collections::{HashMap, HashSet};
 
 /// A variable is smaller than this, so that sums of its size and an offset cannot overflow.
@@ -87,15 +87,19 @@ impl Regions {
             });
         }
         let declared: HashMap<_, _> = kernel.variables.iter().map(|it| (&*it.symbol, it.is_mutable)).collect();
-        let tables: HashSet<_> = module.variables().filter(|it| it.initializer.is_some()).map(|it| &*it.name).collect();
+        // nvcc leaves out an initializer of zeros, and a function's own `static`, whose symbol starts so, cannot be declared.
+        let is_table = |it: &&Variable| it.initializer.is_some() || it.name.starts_with("_ZZ");
+        let tables: HashSet<_> = module.variables().filter(is_table).map(|it| &*it.name).collect();
         let taken: HashSet<_> = code.steps().flat_map(addresses_taken).collect();
         let converts_parameters = code.steps().any(|it| it.instruction.opcode == "cvta" && it.instruction.has("param"));
         for (name, variable) in &code.variables {
             let (symbol, space) = (&variable.name, variable.space);
             let refuse = |why: &str| {
                 let first_use = code.steps().find(|step| step.reads().contains(&&**name));
-                Err(files
-                    .refusal(&first_use.map(|it| it.line.clone()).unwrap_or_default(), format!("`{symbol}` {why}")))
+                Err(files.refusal(
+                    &first_use.map(|it| it.line.clone()).unwrap_or_default(),
+                    format!("`{}` {why}", plain_name(symbol)),
+                ))
             };
             let (target, is_mutable) = match (space, declared.get(&**symbol)) {
                 (Space::Shared, _) => (Target::Shared(symbol.clone()), true),

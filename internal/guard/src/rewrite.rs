@@ -25,6 +25,7 @@ pub(crate) fn rewrite(
     registers::promote_scalars(&mut code);
     report::drop_unused_results(&mut code);
     let regions = Regions::new(kernel, &code, module, files)?;
+    addresses::excuse_unused_elements(&mut code);
     addresses::normalize(&mut code, &regions, files)?;
     registers::zero_unset(&mut code);
     let trace = Trace::new(&code, &regions);

@@ -38,6 +38,7 @@ pub(crate) fn hook(callee: &str) -> Option<Hook<'_>> {
     let (name, extra) = match callee {
         "memcpy" | "memmove" | "__tsan_memcpy" | "__tsan_memmove" => ("cudaSimMemmove", Extra::Number(0)),
         "memset" | "__tsan_memset" => ("cudaSimMemset", Extra::Number(0)),
+        "cuda_sim_check_length" => ("cudaSimCheckLength", Extra::Number(0)),
         "malloc" | "_Znwm" | "_Znam" => ("cudaSimAllocate", Extra::Function(callee)),
         "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => ("cudaSimRelease", Extra::Function(callee)),
         "lrint" | "llrint" => ("cudaSimRint", Extra::Untouched),

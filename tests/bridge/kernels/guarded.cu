@@ -37,18 +37,6 @@ __global__ void rotate(int* data, int by) {
     data[threadIdx.x] = tile[threadIdx.x == 63 ? by : threadIdx.x + 1];
 }
 
-namespace tables {
-__constant__ int weights[4];
-}
-static __device__ unsigned long long calls;
-
-__global__ void weigh(int* out, const int* x, int n, int last) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= n) return;
-    out[i] = x[i] * tables::weights[i == n - 1 ? last : i % 4];
-    atomicAdd(&calls, 1ull);
-}
-
 __global__ void insist(int value) {
     assert(value != 1);
     if (value == 2) __trap();
@@ -56,4 +44,28 @@ __global__ void insist(int value) {
 
 __global__ void signal_host(unsigned* word, int at) {
     atomicAdd_system(word + at, 5u);
+}
+
+// nvcc reads the three sums with one load of four.
+__global__ void sum_of_three_warps(int* out, const int* x) {
+    extern __shared__ int sums[];
+    int sum = x[threadIdx.x];
+    for (int step = 16; step; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
+    if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = sum;
+    __syncthreads();
+    if (threadIdx.x == 0) *out = sums[0] + sums[1] + sums[2];
+}
+
+__global__ void pick(int* out, const int* x, int bytes, int at) {
+    static const int zeros[8] = {};
+    int own[8];
+    memcpy(own, x, bytes);
+    *out = own[at] + zeros[at & 7];
+}
+
+__global__ void divide(int* x, int at) {
+    __shared__ int divisor;
+    if (threadIdx.x == 0) divisor = x[at];
+    __syncthreads();
+    x[threadIdx.x] /= divisor;
 }

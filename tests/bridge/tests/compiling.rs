@@ -76,6 +76,13 @@ fn a_text_that_cannot_be_guarded_is_refused() {
 }
 
 #[test]
+#[cfg_attr(cuda_sim, ignore = "needs NVRTC")]
+fn the_toolkits_headers_find_their_neighbours() {
+    let headers = ["cooperative_groups.h", "cooperative_groups/reduce.h", "mma.h", "cuda_pipeline.h", "cuda_bf16.h"];
+    compile(&Source::new(headers.map(|name| format!("#include <{name}>\n")).concat() + TEXT)).unwrap();
+}
+
+#[test]
 fn an_error_in_the_text_has_the_compilers_log() {
     let source = Source::new(format!("#include \"a/b.cuh\"\n{TEXT}")).named("my text.cu");
     let place = if cuda_safe::SIMULATED { "a/b.cuh:2:" } else { "a/b.cuh(2)" };

@@ -206,7 +206,7 @@ impl Cause {
         self.reworded(kind, text)
     }
 
-    fn explanation(&self) -> String {
+    pub(crate) fn explanation(&self) -> String {
         match &self.0.reason {
             Reason::Call(function, code) => explain::text(function, *code),
             Reason::Text(_, text) => text.clone(),

@@ -92,7 +92,7 @@ impl Device {
     pub fn synchronize(self) -> Result<()> {
         attempt(doing!("wait for {self}"), || {
             wait!(self.context()?.synchronize(), "waits::streams")?;
-            Stock::of(self.context()?).take_unseen().into_iter().next().map_or_else(|| checker::verdict(None), Err)
+            Stock::of(self.context()?).report_unseen().and_then(|()| checker::verdict(None))
         })
     }
 

@@ -1,11 +1,11 @@
 //! Puts a fault into words. The kernel's module may be gone by then, so the tag names a description that is kept here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use cuda_guard::{Action, Cause, Fault, Report, Target};
+use cuda_guard::{Action, Cause, Fault, Report, Target, plain_name};
 
-use crate::base::lock;
+use crate::base::{Attempt, ErrorKind, checker, lock, refuse};
 
 /// The low bits of a tag hold its launch's ticket, and the rest its kernel's number.
 const TICKET_BITS: u32 = 40;
@@ -40,7 +40,8 @@ impl Description {
     fn explain(&self, Fault { file, line, action, cause, size, target, offset, length }: &Fault) -> String {
         let file = self.package.and_then(|package| file.strip_prefix(package)?.strip_prefix('/')).unwrap_or(file);
         let place = if file.is_empty() { String::new() } else { format!(" at {file}:{line}") };
-        let bytes = |what: String| format!("{size} bytes at byte {offset} of {what}, which has {length}");
+        let amount = if *size == 1 { "1 byte".into() } else { format!("{size} bytes") };
+        let bytes = |what: String| format!("{amount} at byte {offset} of {what}, which has {length}");
         let memory = match target {
             Target::Slice(at) => match self.slices.get(*at).map(|&(name, element)| (name, element as u64)) {
                 Some((name, element)) if *size <= element && *cause != Some(Cause::Misaligned) => {
@@ -51,7 +52,7 @@ impl Description {
                     )
                 }
                 Some((name, element)) => format!(
-                    "{size} bytes of `{name}` from index {} (byte {offset}), and its length is {}",
+                    "{amount} of `{name}` from index {} (byte {offset}), and its length is {}",
                     offset.div_euclid(element as i64),
                     length / element
                 ),
@@ -60,12 +61,14 @@ impl Description {
             Target::Variable(symbol) => bytes(format!("the variable `{}`", plain_name(symbol))),
             Target::Shared(symbol) if symbol.is_empty() => bytes("the dynamic shared memory".into()),
             Target::Shared(symbol) => bytes(format!("the shared array `{}`", plain_name(symbol))),
-            Target::Local if *length == 0 => "outside a local array".into(),
-            Target::Local => bytes("its local arrays".into()),
+            Target::Local if *length == 0 => "outside an array".into(),
+            Target::Local => bytes("its local memory".into()),
             Target::Parameter => bytes("a parameter".into()),
-            Target::Unknown => format!("{size} bytes at the address {offset:#x}"),
+            Target::Unknown => format!("{amount} at the address {offset:#x}"),
         };
         let what = match action {
+            // The simulator's source front end cannot always tell a read of such an array from a write.
+            _ if *target == Target::Local && *length == 0 => format!("it tried to reach {memory}"),
             Action::Read => format!("it tried to read {memory}"),
             Action::Write => format!("it tried to write {memory}"),
             Action::Atomic => format!("it tried to update {memory}"),
@@ -97,6 +100,18 @@ pub(crate) fn tag(kernel: u64, ticket: u64) -> u64 {
     kernel.checked_mul(1 << TICKET_BITS).unwrap_or(0) | ticket.min(LAST_TICKET)
 }
 
+/// One error with each of these messages, if there are any. It takes in what the simulator's checker has found meanwhile, which
+/// may only follow from a stopped thread, and would fail the program's next wait.
+pub(crate) fn verdict<'a>(faults: impl Iterator<Item = &'a str>) -> Attempt<()> {
+    let mut seen = BTreeSet::new();
+    let mut texts: Vec<_> = faults.filter(|&text| seen.insert(text)).map(String::from).collect();
+    if texts.is_empty() {
+        return Ok(());
+    }
+    texts.extend(checker::verdict(None).err().map(|findings| findings.explanation()));
+    refuse(ErrorKind::GuardFault, texts.join(".\nAlso, "))
+}
+
 /// What a record holds.
 pub(super) enum Contents {
     Report(Report),
@@ -114,39 +129,5 @@ impl Contents {
             Self::Simulated(_, fault) => Some(kernel.explain(&fault)),
         });
         (tag & LAST_TICKET, text.unwrap_or_else(|| "a guarded kernel was stopped".into()))
-    }
-}
-
-/// The last name in a C++ symbol, which is written as its length and then its letters.
-fn plain_name(symbol: &str) -> &str {
-    let last_name = |text: &'_ str| {
-        let starts = (1..text.len()).filter(|&at| text.is_char_boundary(at));
-        starts
-            .rev()
-            .find(|&at| {
-                text[..at].ends_with(&(text.len() - at).to_string()) && !text[at..].starts_with(char::is_numeric)
-            })
-            .map(|at| at..text.len())
-    };
-    let endings = ["", "E"].into_iter().filter(|_| symbol.starts_with("_Z"));
-    endings.filter_map(|ending| symbol.strip_suffix(ending)).find_map(last_name).map_or(symbol, |name| &symbol[name])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::plain_name;
-
-    #[test]
-    fn a_symbol_is_shown_by_its_last_name() {
-        for (symbol, name) in [
-            ("table", "table"),
-            ("x1y", "x1y"),
-            ("_ZN5outer5tableE", "table"),
-            ("_ZZ9transposeILi16EEvPfE4tile", "tile"),
-            ("_ZZ1kPfE12partial_sums", "partial_sums"),
-            ("_Z2tvIiE", "_Z2tvIiE"),
-        ] {
-            assert_eq!(plain_name(symbol), name);
-        }
     }
 }

@@ -7,6 +7,6 @@ mod message;
 mod record;
 mod stock;
 
-pub(crate) use message::{Description, tag};
+pub(crate) use message::{Description, tag, verdict};
 pub(crate) use record::Record;
 pub(crate) use stock::Stock;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use cuda_sys::checker;
 
 use super::message::Contents;
-use crate::base::{Attempt, Cause, ErrorKind, fork, lock, retry_once};
+use crate::base::{Attempt, fork, lock, retry_once};
 use crate::runtime::Device;
 
 const SLOTS_PER_PAGE: usize = 1024;
@@ -106,10 +106,9 @@ impl Record {
         self.fault.get()
     }
 
-    /// The fault, if a launch with a ticket up to `ticket` has had one.
-    pub(crate) fn fault_by(&self, ticket: u64) -> Option<Cause> {
-        let (_, text) = self.fault().filter(|(launch, _)| *launch <= ticket)?;
-        Some(Cause::new(ErrorKind::GuardFault, text))
+    /// The fault's message, if a launch with a ticket up to `ticket` has had one.
+    pub(crate) fn fault_by(&self, ticket: u64) -> Option<&str> {
+        self.fault().filter(|(launch, _)| *launch <= ticket).map(|(_, text)| &**text)
     }
 
     /// Whether the program has been given its fault by any wait.

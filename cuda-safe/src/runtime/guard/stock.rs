@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use super::record::{Record, Slot};
-use crate::base::{Attempt, Cause, lock};
+use super::verdict;
+use crate::base::{Attempt, lock};
 use crate::runtime::{Context, RawEvent};
 
 /// The fewest records that are made between two searches for those that can be used again.
@@ -57,11 +58,11 @@ impl Stock {
         lock(&self.0).left_behind.push((end, records));
     }
 
-    /// The faults that the program has not been given, which from now on count as seen.
-    pub(crate) fn take_unseen(&self) -> Vec<Cause> {
+    /// Returns the faults that the program has not been given, which from now on count as seen.
+    pub(crate) fn report_unseen(&self) -> Attempt<()> {
         let state = lock(&self.0);
         let unseen = state.in_use.iter().filter(|record| !record.is_seen());
-        unseen.filter_map(|record| record.fault_by(u64::MAX).inspect(|_| record.note_reported(None))).collect()
+        verdict(unseen.filter_map(|record| record.fault_by(u64::MAX).inspect(|_| record.note_reported(None))))
     }
 }
 

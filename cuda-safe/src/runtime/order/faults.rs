@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use super::Timeline;
 use crate::base::{Attempt, lock};
 use crate::runtime::RawEvent;
-use crate::runtime::guard::{Record, Stock};
+use crate::runtime::guard::{Record, Stock, verdict};
 
 /// Past this many steps the oldest two are merged. That can pass a fault to work just before it, and never drops one.
 const MAX_STEPS: usize = 64;
@@ -53,17 +53,22 @@ pub(crate) struct Dependencies {
 }
 
 impl Dependencies {
-    /// Returns the first fault among them. The answer is final once their work has ended.
+    /// Returns their faults. The answer is final once their work has ended.
     pub(crate) fn check(&self) -> Attempt<()> {
-        self.launches.iter().find_map(|(record, launch)| record.fault_by(*launch)).map_or(Ok(()), Err)
+        verdict(self.launches.iter().filter_map(|(record, launch)| record.fault_by(*launch)))
     }
 
     /// [`Self::check`] for a caller that gives the error to the program. It counts as the stream's report of all of them.
     pub(crate) fn report(&self) -> Attempt<()> {
-        let report = |(record, launch): &(Arc<Record>, u64)| {
-            record.fault_by(*launch).inspect(|_| record.note_reported(Some(self.timeline))).map_or(Ok(()), Err)
-        };
-        self.launches.iter().map(report).fold(Ok(()), Attempt::and)
+        Self::report_all(std::slice::from_ref(self))
+    }
+
+    /// [`Self::report`] for the points of several streams.
+    pub(super) fn report_all(all: &[Self]) -> Attempt<()> {
+        let launches = all.iter().flat_map(|point| point.launches.iter().map(|launch| (point.timeline, launch)));
+        verdict(launches.filter_map(|(timeline, (record, launch))| {
+            record.fault_by(*launch).inspect(|_| record.note_reported(Some(timeline)))
+        }))
     }
 }
 

@@ -234,7 +234,10 @@ impl Tracker {
 }
 
 fn report_faults(uses: &[Use]) -> Attempt<()> {
-    uses.iter().map(|earlier| earlier.timeline.dependencies(earlier.ticket).report()).fold(Ok(()), Attempt::and)
+    let guarded = uses.iter().filter(|earlier| earlier.timeline.may_have_faults());
+    super::Dependencies::report_all(&Vec::from_iter(
+        guarded.map(|earlier| earlier.timeline.dependencies(earlier.ticket)),
+    ))
 }
 
 /// A place in one allocation's line.

@@ -58,6 +58,29 @@ __attribute__((format(printf, 2, 3))) CUDA_SIM_UNCHECKED inline int cuda_sim_pri
     return result;
 }
 
+// A local array has no margins, and a copy that overran it would damage the stack. So these first ask the compiler for its size.
+extern "C" {
+void cuda_sim_check_length(const void* object, size_t size, size_t room) noexcept;
+void* cuda_sim_memmove(void* to, const void* from, size_t size) noexcept __asm__("__tsan_memmove");
+void* cuda_sim_memset(void* to, int value, size_t size) noexcept __asm__("__tsan_memset");
+#define CUDA_SIM_WRAPPER extern inline __attribute__((gnu_inline, always_inline, artificial)) void*
+// The runtime compares the two, since a branch here would be moved away from the caller's line.
+#define CUDA_SIM_FITS(object) \
+    if (~__builtin_object_size(object, 0)) cuda_sim_check_length(object, size, __builtin_object_size(object, 0))
+#define CUDA_SIM_COPY(name)                                                  \
+    CUDA_SIM_WRAPPER name(void* to, const void* from, size_t size) noexcept { \
+        CUDA_SIM_FITS(from);                                                 \
+        CUDA_SIM_FITS(to);                                                   \
+        return cuda_sim_memmove(to, from, size);                             \
+    }
+CUDA_SIM_COPY(memcpy)
+CUDA_SIM_COPY(memmove)
+CUDA_SIM_WRAPPER memset(void* to, int value, size_t size) noexcept {
+    CUDA_SIM_FITS(to);
+    return cuda_sim_memset(to, value, size);
+}
+}
+
 inline long long clock64() { return cudaSimClock(); }
 inline clock_t cuda_sim_clock() { return cudaSimClock(); }
 inline void __nanosleep(unsigned nanoseconds) { cudaSimSleep(nanoseconds); }

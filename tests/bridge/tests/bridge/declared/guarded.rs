@@ -21,15 +21,21 @@ cuda_safe::kernels! {
         fn read_wide(out: &mut [i32], bytes: &[u8], at: i32);
         fn rotate(data: &mut [i32], by: i32);
 
+        fn insist(value: i32);
+        fn signal_host(word: &AtomicWord<u32>, at: i32);
+        fn sum_of_three_warps(out: &mut [i32], x: &[i32]);
+        fn pick(out: &mut [i32], x: &[i32], bytes: i32, at: i32);
+        fn divide(x: &mut [i32], at: i32);
+    }
+
+    #[source = "kernels/guarded_variables.cu"]
+    extern "CUDA" {
         #[name = "tables::weights"]
         static WEIGHTS: [i32; 4];
         #[name = "calls"]
         static mut CALLS: u64;
         #[launch(Launch::over(x.len()))]
         fn weigh(out: &mut [i32], x: &[i32], #[len(out, x)] n: i32, last: i32);
-
-        fn insist(value: i32);
-        fn signal_host(word: &AtomicWord<u32>, at: i32);
     }
 
     #[module(Shifter)]
@@ -129,12 +135,61 @@ fn shared_memory_has_bounds_too() -> Result<()> {
 }
 
 #[test]
+fn what_nvcc_adds_to_a_load_is_no_stray() -> Result<()> {
+    let (stream, values) = (stream()?, integers(9));
+    let (x, mut out) = (DeviceBuffer::from_slice(&stream, &values)?, DeviceBuffer::filled(&stream, 1, i32::MIN)?);
+    sum_of_three_warps(&stream, Launch::new(1, 96).with_shared_bytes(12), &mut out, &x)?;
+    assert_eq!(stream.to_vec(&out)?, [values[..96].iter().sum::<i32>()]);
+    sum_of_three_warps(&stream, Launch::new(1, 64).with_shared_bytes(8), &mut out, &x)?;
+    stopped(stream.synchronize(), &["guarded.cu:56:", "which has 8"]);
+    Ok(())
+}
+
+#[test]
+fn a_local_array_has_bounds_too() -> Result<()> {
+    let (stream, values) = (stream()?, integers(10));
+    let (x, mut out) = (DeviceBuffer::from_slice(&stream, &values)?, DeviceBuffer::filled(&stream, 1, i32::MIN)?);
+    let mut run = |bytes, at| pick(&stream, one_thread(), &mut out, &x, bytes, at).and_then(|()| stream.to_vec(&out));
+    stopped(run(36, 0), &["guarded.cu:62:"]);
+    stopped(run(32, -1), &["guarded.cu:63:"]);
+    stopped(run(32, 8), &["guarded.cu:63:"]);
+    assert_eq!(run(32, 7)?, [values[7]]);
+    Ok(())
+}
+
+#[test]
+fn what_follows_from_a_stray_fails_no_later_wait() -> Result<()> {
+    let stream = stream()?;
+    let mut x = DeviceBuffer::filled(&stream, 64, 7)?;
+    divide(&stream, Launch::new(1, 64), &mut x, 64)?;
+    stopped(stream.synchronize(), &["guarded.cu:68:"]);
+    stream.fill(&mut x, 7)?;
+    divide(&stream, Launch::new(1, 64), &mut x, 63)?;
+    assert_eq!(stream.to_vec(&x)?, [1; 64]);
+    Ok(())
+}
+
+#[test]
+fn one_error_has_the_faults_of_several_streams() -> Result<()> {
+    let (first, second, both) = (stream()?, stream()?, stream()?);
+    insist(&first, one_thread(), 1)?;
+    insist(&second, one_thread(), 2)?;
+    both.wait(&first.record()?)?;
+    both.wait(&second.record()?)?;
+    stopped(both.synchronize(), &["an `assert` failed", "it trapped"]);
+    both.synchronize()
+}
+
+#[test]
 fn variables_are_shared_with_the_host_and_have_bounds() -> Result<()> {
     let (stream, values, weights) = (stream()?, integers(8), [3, -5, 7, 11]);
     let (x, mut out) = (DeviceBuffer::from_slice(&stream, &values)?, DeviceBuffer::filled(&stream, N, i32::MIN)?);
     WEIGHTS.write(&stream, &weights)?;
     weigh(&stream, &mut out, &x, 4)?;
-    stopped(CALLS.read(&stream), &["guarded.cu:48:", "4 bytes at byte 16 of the variable `weights`, which has 16"]);
+    stopped(
+        CALLS.read(&stream),
+        &["guarded_variables.cu:10:", "4 bytes at byte 16 of the variable `weights`, which has 16"],
+    );
     CALLS.write(&stream, &0)?;
     weigh(&stream, &mut out, &x, (N as i32 - 1) % 4)?;
     assert_eq!(stream.to_vec(&out)?, Vec::from_iter((0..N).map(|i| values[i] * weights[i % 4])));
@@ -146,8 +201,8 @@ fn variables_are_shared_with_the_host_and_have_bounds() -> Result<()> {
 fn a_failed_assertion_or_a_trap_leaves_the_device_usable() -> Result<()> {
     let stream = stream()?;
     let run = |value| insist(&stream, Launch::new(2, 64), value).and_then(|()| stream.synchronize());
-    stopped(run(1), &["guarded.cu:53: an `assert` failed"]);
-    stopped(run(2), &["guarded.cu:54: it trapped"]);
+    stopped(run(1), &["guarded.cu:41: an `assert` failed"]);
+    stopped(run(2), &["guarded.cu:42: it trapped"]);
     run(0)
 }
 
@@ -156,7 +211,7 @@ fn an_atomic_word_is_one_element() -> Result<()> {
     let stream = stream()?;
     let word = AtomicWord::new(stream.device(), 1)?;
     signal_host(&stream, one_thread(), &word, 1)?;
-    stopped(stream.synchronize(), &["guarded.cu:58:", "update `word` at index 1, and its length is 1"]);
+    stopped(stream.synchronize(), &["guarded.cu:46:", "update `word` at index 1, and its length is 1"]);
     signal_host(&stream, one_thread(), &word, 0)?;
     stream.synchronize()?;
     assert_eq!(word.load()?, 6);

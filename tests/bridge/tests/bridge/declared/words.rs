@@ -1,5 +1,8 @@
 //! The host and a running kernel share atomic words.
 
+use std::env;
+use std::process::Command;
+
 use cuda_safe::{AtomicWord, DeviceBuffer, Graph, Launch, Result};
 
 use crate::stream;
@@ -15,6 +18,13 @@ cuda_safe::kernels! {
 /// Not under compute-sanitizer: a launch may not return until its kernel has.
 #[test]
 fn the_host_follows_a_kernel_and_stops_it() -> Result<()> {
+    // Another test could wait for this kernel inside CUDA, and hold up the thread that is to stop it. So it has its own process.
+    if env::var_os("CUDA_SAFE_TEST_ALONE").is_none() {
+        let mut alone = Command::new(env::current_exe().unwrap());
+        let ran = alone.arg("the_host_follows_a_kernel").env("CUDA_SAFE_TEST_ALONE", "1").output().unwrap();
+        assert!(ran.status.success() && String::from_utf8_lossy(&ran.stdout).contains("1 passed"), "{ran:?}");
+        return Ok(());
+    }
     let (stream, device) = (stream()?, stream()?.device());
     let mut rounds = DeviceBuffer::filled(&stream, 2, u64::MAX)?;
     let (stop, progress) = (AtomicWord::new(device, false)?, AtomicWord::new(device, 0)?);
