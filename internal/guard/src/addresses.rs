@@ -53,7 +53,7 @@ pub(crate) fn normalize(code: &mut Code, regions: &Regions, files: &Files) -> Re
 
 fn is_valid(region: &Region, offset: i64, used: &AddressUse) -> bool {
     let (Extent::Fixed(size), Ok(offset)) = (region.extent, u64::try_from(offset)) else { return false };
-    let is_aligned = region.alignment % used.alignment == 0 && offset % used.alignment == 0;
+    let is_aligned = region.alignment.is_multiple_of(used.alignment) && offset % used.alignment == 0;
     used.space.is_some() && region.permits(used) && is_aligned && offset + used.size <= size
 }
 

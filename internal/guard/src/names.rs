@@ -107,10 +107,10 @@ impl<'a> Names<'a> {
             match operand {
                 Operand::Vector(parts) => pending.extend(parts),
                 Operand::Masked(_, address) => pending.push(address),
-                Operand::Name(name) | Operand::Offset(name, _) | Operand::Generic(name, _) => {
-                    if !code.variables.contains_key(name) && self.global(name, code).is_some() {
-                        pending.extend(self.globals.get(&**name).and_then(|it| it.initializer.as_ref()));
-                    }
+                Operand::Name(name) | Operand::Offset(name, _) | Operand::Generic(name, _)
+                    if !code.variables.contains_key(name) && self.global(name, code).is_some() =>
+                {
+                    pending.extend(self.globals.get(&**name).and_then(|it| it.initializer.as_ref()));
                 }
                 _ => {}
             }

@@ -50,10 +50,8 @@ fn each_wait_reports_the_fault_once() {
             stream.lend(|loan| {
                 loan.read(&out)?;
                 // SAFETY: the stream is live.
-                assert_eq!(
-                    unsafe { cuda_sys::cudaStreamSynchronize(loan.stream().cast()) },
-                    cuda_sys::cudaError::cudaSuccess
-                );
+                let status = unsafe { cuda_sys::cudaStreamSynchronize(loan.stream().cast()) };
+                assert_eq!(status, cuda_sys::cudaError::cudaSuccess);
                 Ok(())
             })
         }),

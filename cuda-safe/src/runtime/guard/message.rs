@@ -12,8 +12,13 @@ const TICKET_BITS: u32 = 40;
 const LAST_TICKET: u64 = (1 << TICKET_BITS) - 1;
 
 /// Equal descriptions share a number, so a program that keeps compiling modules adds few.
-static KERNELS: Mutex<(Vec<Arc<Description>>, BTreeMap<Arc<Description>, u64>)> =
-    Mutex::new((Vec::new(), BTreeMap::new()));
+static KERNELS: Mutex<Kernels> = Mutex::new(Kernels { all: Vec::new(), numbers: BTreeMap::new() });
+
+struct Kernels {
+    all: Vec<Arc<Description>>,
+    /// Each one's place in `all`, from 1.
+    numbers: BTreeMap<Arc<Description>, u64>,
+}
 
 /// What the message of a fault needs to know of its kernel.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +35,7 @@ pub(crate) struct Description {
 impl Description {
     /// The kernel's number, for [`tag`].
     pub(crate) fn register(self) -> u64 {
-        let ((all, numbers), description) = (&mut *lock(&KERNELS), Arc::new(self));
+        let (Kernels { all, numbers }, description) = (&mut *lock(&KERNELS), Arc::new(self));
         *numbers.entry(description.clone()).or_insert_with(|| {
             all.push(description);
             all.len() as u64
@@ -123,7 +128,7 @@ impl Contents {
     /// The ticket of the launch, and the message.
     pub(super) fn explain(self) -> (u64, String) {
         let (Self::Report(Report { tag, .. }) | Self::Simulated(tag, _)) = self;
-        let kernel = lock(&KERNELS).0.get(((tag >> TICKET_BITS) as usize).wrapping_sub(1)).cloned();
+        let kernel = lock(&KERNELS).all.get(((tag >> TICKET_BITS) as usize).wrapping_sub(1)).cloned();
         let text = kernel.and_then(|kernel| match self {
             Self::Report(report) => Some(kernel.explain(&Fault::new(&kernel.sites, &report)?)),
             Self::Simulated(_, fault) => Some(kernel.explain(&fault)),
