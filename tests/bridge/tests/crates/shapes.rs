@@ -64,11 +64,13 @@ fn an_example_links_its_kernels_without_using_the_library() {
 #[ignore = "builds whole crates"]
 fn what_the_build_step_did_not_check_does_not_compile() {
     let project = Project::new("unchecked");
+    project.edit("src/main.rs", "extern \"CUDA\"", "unsafe extern \"CUDA\"");
+    project.edit("src/main.rs", "fn saxpy", "#[requires(x.len() == y.len())] safe fn saxpy");
     project.write("checked/main.rs", &fs::read_to_string(project.root.join("src/main.rs")).unwrap());
     project.edit("build.rs", "\"src\"", "\"checked\"");
     let mistakes = [
         ("n: usize", "n: u32", "the build script has not checked `saxpy`"),
-        ("safe fn", "unsafe fn", "requires unsafe"),
+        ("safe fn", "unsafe fn", "the build script has not checked `saxpy`"),
         ("x.len() == y.len()", "x.len().wrapping_mul(2) == 4", "can overflow unseen"),
         ("a, &x, &mut y", "a, &y, &mut y", "cannot borrow `y` as mutable"),
         ("a, &x, &mut y", "a, &x, &y", "ViewMut"),
@@ -79,6 +81,8 @@ fn what_the_build_step_did_not_check_does_not_compile() {
         fails(&mut project.cargo("sim", "check"), &[message]);
         project.edit("src/main.rs", wrong, right);
     }
+    ["src/main.rs", "checked/main.rs"].iter().for_each(|file| project.edit(file, "safe fn", "unsafe fn"));
+    fails(&mut project.cargo("sim", "check"), &["requires unsafe"]);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_header_the_targets_and_the_toolkit_each_rebuild_and_nothing_else_does() {
     let install = |name: &str| {
         wrapper(
             &place(name),
-            &format!("case \"$*\" in *.bridge.cu) echo {name} >> '{}';; esac", place("log").display()),
+            &format!("case \"$*\" in *--dryrun) ;; *.bridge.cu*) echo {name} >> '{}';; esac", place("log").display()),
         )
     };
 
