@@ -59,6 +59,7 @@ impl Chain {
     }
 }
 
+/// Not under initcheck: it checks a graph's copies as the graph is first launched, before the sort has written their source.
 #[test]
 fn threads_run_chains_across_streams_and_in_graphs() -> Result<()> {
     let shared = stream()?;

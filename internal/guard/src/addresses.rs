@@ -8,30 +8,9 @@ use crate::lines::Files;
 use crate::regions::{Extent, Region, Regions};
 use crate::registers::bits;
 use cuda_ptx::{Operand, Space};
-use std::collections::HashSet;
 
 /// Larger offsets are added in a register, so that a check and its access cannot wrap differently.
 const MAX_OFFSET: u64 = 1 << 23;
-
-/// Leaves the unused end of a vector load out of its check.
-///
-/// nvcc loads three neighbours as a vector of four where it knows them to be aligned, even at the end of an array. The load's
-/// alignment is still checked, so it stays on the page of its first element, and nothing sees the rest.
-pub(crate) fn excuse_unused_elements(code: &mut Code) {
-    let read: HashSet<_> = code.steps().flat_map(Step::reads).map(String::from).collect();
-    for Step { instruction, effect, .. } in code.blocks.iter_mut().flat_map(|block| &mut block.steps) {
-        let ("ld", Some(Operand::Vector(parts)), [used]) =
-            (&*instruction.opcode, instruction.operands.first(), &mut effect.uses[..])
-        else {
-            continue;
-        };
-        let is_unused = |part: &&Operand| matches!(part, Operand::Name(it) if !it.contains('.') && !read.contains(it));
-        let unused = parts.iter().skip(1).rev().take_while(is_unused).count() as u64;
-        if used.space != Some(Space::Param) && instruction.has(&format!("v{}", parts.len())) {
-            used.size -= used.size / parts.len() as u64 * unused;
-        }
-    }
-}
 
 pub(crate) fn normalize(code: &mut Code, regions: &Regions, files: &Files) -> Result<(), Refusal> {
     for at in 0..code.blocks.len() {

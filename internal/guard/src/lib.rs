@@ -31,7 +31,7 @@
 //! |---|---|
 //! | `inline`, `names`, `allowed` | flatten the kernel into `code`, and refuse what is not on the list |
 //! | `regions` | list the memory that it may use |
-//! | `registers`, `addresses` | leave no register unset, and each address in one of two forms |
+//! | `vectors`, `registers`, `addresses` | leave no load wider than its use, no register unset, and each address in one of two forms |
 //! | `trace`, `printf` | find the region of each address |
 //! | `schedule`, `checks` | batch the checks, and write them |
 //! | `zeroing`, `loops`, `report` | clear shared and local memory, end loops after a fault, and fill the record |
@@ -57,6 +57,7 @@ mod rewrite;
 mod schedule;
 mod symbols;
 mod trace;
+mod vectors;
 mod zeroing;
 
 pub use fault::{Action, Cause, Fault, Target};

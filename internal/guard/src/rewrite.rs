@@ -9,7 +9,7 @@ use crate::regions::Regions;
 use crate::report::{self, Sites};
 use crate::schedule::{Scheduled, schedule};
 use crate::trace::Trace;
-use crate::{Action, Kernel, Refusal, addresses, inline, printf, registers, zeroing};
+use crate::{Action, Kernel, Refusal, addresses, inline, printf, registers, vectors, zeroing};
 use cuda_ptx::{Function, Module, Variable};
 use std::collections::HashSet;
 
@@ -25,7 +25,7 @@ pub(crate) fn rewrite(
     registers::promote_scalars(&mut code);
     report::drop_unused_results(&mut code);
     let regions = Regions::new(kernel, &code, module, files)?;
-    addresses::excuse_unused_elements(&mut code);
+    vectors::trim_loads(&mut code);
     addresses::normalize(&mut code, &regions, files)?;
     registers::zero_unset(&mut code);
     let trace = Trace::new(&code, &regions);

@@ -43,7 +43,7 @@ __global__ void insist(int value) {
 }
 
 __global__ void signal_host(unsigned* word, int at) {
-    atomicAdd_system(word + at, 5u);
+    atomicAdd(word + at, 5u);
 }
 
 // nvcc reads the three sums with one load of four.
