@@ -60,6 +60,7 @@ impl Context {
 
     pub(crate) fn release_all_values(&'static self) {
         self.release_idle();
+        self.live_timelines().iter().for_each(|timeline| timeline.release_records());
         self.lasting_values.clear();
     }
 

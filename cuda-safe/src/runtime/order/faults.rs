@@ -204,6 +204,18 @@ impl Timeline {
         true
     }
 
+    /// Gives up the records of an idle stream, ahead of the exit. A variable's tracker can keep a timeline for ever, and leak
+    /// checkers would blame the program for its record.
+    pub(crate) fn release_records(&self) {
+        let (faults, mut entries) = (&self.faults, lock(&self.faults.entries));
+        // In this order: a launch that still got the record has either no ticket yet, or an unfinished one.
+        faults.current.store(0, SeqCst);
+        if faults.launching.load(SeqCst) == 0 && !self.has_unconfirmed_work() {
+            entries.clear();
+            faults.has_entries.store(false, SeqCst);
+        }
+    }
+
     /// Comes before a stream with unfinished work is destroyed, since that work may still write its records.
     pub(super) fn leave_records(&self) {
         let records: Vec<_> = lock(&self.faults.entries).drain(..).map(|entry| entry.record).collect();
