@@ -69,8 +69,7 @@ fn what_a_kernel_prints_appears_with_no_wait() {
 fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
     for case in ["no wait", "live stream", "dropped callback", "made-up fault", "failed pipeline", "seen"] {
         let status = i32::from(case != "seen");
-        // Other tests' processes can keep the driver busy for longer than the default limit.
-        let ran = spawn_child(&[UNCHECKED, ("CASE", case), ("CUDA_SAFE_EXIT_WAIT", "120")], || {
+        let ran = spawn_child(&[UNCHECKED, ("CASE", case)], || {
             let stream = stream();
             if case == "failed pipeline" {
                 let ran = Pipeline::new(&[device()]).unwrap().run((&mut [0u32][..],), |chunk, (data,)| {
