@@ -3,7 +3,7 @@
 use crate::allowed::{AddressUse, Effect, Kind};
 use crate::lines::Line;
 use cuda_ptx::{Instruction, Operand, Type, Variable};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Part of every name that the rewriter makes. PTX that has it already is refused, so no name can clash.
 pub(crate) const MARK: &str = "$guard";
@@ -55,6 +55,18 @@ impl Code {
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.blocks.iter().flat_map(|block| &block.steps)
+    }
+
+    /// The steps that read each name.
+    pub fn readers(&self) -> HashMap<&str, Vec<&Step>> {
+        let mut readers = HashMap::<_, Vec<_>>::new();
+        self.steps().for_each(|step| step.reads().iter().for_each(|&it| readers.entry(it).or_default().push(step)));
+        readers
+    }
+
+    /// The names that any step reads, for a pass that goes on to change the steps.
+    pub fn names_read(&self) -> HashSet<String> {
+        self.steps().flat_map(Step::reads).map(String::from).collect()
     }
 
     pub fn start_block(&mut self, label: Option<String>) {

@@ -9,7 +9,7 @@ use crate::output::{Text, emit};
 use crate::report::PARAMETER;
 use crate::trace::Trace;
 use cuda_ptx::{Space, Type};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 /// A look at the record crosses the bus, so it comes only once in this many turns.
 const TURNS: u64 = 4096;
@@ -27,8 +27,7 @@ fn hears_from_others(step: &Step, trace: &Trace) -> bool {
 
 /// Whether some branch depends on such a result.
 pub(crate) fn depends_on_others(code: &Code, trace: &Trace) -> bool {
-    let mut readers = HashMap::<_, Vec<_>>::new();
-    code.steps().for_each(|step| step.reads().iter().for_each(|&it| readers.entry(it).or_default().push(step)));
+    let readers = code.readers();
     let sources = code.steps().filter(|step| hears_from_others(step, trace));
     let (mut pending, mut seen): (Vec<_>, _) = (sources.flat_map(Step::writes).collect(), HashSet::new());
     while let Some(register) = pending.pop() {

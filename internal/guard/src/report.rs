@@ -4,14 +4,14 @@
 //! line, with tabs between its action, size, alignment, target, target's name, permission, source line and file.
 
 use crate::allowed::AddressUse;
-use crate::code::{Code, Step};
+use crate::code::Code;
 use crate::lines::{Files, Line};
 use crate::output::{Text, emit};
 use crate::record::{COMPLETE, Record};
 use crate::regions::Region;
 use crate::{Action, Target};
 use cuda_ptx::Type;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::mem::offset_of;
 
 /// The parameter that a guarded kernel gains.
@@ -83,7 +83,7 @@ pub(crate) fn drop_unused_results(code: &mut Code) {
     if code.steps().any(|step| matches!(&*step.instruction.opcode, "fence" | "membar")) {
         return;
     }
-    let read: HashSet<_> = code.steps().flat_map(Step::reads).map(String::from).collect();
+    let read = code.names_read();
     for step in code.blocks.iter_mut().flat_map(|block| &mut block.steps) {
         let has_red = ["cas", "exch", "acquire", "acq_rel"].iter().all(|it| !step.instruction.has(it));
         if step.instruction.opcode == "atom" && has_red && step.writes().iter().all(|&it| !read.contains(it)) {

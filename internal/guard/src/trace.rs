@@ -84,8 +84,7 @@ impl<'a> Trace<'a> {
     pub fn new(code: &Code, regions: &'a Regions) -> Self {
         let mut trace = Self { regions, values: HashMap::new() };
         let steps: Vec<_> = code.steps().collect();
-        let mut readers = HashMap::<_, Vec<_>>::new();
-        steps.iter().for_each(|&step| step.reads().iter().for_each(|&it| readers.entry(it).or_default().push(step)));
+        let readers = code.readers();
         let mut pending: Vec<_> = steps.into_iter().rev().collect();
         while let Some(step) = pending.pop() {
             for (part, register) in step.writes().into_iter().enumerate() {

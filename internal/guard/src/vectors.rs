@@ -9,7 +9,7 @@ use cuda_ptx::{Operand, Space};
 use std::collections::HashSet;
 
 pub(crate) fn trim_loads(code: &mut Code) {
-    let read: HashSet<_> = code.steps().flat_map(Step::reads).map(String::from).collect();
+    let read = code.names_read();
     for block in &mut code.blocks {
         let steps = std::mem::take(&mut block.steps).into_iter();
         block.steps = steps.flat_map(|step| pieces(&step, &read).unwrap_or_else(|| vec![step])).collect();
