@@ -8,7 +8,7 @@ use cuda_safe::{Device, DeviceBuffer, Error, ErrorKind, Launch, PinnedBuffer, Pi
 
 use crate::support::census::{self, Census};
 use crate::support::probes::{SLOW, affine, crash, one_thread, say};
-use crate::support::{UNCHECKED, assert_says, device, exit_from_child, in_child, random, spawn_child, stream};
+use crate::support::{FAULTING, assert_says, device, exit_from_child, in_child, random, spawn_child, stream};
 
 const LATER: Duration = Duration::from_millis(100);
 
@@ -69,7 +69,7 @@ fn what_a_kernel_prints_appears_with_no_wait() {
 fn unseen_faults_fail_the_process_and_seen_ones_do_not() {
     for case in ["no wait", "live stream", "dropped callback", "made-up fault", "failed pipeline", "seen"] {
         let status = i32::from(case != "seen");
-        let ran = spawn_child(&[UNCHECKED, ("CASE", case)], || {
+        let ran = spawn_child(&[FAULTING, ("CASE", case)], || {
             let stream = stream();
             if case == "failed pipeline" {
                 let ran = Pipeline::new(&[device()]).unwrap().run((&mut [0u32][..],), |chunk, (data,)| {

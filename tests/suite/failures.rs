@@ -6,7 +6,7 @@ use cuda_safe::{DeviceBuffer, Error, ErrorKind, Graph, Launch, Output, PinnedBuf
 
 use crate::support::probes::{SLOW, crash, slow_fill};
 use crate::support::{
-    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, stream, stream_on, streams,
+    FAULTING, POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, stream, stream_on, streams,
 };
 
 #[test]
@@ -67,7 +67,7 @@ fn assert_is_fault<T>(outcome: Result<T, Error>) {
 #[test]
 fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
     for unwinds in ["no", "yes"] {
-        in_child(&[UNCHECKED, ("UNWINDS", unwinds)], || {
+        in_child(&[FAULTING, ("UNWINDS", unwinds)], || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 let ([a, b], mut host) = (streams(), vec![0u32; 1 << 20]);
                 let (mut buffer, mut pinned) =
@@ -102,7 +102,7 @@ fn after_a_kernel_faults_every_wait_returns_it_and_everything_drops() {
 #[test]
 fn a_kernel_that_faults_in_a_pipeline_stops_it() {
     for threads in ["12", "0"] {
-        in_child(&[UNCHECKED, ("CUDA_SAFE_COPY_THREADS", threads)], || {
+        in_child(&[FAULTING, ("CUDA_SAFE_COPY_THREADS", threads)], || {
             let mut data = vec![POISON; 3_000_000];
             let pipeline = Pipeline::new(&[device()]).unwrap();
             assert_is_fault(

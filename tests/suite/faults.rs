@@ -10,7 +10,7 @@ use cuda_safe::{
 };
 
 use crate::support::probes::{SLOW, affine, crash, one_thread, slow_fill};
-use crate::support::{POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, stream, stream_on};
+use crate::support::{FAULTING, POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, stream, stream_on};
 
 fn zeros(stream: &Stream, len: usize) -> DeviceBuffer<u32> {
     let buffer = DeviceBuffer::zeros(stream, len).unwrap();
@@ -25,7 +25,7 @@ fn assert_fault<T>(outcome: Result<T>) {
 
 #[test]
 fn a_host_scope_reports_a_fault_of_its_work() {
-    in_child(&[UNCHECKED], || {
+    in_child(&[FAULTING], || {
         let (stream, mut data) = (stream(), vec![0; 4]);
         assert_fault(device().host_scope(|scope| crash(&stream, one_thread(), scope.register_mut(&mut data)?, SLOW)));
     });
@@ -33,7 +33,7 @@ fn a_host_scope_reports_a_fault_of_its_work() {
 
 #[test]
 fn a_pipeline_reports_a_fault_that_comes_after_a_chunks_last_use() {
-    in_child(&[UNCHECKED], || {
+    in_child(&[FAULTING], || {
         set_copy_threads(1);
         let (total, pipeline) = (Mutex::new(zeros(&stream(), 100)), Pipeline::new(&[device()]).unwrap());
         let run = |faults| {
@@ -54,7 +54,7 @@ fn a_pipeline_reports_a_fault_that_comes_after_a_chunks_last_use() {
 
 #[test]
 fn a_device_wait_during_a_capture_reports_a_fault_with_no_stream_left() {
-    in_child(&[UNCHECKED], || {
+    in_child(&[FAULTING], || {
         // This turns a hang into a failure, which shows what was printed.
         // SAFETY: the call has no preconditions.
         unsafe { libc::alarm(60) };
@@ -76,7 +76,7 @@ fn a_device_wait_during_a_capture_reports_a_fault_with_no_stream_left() {
 
 /// Gives `test` a stream of device 0, and one of device 1 that it is to crash. Work runs only once it is waited for.
 fn apart(variables: &[(&str, &str)], test: impl FnOnce(&Stream, &Stream)) {
-    in_child(&[&[UNCHECKED, TWO_DEVICES, ("CUDA_SIM_LAZY", "1")], variables].concat(), || {
+    in_child(&[&[FAULTING, TWO_DEVICES, ("CUDA_SIM_LAZY", "1")], variables].concat(), || {
         // The older stream is waited for first.
         let doomed = stream_on(1);
         test(&stream(), &doomed);

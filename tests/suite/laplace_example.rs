@@ -6,11 +6,11 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::support::{Ran, UNCHECKED, assert_says, example, run};
+use crate::support::{Ran, assert_says, example, run};
 
 fn laplace(args: &str) -> Ran {
     // The library's tests are the ones for the checker. These take many iterations.
-    run(example("laplace").args(args.split(' ')).env("OMP_NUM_THREADS", "3,1").envs([UNCHECKED]))
+    run(example("laplace").args(args.split(' ')).env("OMP_NUM_THREADS", "3,1").env("CUDA_SIM_CHECK", "0"))
 }
 
 #[test]

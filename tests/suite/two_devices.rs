@@ -7,7 +7,7 @@ use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, PinnedBuffer, St
 
 use crate::support::probes::{SLOW, affine, crash, one_thread, slow_copy, slow_fill};
 use crate::support::{
-    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, in_child, random, spawn_child, stream_on,
+    FAULTING, POISON, TWO_DEVICES, assert_same, assert_says, in_child, random, spawn_child, stream_on,
 };
 
 /// Turns peer access on, or asserts that it is refused where the hardware has no link. The simulator has one.
@@ -137,7 +137,7 @@ fn peer_access_lets_kernels_of_one_device_use_the_others_memory() {
 #[test]
 #[cfg_attr(not(cuda_sim), ignore = "needs two GPUs")]
 fn seeing_the_fault_of_one_device_does_not_excuse_anothers() {
-    let ran = spawn_child(&[UNCHECKED, TWO_DEVICES], || {
+    let ran = spawn_child(&[FAULTING, TWO_DEVICES], || {
         let streams = [0, 1].map(stream_on);
         streams.iter().for_each(|on| crash(on, one_thread(), &mut DeviceBuffer::zeros(on, 1).unwrap(), SLOW).unwrap());
         streams[1].synchronize().unwrap_err();

@@ -1,11 +1,8 @@
 //! How the host waits for a stream or an event: it polls at first, and then sleeps.
 //!
-//! CUDA's own waits spin on a core for as long as the work takes. So polling and sleeping come first here, and may fail
-//! freely. CUDA's own wait follows, and finds the work done. It gives any failure, and prints what kernels have printed.
-//! After a sleep it is left out where it would also wait for later work.
-//!
-//! A sleep asks again after each nap, and does not rely on being woken. With `cudaEventBlockingSync`, a wait for a kernel
-//! that faulted on a busy GPU sometimes never ended.
+//! CUDA's own waits spin on a core for as long as the work takes. Its sleeping ones wake up to 0.15 ms late. So polling and
+//! sleeping come first here, and may fail freely. CUDA's own wait follows, and finds the work done. It gives any
+//! failure, and prints what kernels have printed. After a sleep it is left out where it would also wait for later work.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
@@ -18,11 +15,6 @@ use super::call;
 
 /// After this long, a poll offers its core to other threads.
 const YIELD_AFTER: Duration = Duration::from_micros(50);
-
-/// A nap is this share of the wait so far, so that waking late adds little to it.
-const NAPS_PER_WAIT: u32 = 100;
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
-const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 /// The profiler's name for the polling and sleeping before a wait for an event.
 pub(crate) const FOR_EVENT: Option<&str> = Some("waiting for an event");
@@ -107,7 +99,7 @@ impl Pace {
 ///
 /// The event is live, and its device is selected.
 pub(crate) unsafe fn for_event(name: Option<&'static str>, event: cudaEvent_t) -> bool {
-    // The event may be recorded again for later work meanwhile, so a new stream holds on to what it stands for now.
+    // An event that can be slept on makes an interrupt each time that it is reached, so ours are not of that kind.
     // SAFETY: the caller's promise, and the new stream is used only once it is made.
     let sleep = || unsafe {
         let mut follower = ptr::null_mut();
@@ -140,26 +132,13 @@ fn poll_or(name: Option<&'static str>, query: impl Fn() -> cudaError, sleep: imp
 }
 
 unsafe fn sleep_behind(stream: cudaStream_t) -> bool {
-    let mut event = ptr::null_mut();
+    let (mut event, flags) = (ptr::null_mut(), cuda_sys::cudaEventBlockingSync | cuda_sys::cudaEventDisableTiming);
     // SAFETY: the stream is live, and the event is used only once it is made.
     unsafe {
-        succeeds(cuda_sys::cudaEventCreateWithFlags(&mut event, cuda_sys::cudaEventDisableTiming)) && {
+        succeeds(cuda_sys::cudaEventCreateWithFlags(&mut event, flags)) && {
             let has_ended =
-                succeeds(cuda_sys::cudaEventRecord(event, stream)) && sleep_until(|| cuda_sys::cudaEventQuery(event));
+                succeeds(cuda_sys::cudaEventRecord(event, stream)) && succeeds(cuda_sys::cudaEventSynchronize(event));
             succeeds(cuda_sys::cudaEventDestroy(event)) && has_ended
-        }
-    }
-}
-
-/// Returns whether the work that `query` asks after has succeeded, once that has ended. It follows the polling.
-fn sleep_until(query: impl Fn() -> cudaError) -> bool {
-    let start = Instant::now();
-    loop {
-        match query() {
-            cudaError::cudaErrorNotReady => {
-                thread::sleep(((POLL_FOR.get() + start.elapsed()) / NAPS_PER_WAIT).clamp(SHORTEST_NAP, LONGEST_NAP));
-            }
-            code => return succeeds(code),
         }
     }
 }
@@ -171,18 +150,4 @@ fn succeeds(code: cudaError) -> bool {
         let _ = unsafe { cuda_sys::cudaGetLastError() };
     }
     code == cudaError::cudaSuccess
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sleep_ends_with_nobody_to_wake_it() {
-        let asked = Cell::new(0);
-        let query =
-            || if asked.replace(asked.get() + 1) < 5 { cudaError::cudaErrorNotReady } else { cudaError::cudaSuccess };
-        assert_eq!((sleep_until(query), asked.get()), (true, 6));
-        assert!(!sleep_until(|| cudaError::cudaErrorLaunchFailure));
-    }
 }

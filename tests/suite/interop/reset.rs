@@ -5,7 +5,7 @@ use std::mem;
 use cuda_safe::{Device, DeviceBuffer, ErrorKind, Graph, Launch, Output, PinnedBuffer, Pipeline, Stream};
 
 use crate::support::probes::{affine, crash};
-use crate::support::{POISON, UNCHECKED, assert_same, device, in_child, random};
+use crate::support::{FAULTING, POISON, assert_same, device, in_child, random};
 
 /// Uses all that a context caches: its pool, a loaded kernel, the stream for frees, and the staging memory.
 fn use_everything(device: Device, seed: u64) {
@@ -67,7 +67,7 @@ fn a_reset_frees_what_the_program_leaked() {
 /// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn a_reset_does_not_hide_faults() {
-    in_child(&[UNCHECKED], || {
+    in_child(&[FAULTING], || {
         let stream = Stream::new(device()).unwrap();
         crash(&stream, Launch::new(1, 1), &mut DeviceBuffer::zeros(&stream, 1).unwrap(), 0).unwrap();
         drop(stream);

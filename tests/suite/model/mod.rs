@@ -20,7 +20,7 @@ use execute::World;
 use fault::Fault;
 
 use crate::support::census::{self, Census};
-use crate::support::{UNCHECKED, in_child, scaled};
+use crate::support::{FAULTING, in_child, scaled};
 
 /// The most seeds for one process, since what a program forgets stays allocated.
 const BATCH: u64 = 5000;
@@ -114,7 +114,7 @@ fn random_programs_that_forget_only_leak() {
 fn random_programs_that_end_in_faults_get_them_from_any_wait() {
     for seed in seeds().step_by(if cuda_safe::SIMULATED { 9 } else { 99 }) {
         let (name, lazy) = (seed.to_string(), if is_lazy(seed) { "1" } else { "0" });
-        in_child(&[("CUDA_SAFE_MODEL_BATCH", &name), ("CUDA_SIM_LAZY", lazy), UNCHECKED], || {
+        in_child(&[("CUDA_SAFE_MODEL_BATCH", &name), ("CUDA_SIM_LAZY", lazy), FAULTING], || {
             let world = check(seed, machine());
             let fault = Fault::new(seed, world.streams.len());
             let outcome = fault.run(&world.streams).unwrap().map_err(|error| error.kind());

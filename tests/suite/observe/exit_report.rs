@@ -9,7 +9,7 @@ use cuda_safe::{DeviceBuffer, ErrorKind, Launch};
 
 use super::{Scratch, items, number, parse, text};
 use crate::support::probes::{affine, crash, slow_fill};
-use crate::support::{UNCHECKED, assert_says, device, example, in_child, run, stream};
+use crate::support::{FAULTING, assert_says, device, example, in_child, run, stream};
 
 const ON: &[(&str, &str)] = &[("CUDA_SAFE_PROFILE", "1")];
 
@@ -136,7 +136,7 @@ fn an_exit_from_another_thread_waits_for_queued_work() {
 /// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn the_report_prints_after_a_kernel_faults() {
-    let ran = in_child(&[ON[0], UNCHECKED], || {
+    let ran = in_child(&[ON[0], FAULTING], || {
         let stream = stream();
         let mut data = DeviceBuffer::from_slice(&stream, &[0; 4]).unwrap();
         crash(&stream, Launch::new(1, 1), &mut data, 1000).unwrap();

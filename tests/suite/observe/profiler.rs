@@ -9,7 +9,7 @@ use cuda_safe::{Device, DeviceBuffer, Graph, Launch, Output, PinnedBuffer, Pipel
 use super::{items, number, parse, text};
 use crate::support::probes::{affine, crash, slow_copy, slow_fill};
 use crate::support::{
-    POISON, TWO_DEVICES, UNCHECKED, assert_same, assert_says, device, in_child, random, stream, streams,
+    FAULTING, POISON, TWO_DEVICES, assert_same, assert_says, device, in_child, random, stream, streams,
 };
 
 fn profiled(work: impl FnOnce()) -> Profile {
@@ -335,7 +335,7 @@ fn work_goes_on_when_it_cannot_be_timed() {
 /// Not under compute-sanitizer: a kernel faults on purpose.
 #[test]
 fn a_profile_is_kept_when_a_kernel_faults() {
-    in_child(&[UNCHECKED], || {
+    in_child(&[FAULTING], || {
         let stream = stream();
         let profile = profiled(|| {
             let mut data = DeviceBuffer::from_slice(&stream, &[0; 4]).unwrap();

@@ -14,9 +14,9 @@ pub use process::{Ran, example, exit_from_child, in_child, run, spawn_child};
 /// What outputs hold before the code under test writes them.
 pub const POISON: u32 = 0xDEAD_BEEF;
 
-/// For a child that faults. A lost context skips its queued allocations, and the checker would report
-/// other devices' uses of them.
-pub const UNCHECKED: (&str, &str) = ("CUDA_SIM_CHECK", "0");
+/// For a child that faults. On a GPU these take turns. On the simulator they are not checked: a lost context skips its queued
+/// allocations, and the checker would report other devices' uses of them.
+pub const FAULTING: (&str, &str) = ("CUDA_SIM_CHECK", "0");
 
 pub const TWO_DEVICES: (&str, &str) = ("CUDA_SIM_DEVICES", "2");
 

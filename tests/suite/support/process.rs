@@ -2,6 +2,9 @@
 
 use std::env;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use super::FAULTING;
 
 /// A finished process.
 #[derive(Debug)]
@@ -70,5 +73,8 @@ pub fn spawn_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Ra
     let test = std::thread::current().name().expect("a test's own thread").to_owned();
     let mut child = Command::new(env::current_exe().unwrap());
     child.args([&test, "--exact", "--include-ignored", "--nocapture"]).env(CASE, &case).envs(variables.iter().copied());
+    // NVIDIA's driver can lose a fault when two processes have one at once, and the wait for it then never ends.
+    static FAULTS: Mutex<()> = Mutex::new(());
+    let _turn = (variables.contains(&FAULTING) && !cuda_safe::SIMULATED).then(|| FAULTS.lock());
     Some(run(&mut child))
 }
