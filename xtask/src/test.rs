@@ -17,6 +17,8 @@ struct Pass {
     checking: bool,
     /// Whether it builds cuda-libs, over which nvcc takes a minute for each GPU target.
     libraries: bool,
+    /// Cargo's profile. With `dev` the suite is optimised, for the sizes that it takes on a GPU.
+    profile: &'static str,
     targets: &'static [&'static str],
     options: &'static [&'static str],
     /// It replaces the user's filter.
@@ -83,6 +85,7 @@ impl Machine {
             engine: if self.ptx { "ptx" } else { "source" },
             checking: false,
             libraries: backend == "sim",
+            profile: "test",
             targets: &[],
             options: &[],
             filter: &[],
@@ -139,13 +142,14 @@ impl Machine {
                     no_cuda.or(self.driver.then_some("this machine has a driver")),
                 )
             },
-            pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)),
+            Pass { profile: "dev", ..pass("the suite on the GPU", "gpu", no_cuda.or(no_gpu)) },
             Pass {
                 libraries: true,
                 targets: &["--test=numerics"],
                 ..pass("the libraries on the GPU", "gpu", no_cuda.or(no_gpu).or(no_libraries))
             },
             Pass {
+                profile: "dev",
                 targets: &["--test=suite"],
                 filter: &["--ignored", "two_devices"],
                 ..pass("the tests for two GPUs", "gpu", no_cuda.or((self.gpus < 2).then_some("fewer are visible")))
@@ -162,7 +166,7 @@ impl Pass {
             cargo.env("CUDA_SAFE_BACKEND", self.backend).env("CUDA_SIM_CHECK", if self.checking { "1" } else { "0" });
             cargo.env("CUDA_SIM_ENGINE", self.engine);
             cargo.env("CUDA_SAFE_CACHE", shell::root().join("target/module-cache"));
-            cargo.args([command, "--workspace", "--features=cuda-kernels/nvml"]);
+            cargo.args([command, "--workspace", "--features=cuda-kernels/nvml", "--profile", self.profile]);
             cargo.args(self.libraries.then_some("--features=libraries"));
             cargo
         };
