@@ -9,16 +9,19 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=DOCS_RS");
     println!("cargo::rustc-check-cfg=cfg(cuda_sim, cuda_12, cuda_generated)");
-    if env::var_os("DOCS_RS").is_some() {
+    let mut search = Search::new(folder("CARGO_MANIFEST_DIR").parent());
+    let backend = search.backend();
+    let scratch = folder("OUT_DIR").join("absent-toolkits");
+    // Documentation needs no toolkit. With one, it has the Rust code that a build for the GPU has.
+    if env::var_os("DOCS_RS").is_some() && !matches!(backend, Ok(Backend::Gpu(..))) {
+        search.watch(None, &scratch);
         return simulator();
     }
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os != "linux") {
         fail("cuda-safe builds only for Linux");
     }
-    let mut search = Search::new(folder("CARGO_MANIFEST_DIR").parent());
-    let backend = search.backend().unwrap_or_else(|error| fail(error));
+    let backend = backend.unwrap_or_else(|error| fail(error));
     search.warnings().iter().for_each(|warning| warn(warning));
-    let scratch = folder("OUT_DIR").join("absent-toolkits");
     match backend {
         Backend::Simulator => {
             let for_ptx = search.simulator_engine().unwrap_or_else(|error| fail(error));
