@@ -10,7 +10,7 @@ fn main() {
     for flag in ["-shared", "-Wl,-Bsymbolic"] {
         println!("cargo::rustc-link-arg-bin=cuda-sim-runtime={flag}");
     }
-    println!("cargo::rustc-check-cfg=cfg(left_out)\ncargo::rerun-if-env-changed=DOCS_RS");
+    println!("cargo::rustc-check-cfg=cfg(left_out)");
     let [package, out] = ["CARGO_MANIFEST_DIR", "OUT_DIR"].map(|name| PathBuf::from(env::var_os(name).expect(name)));
     println!("cargo::rerun-if-changed=src");
     let files = ["src/device", "src/api"].iter().flat_map(|folder| fs::read_dir(package.join(folder)).expect(folder));
@@ -24,7 +24,6 @@ fn main() {
     let mut search = Search::new(package.parent());
     // The whole crate suits either backend, so only the choice of a GPU is watched.
     if !cfg!(feature = "always")
-        && env::var_os("DOCS_RS").is_none()
         && let Ok(Backend::Gpu(toolkit, _)) = search.backend()
     {
         search.watch(Some(&toolkit), &out.join("absent-toolkits"));
